@@ -1,0 +1,73 @@
+"""Everything that a plugin needs from the core. With `harness.solvers`, the public API."""
+
+from harness.contracts import (
+    Benchmark,
+    Context,
+    Feature,
+    FoldScores,
+    Init,
+    Learner,
+    Metric,
+    Model,
+    Network,
+    Request,
+)
+from harness.downloads import Download, Source
+from harness.errors import InputError, listing, suggest
+from harness.folds import Fold, FoldPlan, Split
+from harness.hooks import hookimpl
+from harness.keys import digest, file_digest
+from harness.options import Options, suite_path
+from harness.passes import Pass, Tokenizer, compile_passes
+from harness.plot import Plot
+from harness.protocol import Aggregation, Protocol
+from harness.reading import Reading
+from harness.readout import Prediction, Readout, Scorer
+from harness.stimuli import Document, Item, Stimuli
+from harness.tables import Table, TableFormat, read_text
+from harness.targets import Targets
+from harness.task import Task
+
+__all__ = [
+    "Aggregation",
+    "Benchmark",
+    "Context",
+    "Document",
+    "Download",
+    "Feature",
+    "Fold",
+    "FoldPlan",
+    "FoldScores",
+    "Init",
+    "InputError",
+    "Item",
+    "Learner",
+    "Metric",
+    "Model",
+    "Network",
+    "Options",
+    "Pass",
+    "Plot",
+    "Prediction",
+    "Protocol",
+    "Reading",
+    "Readout",
+    "Request",
+    "Scorer",
+    "Source",
+    "Split",
+    "Stimuli",
+    "Table",
+    "TableFormat",
+    "Targets",
+    "Task",
+    "Tokenizer",
+    "compile_passes",
+    "digest",
+    "file_digest",
+    "hookimpl",
+    "listing",
+    "read_text",
+    "suggest",
+    "suite_path",
+]

@@ -1,0 +1,129 @@
+"""The activation cache: a folder per content key, and a memory-mapped file per layer."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from harness.contracts import Request
+from harness.keys import digest
+from harness.locations import cache_dir, replacing, write_text
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    """The activations of one model and seed on one set of stimuli, under one reading."""
+
+    key: str
+
+    @property
+    def folder(self) -> Path:
+        return cache_dir() / "activations" / self.key
+
+    def _file(self, layer: str) -> Path:
+        return self.folder / f"{layer if layer.isdecimal() else 'layer-' + digest(layer)[:16]}.npy"
+
+    def _lock(self) -> FileLock:
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder.with_suffix(".lock"))
+
+    def find(self, layers: Sequence[str]) -> dict[str, np.ndarray]:
+        """Those of the layers that are stored whole."""
+        found = {}
+        for layer in layers:
+            with suppress(OSError, ValueError, EOFError):
+                found[layer] = np.load(self._file(layer), mmap_mode="r")
+        return found
+
+    def get(
+        self, request: Request, compute: Callable[[Request], Mapping[str, np.ndarray]], label: str
+    ) -> dict[str, np.ndarray]:
+        """The layers asked for, computing just the missing ones, in one process at a time."""
+        with self._lock():
+            found = self.find(request.layers)
+            if missing := [layer for layer in request.layers if layer not in found]:
+                for leftover in self.folder.glob(".*.partial*"):
+                    leftover.unlink()
+                self._store(replace(request, layers=missing), compute)
+            write_text(self.folder / "label.json", json.dumps(label))
+            return self.find(request.layers)
+
+    def _store(
+        self, request: Request, compute: Callable[[Request], Mapping[str, np.ndarray]]
+    ) -> None:
+        with ExitStack() as stack:
+            scratch = {k: stack.enter_context(replacing(self._file(k))) for k in request.layers}
+            mapped: dict[str, np.memmap] = {}
+
+            def allocate(layer: str, shape: tuple[int, int]) -> np.ndarray:
+                mapped[layer] = np.lib.format.open_memmap(scratch[layer], "w+", np.float32, shape)
+                if hasattr(os, "posix_fallocate"):  # Or a full disk is a bus error, later.
+                    with scratch[layer].open("rb+") as file:
+                        os.posix_fallocate(file.fileno(), 0, scratch[layer].stat().st_size)
+                return mapped[layer]
+
+            arrays = dict(compute(replace(request, allocate=allocate)))
+            for layer in request.layers:
+                _check(layer, arrays.get(layer), request)
+                if arrays[layer] is not mapped.get(layer):
+                    values = np.array(arrays[layer])
+                    np.save(scratch[layer], values.astype(np.result_type(values, np.float32)))
+            # Unmapped before the files are renamed, which Windows insists on.
+            arrays.clear()
+            mapped.clear()
+
+    @property
+    def label(self) -> str:
+        try:
+            return str(json.loads((self.folder / "label.json").read_text(encoding="utf-8")))
+        except (OSError, ValueError):
+            return "(unfinished)"
+
+    @property
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.folder.iterdir())
+
+    @property
+    def last_used(self) -> float:
+        return self.folder.stat().st_mtime
+
+    def remove(self) -> bool:
+        """Delete the entry, unless a run is writing to it."""
+        try:
+            with self._lock().acquire(timeout=0):
+                shutil.rmtree(self.folder)
+        except Timeout:
+            return False
+        return True
+
+
+def _check(layer: str, values: np.ndarray | None, request: Request) -> None:
+    if values is None:
+        raise ValueError(f"The model gave nothing for layer {layer!r}.")
+    shape, items = np.shape(values), len(request.stimuli)
+    if len(shape) != 2 or shape[0] != items or shape[1] == 0:
+        raise ValueError(f"Layer {layer!r} has shape {shape}, not ({items} items, units).")
+    finite = np.isfinite(np.asarray(values)).all(axis=1)
+    if not finite.all():
+        item = request.stimuli.ids[int(finite.argmin())]
+        raise ValueError(f"Layer {layer!r} is not finite at item {item!r}.")
+
+
+def entries() -> Iterator[CacheEntry]:
+    for folder in sorted((cache_dir() / "activations").glob("*")):
+        if folder.is_dir():
+            yield CacheEntry(folder.name)
+
+
+def prune(days: float) -> tuple[int, int]:
+    """Remove the entries unused for this many days. Gives their number and their bytes."""
+    old = [(e, e.size) for e in entries() if time.time() - e.last_used >= days * 86400]
+    sizes = [size for entry, size in old if entry.remove()]
+    return len(sizes), sum(sizes)

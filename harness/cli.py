@@ -1,0 +1,164 @@
+"""The command line. Commands import what they need, so that `--help` and `list` start at once."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from harness.errors import InputError, suggest
+from harness.hooks import KINDS
+
+app = typer.Typer(
+    help="Score every layer of language models against brain recordings and linguistic features. "
+    "Start with `harness run demo`. Exit status: 0 done, 1 a cell failed, 2 bad suite or input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+SuiteName = Annotated[str, Argument(help="A suite file, or a built-in name such as demo.")]
+
+
+@app.command()
+def run(
+    suite: SuiteName,
+    out: Annotated[Path | None, Option(help="Default: results/NAME.")] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the cells, what is cached, and the tokens to read.")
+    ] = False,
+    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:1 or mps.")] = "auto",
+) -> None:
+    """Score what is missing or stale, and write the leaderboard."""
+    from harness import terminal
+    from harness.preview import preview
+    from harness.runner import result_folder, run_suite
+    from harness.suite import load_suite
+
+    loaded = load_suite(suite)
+    folder = result_folder(loaded, out)
+    if dry_run:
+        terminal.show_preview(preview(loaded, folder))
+        return
+    results = run_suite(loaded, out=folder.path, device=device, show_progress=True)
+    terminal.show_results(results, folder.path)
+    raise typer.Exit(1 if results.failed else 0)
+
+
+@app.command()
+def validate(
+    suite: SuiteName,
+    no_data: Annotated[
+        bool, Option("--no-data", help="Check names and options only: open no data or model.")
+    ] = False,
+) -> None:
+    """Check a suite, its data and its models without scoring."""
+    from harness.plan import check_cells, plan_cells
+    from harness.suite import load_suite
+
+    loaded = load_suite(suite)
+    if not no_data:
+        with loaded.scope.entered():
+            cells = plan_cells(loaded)
+            check_cells(loaded, cells)
+        for benchmark in {cell.benchmark.entry.name: cell.benchmark for cell in cells}.values():
+            for task in benchmark.tasks:
+                name = " ".join(filter(None, (benchmark.entry.name, task.name)))
+                print(
+                    f"{name}: {len(task.rows):,} rows in {len(set(task.groups)):,} groups, "
+                    f"{len(task.targets):,} targets, {len(task.folds)} folds."
+                )
+                for note in task.notes:
+                    print(f"  {note}")
+    count = sum(len(model.seeds) for model in loaded.models) * len(loaded.benchmarks)
+    print(f"{suite} is valid: {count} cells.")
+
+
+@app.command()
+def fetch(suite: SuiteName) -> None:
+    """Download a suite's data and models, so that it can run offline."""
+    from harness.plan import fetch_suite
+    from harness.suite import load_suite
+
+    for name in fetch_suite(load_suite(suite)):
+        print(f"{name}: ready")
+
+
+@app.command("list")
+def list_plugins(
+    kind: Annotated[str | None, Argument(help=f"{', '.join(KINDS)} or suite.")] = None,
+) -> None:
+    """List the installed plugins, each with its distribution."""
+    from harness.registry import Registry
+
+    kinds = [*KINDS, "suite"]
+    if kind is not None:
+        if (one := kind.lower().removesuffix("s")) not in kinds:
+            raise InputError(f"{kind!r} is no kind of plugin. {suggest(kind, kinds)}")
+        kinds = [one]
+    registry = Registry()
+    for offer in (offer for each in kinds for offer in registry.offers(each)):
+        print(f"{offer.kind:<10} {offer.name:<22} {offer.origin}")
+    for problem in registry.problems:
+        print(f"Warning: {problem}", file=sys.stderr)
+
+
+@app.command()
+def describe(name: Annotated[str, Argument(help="A name from `harness list`.")]) -> None:
+    """Show a plugin's options and citation."""
+    from harness.describe import describe_name
+
+    print(describe_name(name))
+
+
+@app.command()
+def leaderboard(
+    folders: Annotated[list[Path], Argument(help="The --out folders of runs.")],
+    out: Annotated[Path | None, Option(help="Default: the folder, if there is just one.")] = None,
+    check: Annotated[
+        bool, Option("--check", help="Write nothing; exit 1 if the files would change.")
+    ] = False,
+) -> None:
+    """Rebuild the tables and figures from result files alone."""
+    from harness import terminal
+    from harness.report.publish import differences, publish
+    from harness.report.results import load_results
+
+    if out is None and len(folders) > 1:
+        raise InputError("Say with --out where the merged leaderboard goes.")
+    results, target = load_results(folders), out or folders[0]
+    if check:
+        changes = differences(results, target)
+        print("\n".join(changes) or f"{target} is up to date.")
+        raise typer.Exit(1 if changes else 0)
+    publish(results, target)
+    terminal.show_results(results, target)
+
+
+@app.command()
+def cache(
+    older_than: Annotated[
+        float | None, Option(min=0, metavar="DAYS", help="Remove entries unused for this long.")
+    ] = None,
+    clear: Annotated[bool, Option("--clear", help="Remove every entry.")] = False,
+) -> None:
+    """Show the activation cache, or prune it. Datasets and results are never touched."""
+    from harness import terminal
+    from harness.cache import entries, prune
+
+    if clear or older_than is not None:
+        count, size = prune(0 if clear else older_than or 0)
+        print(f"Removed {count} entries ({size / 1e6:,.0f} MB).")
+    terminal.show_cache(list(entries()))
+
+
+def main() -> None:
+    try:
+        app(prog_name="harness")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"Error: {error}. Finished cells are kept: run it again.", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,194 @@
+"""The five kinds of plugin, and what passes between them and the scoring loop."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+import numpy as np
+
+from harness.folds import Split
+from harness.keys import digest
+from harness.options import Plugin
+from harness.protocol import Protocol
+from harness.reading import Reading
+from harness.stimuli import Stimuli
+from harness.task import Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import torch
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a plugin may know of the run.
+
+    A model's context lasts for all the benchmarks of one seed; a metric's for one task.
+    """
+
+    device: str = "cpu"
+    seed: int = 0
+    _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The result of `make()`, made the first time that `key` is asked for."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+
+@dataclass(frozen=True)
+class Request:
+    """The activations that are wanted of a model."""
+
+    stimuli: Stimuli
+    reading: Reading = field(default_factory=Reading)
+    layers: Sequence[str] = ("0",)
+    allocate: Callable[[str, tuple[int, int]], np.ndarray] = lambda _, shape: np.zeros(shape, "f4")
+    """Gives float32 zeros for a layer, on disk. Fill and return them to keep memory low."""
+    report: Callable[[float], None] = lambda _: None
+    """Takes the fraction of the work that is done, for the progress bar."""
+
+
+class Model(Plugin):
+    """Gives one row of activations per item, for each layer."""
+
+    kind = "model"
+    uses_reading: ClassVar[bool] = True
+    uses_annotations: ClassVar[bool] = True
+    """Turn these off if activations ignore that input, so that more of the cache is shared."""
+
+    @abstractmethod
+    def activations(self, request: Request, context: Context) -> Mapping[str, np.ndarray]:
+        """An array of items by units for each of `request.layers`."""
+
+    def layer_names(self) -> Sequence[str]:
+        return ["0"]
+
+    def outputs(self) -> Sequence[str]:
+        """What a task may ask for. Any but `layers` is requested as a layer of that name."""
+        return ["layers"]
+
+    def is_random(self) -> bool:
+        """Whether `context.seed` matters. Only then may a suite give `seeds`."""
+        return False
+
+    def check(self, request: Request) -> int | None:
+        """Raise `InputError` if the request cannot be met. May return the tokens that it takes."""
+        return None
+
+    def provenance(self) -> Mapping[str, Any]:
+        """Plain facts for the record, such as the hash of the weights."""
+        return {}
+
+
+Predictor = Callable[[Task, Sequence[str]], np.ndarray]
+
+
+class Learner(Model):
+    """A model that learns from the targets and is scored by its own head, fold by fold."""
+
+    @abstractmethod
+    def fit(self, tasks: Sequence[Task], train_ids: frozenset[str], context: Context) -> Predictor:
+        """Train on these rows alone. The predictor maps a task and row ids to rows by targets."""
+
+    def activations(self, request: Request, context: Context) -> Mapping[str, np.ndarray]:
+        raise NotImplementedError(f"{self.use} has no activations outside a fold.")
+
+
+@dataclass(frozen=True)
+class Network:
+    """A torch network as an init sees it, whatever its architecture."""
+
+    module: torch.nn.Module
+    blocks: Sequence[torch.nn.Module]
+    seed: int
+
+    def generator(self, name: str) -> torch.Generator:
+        """Random numbers that depend only on the seed and `name`, such as a tensor's."""
+        import torch
+
+        return torch.Generator().manual_seed(int(digest(self.seed, name)[:15], 16))
+
+
+class Init(Plugin):
+    """A seeded way to set a network's weights."""
+
+    kind = "init"
+
+    @abstractmethod
+    def apply(self, network: Network) -> None:
+        """Change the weights in place. They start as the architecture's default for the seed."""
+
+    def starts_trained(self) -> bool:
+        """Whether `apply` should get the trained weights instead."""
+        return False
+
+    def check(self, network: Network) -> None:
+        """Raise `InputError` if this init does not fit. The tensors have shapes but no values."""
+
+
+class Feature(Plugin):
+    """A value per item: a probe's target, a predictor and a control alike."""
+
+    kind = "feature"
+
+    @abstractmethod
+    def values(self, stimuli: Stimuli) -> np.ndarray:
+        """One number, one row of numbers, or one class name for each item."""
+
+    def columns(self, stimuli: Stimuli) -> np.ndarray:
+        """Items by predictors. A class becomes a column of zeros and ones."""
+        values = np.asarray(self.values(stimuli))
+        if values.dtype.kind in "OUS":
+            values = values[:, None] == np.unique(values)
+        return values.astype(float).reshape(len(values), -1)
+
+
+@dataclass(frozen=True)
+class FoldScores:
+    """What a metric found for one layer on one fold."""
+
+    values: Mapping[str, np.ndarray]
+    """A score per target under each name. The first is the headline, and higher is better."""
+    weights: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For scores that pool over folds: this fold's weight per target, the same at every layer."""
+    inner: np.ndarray | None = None
+    """Per target, a score from the training rows alone, by which layers are chosen."""
+    rows: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For intervals and tests: test rows by parcels (`Targets.pool`), whose mean is the score."""
+    errors: np.ndarray | None = None
+    """Test rows by parcels."""
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Kept with the record, with columns added for the task, layer and fold."""
+    notes: Sequence[str] = ()
+
+
+class Metric(Plugin):
+    """Scores features against targets, one fold at a time."""
+
+    kind = "metric"
+
+    @abstractmethod
+    def score(self, features: np.ndarray, task: Task, split: Split, context: Context) -> FoldScores:
+        """`features` has all the task's rows. Whatever learns may use only `split.train`."""
+
+    def check(self, task: Task) -> None:
+        """Raise `InputError` if the task cannot be scored. This runs before any extraction."""
+
+
+class Benchmark(Plugin):
+    """Gives tasks."""
+
+    kind = "benchmark"
+    protocols: ClassVar[Sequence[Protocol]] = (Protocol(),)
+    """Those that a suite may name. The first is the default."""
+
+    @abstractmethod
+    def tasks(self, protocol: Protocol) -> Sequence[Task]:
+        """Read the data, raising `InputError` for any fault. `protocol` has the suite's changes."""

@@ -1,0 +1,75 @@
+"""A protocol: a named bundle of reading, folds, metric, aggregation and ceiling."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import PositiveFloat
+
+from harness.folds import FoldPlan
+from harness.options import Options
+from harness.reading import Reading
+
+
+class Aggregation(Options):
+    """How scores per fold and target become one number."""
+
+    targets: Literal["mean", "median", "sum"] = "mean"
+    """Over the targets of a subject."""
+    subjects: Literal["mean", "median", "pooled"] = "mean"
+    """Over subjects; `pooled` takes all targets as one set."""
+    folds: Literal["first", "last"] = "first"
+    """Whether the mean over folds comes before or after those two steps."""
+    clip: bool = False
+    """Whether the normalised score is clipped to 0 to 1. The raw score never is."""
+    overall: bool = True
+    """Whether there is a target `all`. Turn it off for targets that share no scale."""
+
+
+class Protocol(Options):
+    """The defaults are those of `blocked`."""
+
+    name: str = "blocked"
+    reading: Reading = Reading()
+    folds: FoldPlan = FoldPlan()
+    """A number of folds, or any of `method`, `count`, `inner`, `gap` and `seed`."""
+    metric: str | dict[str, Any] = "ridge"
+    """A metric's name, or `{use: NAME, ...}` with its options."""
+    aggregation: Aggregation = Aggregation()
+    """Any of `targets`, `subjects`, `folds`, `clip` and `overall`."""
+    layer_choice: Literal["inner", "other-folds", "test"] = "inner"
+    """Where the layer of the headline is chosen: on each fold's inner folds, on the other outer
+    folds, or on the test scores themselves, which flatters."""
+    ceiling: PositiveFloat | None = None
+    """The noise ceiling that `normalized` divides by, in place of the protocol's own."""
+    overrides: tuple[str, ...] = ()
+    """The parts that the suite changed."""
+
+    @property
+    def fit_changed(self) -> bool:
+        """Whether the suite changed a part that a published ceiling depends on."""
+        return bool({"folds", "metric", "aggregation"} & set(self.overrides))
+
+    def overridden(self, changes: Mapping[str, Any]) -> Protocol:
+        """This protocol with a suite's changes; the parts of the reading are given flat."""
+        parts: dict[str, Any] = dict(self)
+        for key, value in changes.items():
+            if key == "folds" and not isinstance(value, Mapping):
+                value = {"count": value}
+            if key in Reading.model_fields:
+                parts["reading"] = dict(parts["reading"]) | {key: value}
+            elif isinstance(parts[key], Options) and isinstance(value, Mapping):
+                parts[key] = dict(parts[key]) | dict(value)
+            elif key == "metric" and isinstance(value, Mapping) and "use" not in value:
+                own = {"use": self.metric} if isinstance(self.metric, str) else self.metric
+                parts[key] = own | dict(value)
+            else:
+                parts[key] = value
+        new = Protocol.model_validate(parts)
+        before, after = (dict(each) | dict(each.reading) for each in (self, new))
+        changed = tuple(key for key in changes if before[key] != after[key])
+        return new.model_copy(update={"overrides": changed})
+
+
+OVERRIDABLE = ("folds", "metric", "aggregation", "layer_choice", "ceiling")

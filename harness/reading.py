@@ -1,0 +1,45 @@
+"""A reading: what a model sees of a document, and where its activations are read."""
+
+from typing import Literal
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from harness.options import Options
+
+
+class Words(Options):
+    words: NonNegativeInt
+
+
+class Tokens(Options):
+    tokens: NonNegativeInt
+
+
+Extent = Literal["document", "item"] | Words | Tokens
+
+
+class Reading(Options):
+    """Set by the protocol. A benchmark's entry, and then a model's, may override any part."""
+
+    context: Extent = "document"
+    """The text before an item that the model sees: `document`, `item` (none), `{words: N}` or
+    `{tokens: N}`."""
+    bidirectional_context: Extent | None = None
+    """Replaces `context` for bidirectional models, which need a pass for every item."""
+    lookahead: bool = False
+    """Whether a bidirectional model also sees the text after an item (`context: document`)."""
+    join: Literal["as-written", "space", "brainscore", "separate"] = "space"
+    """`space`: stripped items with one space between. `as-written`: the document's own text.
+    `brainscore`: unstripped items with a space between, but none before punctuation, each prefix
+    tokenised afresh. `separate`: each stripped item tokenised on its own."""
+    window: PositiveInt | None = None
+    """The most tokens in one pass, special ones included. Default: the model's limit."""
+    stride: PositiveInt | None = None
+    """Tokens between the starts of windows. Default: half the window."""
+    special_tokens: Literal["context", "start", "read", "none"] = "context"
+    """`context`: the tokenizer's start and end tokens are added, but never read. `start`: start
+    tokens alone. `read`: an end token counts as the item's last. `none`: none are added."""
+    pooling: Literal["mean", "last", "sum"] = "mean"
+    """How an item's tokens become one row."""
+    final_norm: bool = True
+    """Whether the last layer is read after the network's final normalisation."""

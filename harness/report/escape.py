@@ -1,0 +1,22 @@
+"""Keeps users' text as text in Markdown and spreadsheets."""
+
+import re
+
+import pandas as pd
+
+
+def markdown(text: str) -> str:
+    text = " ".join(text.split())
+    return re.sub(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """CSV in which a text that a spreadsheet would run as a formula starts with an apostrophe."""
+
+    def guarded(value: object) -> object:
+        return (
+            f"'{value}" if isinstance(value, str) and value.lstrip()[:1] in set("=+-@") else value
+        )
+
+    texts = {c: frame[c].map(guarded) for c in frame.select_dtypes(exclude="number")}
+    return frame.assign(**texts).to_csv(index=False, lineterminator="\n")

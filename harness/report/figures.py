@@ -1,0 +1,138 @@
+"""Figures of scores by layer."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from harness.report.leaderboard import benchmark_info, flags, headline_targets
+from harness.report.results import Results
+
+MAX_PANELS = 60
+# Okabe and Ito's colours, which stay distinct under colour blindness, without the yellow.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MARKERS = "os^Dv"
+_STYLE = {
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8e8e8",
+    "font.size": 9,
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+    "svg.hashsalt": "harness",
+    "pdf.fonttype": 42,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """The same look whatever the user's matplotlib settings."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def encoded(figure: Figure, suffix: str = "png") -> bytes:
+    """The figure's file, with no date or version in it."""
+    blank: dict[str, dict[str, None]] = {
+        "png": {"Software": None},
+        "svg": {"Date": None, "Creator": None},
+        "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+    }
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=suffix, dpi=130, metadata=blank[suffix])
+    return buffer.getvalue()
+
+
+def model_style(results: Results, model: str) -> dict[str, Any]:
+    """A model looks the same in every figure."""
+    turn, index = divmod(results.models.index(model), len(COLOURS))
+    return {"color": COLOURS[index], "marker": _MARKERS[turn % len(_MARKERS)], "markersize": 3.5}
+
+
+def title(results: Results, benchmark: str) -> str:
+    warnings = flags(benchmark_info(results.select(benchmark=benchmark)))
+    return textwrap.fill(benchmark + (f" ({'; '.join(warnings)})" if warnings else ""), 80)
+
+
+def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
+    labels = [textwrap.fill(label, 28) for label in handles]
+    figure.legend(list(handles.values()), labels, loc="outside right center")
+
+
+def layer_figure(results: Results, benchmark: str) -> Figure | None:
+    """Score by layer, with the mean and SD over seeds: a panel for each headline target."""
+    board = results.leaderboard
+    complete = board[(board["benchmark"] == benchmark) & (board["status"] == "ok")]["model"]
+    scores = results.scores
+    scores = scores[(scores["benchmark"] == benchmark) & scores["model"].isin(complete)]
+    if scores.empty:
+        return None
+    targets = list(headline_targets(results.select(benchmark=benchmark)).items())[:MAX_PANELS]
+    across = min(len(targets), 3)
+    down = math.ceil(len(targets) / across)
+    height = max(4.0, 1.9 * down, 0.22 * complete.nunique() + 0.8)
+    figure = Figure(figsize=(7.5 if across == 1 else 2.8 * across + 2, height))
+    handles: dict[str, Any] = {}
+    for index, (target, metric) in enumerate(targets):
+        axes = figure.add_subplot(down, across, index + 1)
+        rows = scores[(scores["target"] == target) & (scores["metric"] == metric)]
+        handles |= draw_layers(axes, results, rows)
+        axes.set_ylabel(metric)
+        if target != "all":
+            axes.set_title(target, fontsize=9)
+    figure.suptitle(title(results, benchmark))
+    add_legend(figure, handles)
+    return figure
+
+
+def draw_layers(axes: Axes, results: Results, rows: pd.DataFrame) -> dict[str, Line2D]:
+    """A curve per model. One that has no layers is a level line."""
+    curves = {
+        model: own[own["layer"] != "best"]
+        .groupby("layer", sort=False)["score"]
+        .agg(["mean", "std"])
+        for model, own in rows.groupby("model", sort=False)
+    }
+    depths = {model: _depths(curve.index) for model, curve in curves.items() if len(curve) > 1}
+    tops = [depth[-1] for depth in depths.values()]
+    relative = bool(tops) and max(tops) > 3 * min(tops)
+    handles = {}
+    for model, own in rows.groupby("model", sort=False):
+        style, curve = model_style(results, model), curves[model]
+        if model in depths:
+            x = depths[model] / (depths[model][-1] if relative else 1)
+            [handles[model]] = axes.plot(x, curve["mean"], linewidth=1.4, **style)
+            low, high = curve["mean"] - curve["std"], curve["mean"] + curve["std"]
+            axes.fill_between(x, low, high, color=style["color"], alpha=0.18, linewidth=0)
+        else:
+            best = own[own["layer"] == "best"]["score"]
+            handles[model] = axes.axhline(best.mean(), linestyle="--", linewidth=1.2, **style)
+            if len(best) > 1:
+                band = best.mean() - best.std(), best.mean() + best.std()
+                axes.axhspan(*band, color=style["color"], alpha=0.12, linewidth=0)
+    axes.set_xlabel("Relative depth" if relative else "Layer")
+    if not depths:
+        axes.set_xticks([])
+    elif not relative:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return handles
+
+
+def _depths(layers: Sequence[str]) -> np.ndarray:
+    numbered = all(layer.isdecimal() for layer in layers)
+    return np.array([int(layer) for layer in layers] if numbered else range(len(layers)), float)

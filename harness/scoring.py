@@ -1,0 +1,113 @@
+"""Runs a metric over the layers and folds of one task, and stacks what it finds."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from harness.contracts import Context, FoldScores, Learner, Metric
+from harness.errors import listing
+from harness.readout import Prediction, Readout
+from harness.task import Task
+
+BEST = "best"
+
+
+@dataclass(frozen=True)
+class TaskScores:
+    """Every layer's scores on every fold of a task."""
+
+    task: Task
+    layers: Sequence[str]
+    """Just `best` for a model that is scored by its own head."""
+    folds: Sequence[Sequence[FoldScores]]
+    """By layer, then fold."""
+
+    def __post_init__(self) -> None:
+        for layer, folds in zip(self.layers, self.folds, strict=True):
+            for scores in folds:
+                for name, values in scores.values.items():
+                    if np.shape(values) != (len(self.task.targets),):
+                        raise ValueError(f"The metric must give one {name} for each target.")
+                    if not np.isfinite(values).all():
+                        raise ValueError(f"The metric's {name} is not finite at layer {layer}.")
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(self.folds[0][0].values)
+
+    def values(self, metric: str) -> np.ndarray:
+        """(layers, folds, targets)."""
+        return np.array([[fold.values[metric] for fold in layer] for layer in self.folds], float)
+
+    def weights(self, metric: str) -> np.ndarray | None:
+        """(folds, targets), for a metric that pools over folds."""
+        if metric not in self.folds[0][0].weights:
+            return None
+        return np.array([fold.weights[metric] for fold in self.folds[0]])
+
+    def inner(self) -> np.ndarray | None:
+        """(layers, folds, targets), if the metric has inner scores."""
+        if self.folds[0][0].inner is None:
+            return None
+        return np.array([[fold.inner for fold in layer] for layer in self.folds])
+
+    def notes(self) -> list[str]:
+        """The metric's notes, each once, with the layers that it concerns."""
+        layers: dict[str, dict[str, None]] = defaultdict(dict)
+        for layer, folds in zip(self.layers, self.folds, strict=True):
+            for note in (note for fold in folds for note in fold.notes):
+                layers[note][layer] = None
+        return [
+            note if len(where) == len(self.layers) else f"Layer {listing(where)}: {note}"
+            for note, where in layers.items()
+        ]
+
+    def tables(self) -> dict[str, list[pd.DataFrame]]:
+        tables = defaultdict(list)
+        for name, table in self.task.tables.items():
+            tables[name].append(table.assign(task=self.task.name))
+        for layer, folds in zip(self.layers, self.folds, strict=True):
+            for index, fold in enumerate(folds):
+                for name, table in fold.tables.items():
+                    tables[name].append(table.assign(task=self.task.name, layer=layer, fold=index))
+        return tables
+
+
+def score_layers(
+    layers: Mapping[str, np.ndarray],
+    task: Task,
+    metric: Metric,
+    context: Context,
+    report: Callable[[float], None],
+) -> TaskScores:
+    scores: list[list[FoldScores]] = []
+    for index, items in enumerate(layers.values()):
+        features = task.features(items)
+        features.flags.writeable = False  # One fold's metric must not change the next one's input.
+        scores.append([])
+        for split in task.splits:
+            scores[-1].append(metric.score(features, task, split, context))
+            report((index + len(scores[-1]) / len(task.splits)) / len(layers))
+    return TaskScores(task, list(layers) if task.output == "layers" else [BEST], scores)
+
+
+def score_learner(
+    model: Learner,
+    tasks: Sequence[Task],
+    task: Task,
+    metric: Metric,
+    context: Context,
+    report: Callable[[float], None],
+) -> TaskScores:
+    if not isinstance(metric, Readout):
+        raise TypeError(f"{metric.use} cannot score predictions.")
+    scores = []
+    for fold, split in zip(task.folds, task.splits, strict=True):
+        predictor = model.fit(tasks, frozenset(fold.train), context)
+        prediction = Prediction(slice(None), np.asarray(predictor(task, fold.test)))
+        scores.append(metric.score_predictions([prediction], task.targets, split, Context()))
+        report(len(scores) / len(task.folds))
+    return TaskScores(task, [BEST], [scores])

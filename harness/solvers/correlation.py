@@ -1,0 +1,29 @@
+"""Pearson correlation between matching columns."""
+
+import numpy as np
+
+
+def _standardized(values: np.ndarray) -> np.ndarray:
+    """Columns with mean 0 and variance 1, or zeros where they vary only by rounding."""
+    mean = values.mean(axis=0, dtype=float)
+    centred = values - mean
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(values))
+    spread[spread <= 1e-12 * np.abs(mean)] = np.inf
+    centred /= spread
+    return centred
+
+
+def pearson(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """r for each column of two (rows, columns) arrays; 0 where either column is constant."""
+    return np.einsum("ij,ij->j", _standardized(a), _standardized(b)) / len(a)
+
+
+def correlation_terms(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(rows, columns): r plus each row's influence on it.
+
+    The mean over rows is r, and the terms' variance over the row count estimates r's variance.
+    """
+    a, b = _standardized(a), _standardized(b)
+    product = a * b
+    r = product.mean(axis=0)
+    return product + r * (1 - (a * a + b * b) / 2)

@@ -1,0 +1,49 @@
+"""Torch devices, and the fastest float32 product on each."""
+
+import platform
+from functools import cache
+
+import torch
+
+
+def resolve_device(name: str) -> str:
+    """`auto` is CUDA where there is one, else the CPU. Raises `ValueError` if it is unusable."""
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        torch.zeros(1, device=name).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(str(error).splitlines()[0]) from error
+    return name
+
+
+def float64_device(device: str | torch.device) -> torch.device:
+    """Where double precision runs: on the device, unless it is Apple's, which has none."""
+    device = torch.device(device)
+    return torch.device("cpu") if device.type == "mps" else device
+
+
+@cache
+def _has_onednn() -> bool:
+    return (
+        platform.machine().lower() in ("x86_64", "amd64")
+        and torch.backends.mkldnn.is_available()
+        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    )
+
+
+def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """`x @ weight.T + bias`.
+
+    Torch gives float32 products to MKL, which does not use AVX-512 on AMD processors; oneDNN,
+    which torch also ships, does, and is then more than twice as fast. It has no gradient.
+    """
+    if (
+        x.is_cpu
+        and x.dtype == weight.dtype == torch.float32
+        and x.numel() * len(weight) > 2**22
+        and not (torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad))
+        and _has_onednn()
+    ):
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return torch.nn.functional.linear(x, weight, bias)
