@@ -1,0 +1,21 @@
+"""Built-in models and inits."""
+
+from harness import hookimpl
+
+
+@hookimpl
+def harness_models() -> dict[str, str]:
+    return {
+        "features": f"{__name__}.features:Features",
+        "hf": f"{__name__}.hf:HuggingFace",
+        "random_embedding": f"{__name__}.embeddings:RandomEmbedding",
+    }
+
+
+@hookimpl
+def harness_inits() -> dict[str, str]:
+    return {
+        "gaussian": f"{__name__}.inits:Gaussian",
+        "untrained": f"{__name__}.inits:Untrained",
+        "untrained-2021": f"{__name__}.inits:Untrained2021",
+    }

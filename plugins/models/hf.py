@@ -1,0 +1,125 @@
+"""Any Hugging Face text model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from harness.api import Context, Init, Model, Request, compile_passes, suite_path
+
+from .hf_files import Checkpoint
+
+if TYPE_CHECKING:
+    from .hf_architecture import Architecture
+
+
+class HuggingFace(Model):
+    """A causal or masked Hugging Face text model, trained or not; of T5 and its kin, the encoder.
+
+    Layer 0 is the embedding output, and layer k the output of block k.
+    """
+
+    uses_annotations = False
+    unkeyed = frozenset({"checkpoint", "revision", "batch_tokens", "allow_pickle"})
+
+    checkpoint: str | Path
+    """A name on the hub, or a folder."""
+    revision: str | None = None
+    """A branch, tag or commit on the hub. The record has the commit that was used."""
+    init: Init | None = None
+    """Replaces the trained weights, which are then not downloaded: see `harness list inits`."""
+    config: dict[str, Any] = Field(default_factory=dict)
+    """Changes to the checkpoint's configuration, such as `{n_layer: 4}`, for an untrained model.
+    `init` then defaults to `untrained`."""
+    dtype: Literal["float32", "float64", "bfloat16", "float16"] = "float32"
+    """The precision of the forward pass, whatever the checkpoint's."""
+    causal: bool | None = None
+    """Whether a token sees only earlier ones. Default: as the architecture says."""
+    batch_tokens: PositiveInt = 2048
+    """The most tokens in one batch."""
+    allow_pickle: bool = False
+    """Load `pytorch_model.bin` where there are no safetensors. Only for sources that you trust."""
+    trust_remote_code: bool = False
+    """Run code that comes with the checkpoint. Only for sources that you trust."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _untrained_with_config(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and data.get("config") and data.get("init") is None:
+            return {**data, "init": "untrained"}
+        return data
+
+    @field_validator("checkpoint")
+    @classmethod
+    def _folder(cls, value: str | Path) -> str | Path:
+        text = str(value)
+        is_path = text.startswith((".", "/", "~")) or text.count("/") > 1 or "\\" in text
+        return suite_path(text) if is_path or suite_path(text).exists() else value
+
+    @property
+    def _trained(self) -> bool:
+        return self.init is None or self.init.starts_trained()
+
+    @cached_property
+    def _files(self) -> Checkpoint:
+        return Checkpoint(self.checkpoint, self.revision, self.allow_pickle, self.trust_remote_code)
+
+    @cached_property
+    def _architecture(self) -> Architecture:
+        from .hf_architecture import Architecture
+
+        return Architecture(self._files, self.config, self.causal)
+
+    def fingerprint(self) -> dict[str, Any]:
+        # A seed gives the same weights only under the same libraries.
+        libraries = [version(name).split("+")[0] for name in ("torch", "transformers")]
+        return super().fingerprint() | {
+            "files": self._files.settings_digest,
+            "weights": self._files.weights_identity if self._trained else None,
+            "libraries": None if self.init is None else libraries,
+        }
+
+    def fetch(self) -> None:
+        super().fetch()
+        if self._files.folder and self._trained:
+            self._files.weights()
+
+    def is_random(self) -> bool:
+        return self.init is not None
+
+    def layer_names(self) -> Sequence[str]:
+        return [str(layer) for layer in range(self._architecture.depth + 1)]
+
+    def check(self, request: Request) -> int:
+        if self.init is not None:
+            self.init.check(self._architecture.network(self._architecture.skeleton, seed=0))
+        passes = compile_passes(request.stimuli, request.reading, self._architecture.tokenizer)
+        return sum(len(each.tokens) for each in passes)
+
+    def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
+        from .hf_forward import Reader
+
+        def load() -> Reader:
+            module = self._architecture.build(self.init, context.seed, self.dtype)
+            return Reader(module, self._architecture, context.device)
+
+        passes = compile_passes(request.stimuli, request.reading, self._architecture.tokenizer)
+        return context.once(("reader", id(self)), load).read(passes, request, self.batch_tokens)
+
+    def provenance(self) -> dict[str, Any]:
+        return {
+            "commit": self._files.commit,
+            "weights_sha256": self._files.weight_digests() if self._trained else None,
+            "settings_sha256": self._files.settings_digest,
+            "architecture": self._architecture.config.model_type,
+            "causal": self._architecture.tokenizer.causal,
+            "token_limit": self._architecture.tokenizer.limit,
+            "parameters": sum(p.numel() for p in self._architecture.skeleton.parameters()),
+            "dtype": self.dtype,
+        }

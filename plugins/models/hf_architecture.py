@@ -1,0 +1,180 @@
+"""What a Hugging Face checkpoint is (configuration, tokenizer, blocks), and how it is built."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import torch
+import transformers
+from transformers.models.auto import modeling_auto
+
+from harness.api import Init, InputError, Network, Tokenizer, listing, suggest
+
+from .hf_files import Checkpoint
+
+DEFAULT_LIMIT = 2048  # For models that state no limit, having no position embeddings.
+
+
+class Architecture:
+    """Everything about a model that needs no weights."""
+
+    def __init__(self, files: Checkpoint, changes: Mapping[str, Any], causal: bool | None):
+        self._files, self._causal = files, causal
+        self._trust = {"trust_remote_code": files.trust_remote_code}
+        with self._loading("configuration"):
+            config = transformers.AutoConfig.from_pretrained(files.folder, **self._trust)
+            self.config = _changed(config, changes) if changes else config
+        with self._loading("architecture"), torch.device("meta"):
+            self.skeleton = self._from_config()
+        if "input_ids" not in self.skeleton.main_input_name:
+            raise InputError(f"{files.source} is not a text model.")
+        self.depth: int = self.config.get_text_config().num_hidden_layers
+
+    @contextmanager
+    def _loading(self, part: str) -> Iterator[None]:
+        """Quiets transformers, whose reports of unused heads would alarm, and words its errors."""
+        logging = transformers.utils.logging
+        verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            yield
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # Transformers raises every kind for a bad checkpoint.
+            cause = " ".join(str(error).split())[:400]
+            raise InputError(f"Cannot load the {part} of {self._files.source}: {cause}") from error
+        finally:
+            logging.set_verbosity(verbosity)
+            if bars:
+                logging.enable_progress_bar()
+
+    def _from_config(self) -> Any:
+        config = copy.deepcopy(self.config)
+        return self._encoder(
+            transformers.AutoModel.from_config(config, dtype=torch.float32, **self._trust)
+        )
+
+    def _encoder(self, module: Any) -> Any:
+        return module.get_encoder() if self.config.is_encoder_decoder else module
+
+    def blocks(self, module: torch.nn.Module) -> list[torch.nn.Module]:
+        """The largest list with one module per layer; empty where layers share their weights."""
+        lists = [
+            child
+            for child in module.modules()
+            if isinstance(child, torch.nn.ModuleList) and len(child) == self.depth
+        ]
+        return list(max(lists, key=lambda m: sum(p.numel() for p in m.parameters()), default=[]))
+
+    def network(self, module: torch.nn.Module, seed: int) -> Network:
+        return Network(module, self.blocks(module), seed)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        source = self._files.source
+        with self._loading("tokenizer"):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(
+                self._files.folder, **self._trust
+            )
+        if not tokenizer.is_fast:
+            raise InputError(
+                f"The tokenizer of {source} gives no offsets: it needs tokenizer.json."
+            )
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise InputError(f"{source} has no tokenizer. Save one there with `save_pretrained`.")
+        rows = self.skeleton.get_input_embeddings().weight.shape[0]
+        if tokenizer.vocab_size > rows:
+            raise InputError(
+                f"The tokenizer of {source} has {tokenizer.vocab_size:,} tokens, "
+                f"but the model has {rows:,} embeddings. Use the model's own tokenizer."
+            )
+
+        def encode(texts: list[str]) -> list[tuple[list[int], list[tuple[int, int]]]]:
+            # A stimulus that happens to spell "[SEP]" is still text.
+            batch = tokenizer(
+                texts,
+                add_special_tokens=False,
+                split_special_tokens=True,
+                return_offsets_mapping=True,
+                verbose=False,
+            )
+            return list(zip(batch["input_ids"], batch["offset_mapping"], strict=True))
+
+        marked = tokenizer("a", return_special_tokens_mask=True)
+        ids = marked["input_ids"]
+        text = [i for i, special in enumerate(marked["special_tokens_mask"]) if not special]
+        return Tokenizer(
+            encode,
+            limit=self._limit(tokenizer.model_max_length),
+            causal=self._is_causal() if self._causal is None else self._causal,
+            start=tuple(ids[: text[0]]),
+            end=tuple(ids[text[-1] + 1 :]),
+        )
+
+    def _limit(self, claimed: float) -> int:
+        positions = getattr(self.config.get_text_config(), "max_position_embeddings", None) or -1
+        table = getattr(getattr(self.skeleton, "embeddings", None), "position_embeddings", None)
+        if (padding := getattr(table, "padding_idx", None)) is not None:
+            positions -= padding + 1  # RoBERTa counts positions from after its padding index.
+        return int(min((n for n in (positions, claimed) if 0 < n < 1e9), default=DEFAULT_LIMIT))
+
+    def _is_causal(self) -> bool:
+        config, kind = self.config, self.config.model_type
+        if config.is_encoder_decoder or getattr(config, "use_bidirectional_attention", False):
+            return False
+        if kind in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+            return bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False))
+        decoder = kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind != "xlnet"
+        return decoder or "AutoModelForCausalLM" in getattr(config, "auto_map", {})
+
+    def build(self, init: Init | None, seed: int, dtype: str) -> torch.nn.Module:
+        """The network without an output head, with dropout off. It leaves torch's seed alone."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            if init is None or init.starts_trained():
+                module = self._pretrained("float32" if init else dtype)
+            else:
+                module = self._from_config()
+            module.eval().requires_grad_(False)
+            if init is not None:
+                init.apply(self.network(module, seed))
+                for tensor in module.parameters():  # Not buffers: rotary angles need float32.
+                    tensor.data = tensor.data.to(getattr(torch, dtype))
+        return module
+
+    def _pretrained(self, dtype: str) -> Any:
+        safetensors = self._files.weights()[0].suffix == ".safetensors"
+        with self._loading("weights"):
+            module, report = transformers.AutoModel.from_pretrained(
+                self._files.folder,
+                config=copy.deepcopy(self.config),
+                dtype=getattr(torch, dtype),
+                use_safetensors=safetensors,
+                output_loading_info=True,
+                **self._trust,
+            )
+        unused = ("pooler.", "decoder.") if self.config.is_encoder_decoder else ("pooler.",)
+        if missing := sorted(
+            name for name in report["missing_keys"] if not name.startswith(unused)
+        ):
+            raise InputError(
+                f"{self._files.source} lacks {len(missing)} tensors, which would be random: "
+                f"{listing(missing, 4)}. Save the checkpoint again, whole."
+            )
+        return self._encoder(module)
+
+
+def _changed(config: Any, changes: Mapping[str, Any]) -> Any:
+    """The configuration rebuilt with the changes, so that what derives from them follows."""
+    known, aliases = config.to_dict(), config.attribute_map
+    stated, _ = type(config).get_config_dict(config.name_or_path)
+    for key, value in changes.items():
+        if aliases.get(key, key) not in known:
+            raise InputError(
+                f"config: {config.model_type} has no setting {key!r}. {suggest(key, known)}"
+            )
+        stated[aliases.get(key, key)] = value
+    return type(config).from_dict(stated)

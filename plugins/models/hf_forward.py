@@ -1,0 +1,178 @@
+"""Runs a Hugging Face network over compiled passes, and pools the layers that are wanted."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+from harness.api import InputError, Pass, Request
+from harness.solvers.devices import linear
+
+from .hf_architecture import Architecture
+
+Take = Callable[[int, torch.Tensor], None]
+
+
+class _DeepEnoughError(Exception):
+    """Ends a forward pass once the deepest wanted layer has been read."""
+
+
+class Reader:
+    """A loaded network, ready to be read."""
+
+    def __init__(self, module: Any, architecture: Architecture, device: str) -> None:
+        self._module, self._device = module.to(device), device
+        self._depth, self._causal = architecture.depth, architecture.tokenizer.causal
+        self._blocks = architecture.blocks(module)
+        self._limit = architecture.tokenizer.limit
+        _use_fast_kernels(module)
+        self._hooked = self._verify()
+
+    def read(
+        self, passes: Sequence[Pass], request: Request, batch_tokens: int
+    ) -> dict[str, np.ndarray]:
+        pooled: dict[str, np.ndarray] = {}
+        layers = {int(name) for name in request.layers}
+        total, done = sum(len(each.tokens) for each in passes), 0
+        for batch in _batches(passes, batch_tokens):
+            self._read_batch(batch, layers, request, pooled)
+            done += sum(len(each.tokens) for each in batch)
+            request.report(done / total)
+        return pooled
+
+    def _read_batch(
+        self,
+        batch: Sequence[Pass],
+        layers: Collection[int],
+        request: Request,
+        pooled: dict[str, np.ndarray],
+    ) -> None:
+        items, owner = np.unique(np.concatenate([p.items for p in batch]), return_inverse=True)
+        sequences, positions, weights, owners = (
+            torch.as_tensor(values, device=self._device)
+            for values in (
+                np.repeat(np.arange(len(batch)), [len(p.items) for p in batch]),
+                np.concatenate([p.positions for p in batch]),
+                np.concatenate([p.weights for p in batch]).astype(np.float32),
+                owner,
+            )
+        )
+
+        def take(layer: int, states: torch.Tensor) -> None:
+            read = states[sequences, positions].float() * weights[:, None]
+            sums = read.new_zeros(len(items), read.shape[1]).index_add_(0, owners, read)
+            if (name := str(layer)) not in pooled:
+                pooled[name] = request.allocate(name, (len(request.stimuli), read.shape[1]))
+            pooled[name][items] += sums.cpu().numpy()
+
+        inputs = self._inputs([each.tokens for each in batch])
+        if self._hooked:
+            self._with_hooks(inputs, layers, request.reading.final_norm, take)
+        else:
+            states = self._hidden_states(inputs)
+            for layer in layers:
+                take(layer, states[layer])
+
+    def _inputs(self, sequences: Sequence[Sequence[int]]) -> dict[str, Any]:
+        """Padded on the right and masked, so the tokenizer's own habits of padding never matter."""
+        width = max(map(len, sequences))
+        ids = torch.tensor([[*s, *[s[-1]] * (width - len(s))] for s in sequences])
+        mask = torch.arange(width) < torch.tensor([len(s) for s in sequences])[:, None]
+        # A causal model cannot see the padding, and without a mask attention is faster.
+        mask = torch.ones_like(mask) if self._causal else mask
+        inputs = {"input_ids": ids.to(self._device), "attention_mask": mask.long().to(self._device)}
+        return inputs | ({"use_cache": False} if self._causal else {})
+
+    @torch.inference_mode()
+    def _hidden_states(self, inputs: dict[str, Any]) -> Sequence[torch.Tensor]:
+        return self._module(**inputs, output_hidden_states=True).hidden_states
+
+    @torch.inference_mode()
+    def _with_hooks(
+        self, inputs: dict[str, Any], layers: Collection[int], final_norm: bool, take: Take
+    ) -> None:
+        """Hand each layer to `take` as it appears, keeping none, and stop at the deepest."""
+        from_output = final_norm and self._depth in layers
+
+        def seen(layer: int, states: Any) -> None:
+            take(layer, states[0] if isinstance(states, tuple | list) else states)
+            if layer == max(layers):
+                raise _DeepEnoughError
+
+        def before(_: Any, args: tuple[Any, ...], named: dict[str, Any]) -> None:
+            seen(0, args[0] if args else named["hidden_states"])
+
+        def after(layer: int, _: Any, __: Any, output: Any) -> None:
+            seen(layer, output)
+
+        with ExitStack() as hooks, suppress(_DeepEnoughError):
+            for layer in layers:
+                if layer == 0:
+                    hook = self._blocks[0].register_forward_pre_hook(before, with_kwargs=True)
+                    hooks.enter_context(hook)
+                elif not (from_output and layer == self._depth):
+                    block = self._blocks[layer - 1]
+                    hooks.enter_context(block.register_forward_hook(partial(after, layer)))
+            take(self._depth, self._module(**inputs).last_hidden_state)
+
+    def _verify(self) -> bool:
+        """Test on a few tokens what is assumed of the architecture. Gives whether hooks serve.
+
+        They do where blocks pass plain states along. Elsewhere `hidden_states` is read instead.
+        """
+        length = min(self._limit, 4)
+        inputs = self._inputs([[5, 6, 7, last][-length:] for last in (8, 9)])
+        expected = self._hidden_states(inputs)
+        if len(expected) != self._depth + 1 or any(
+            state.shape[:2] != (2, length) for state in expected
+        ):
+            raise InputError("This architecture does not give one state per token and layer.")
+        first, second = expected[-1][:, :-1].float()
+        tolerance = max(1e-4, 8 * torch.finfo(expected[-1].dtype).eps)
+        if self._causal and (first - second).norm() > tolerance * first.norm():
+            raise InputError("This model's tokens see later ones. Set `causal: false`.")
+        found: dict[int, torch.Tensor] = {}
+        if self._blocks:
+            with suppress(KeyError):
+                keep = lambda layer, states: found.update({layer: states.clone()})  # noqa: E731
+                self._with_hooks(inputs, range(self._depth + 1), True, keep)
+        return all(
+            layer in found
+            and found[layer].shape == state.shape
+            and torch.allclose(found[layer], state, rtol=tolerance, atol=tolerance)
+            for layer, state in enumerate(expected)
+        )
+
+
+def _batches(passes: Sequence[Pass], batch_tokens: int) -> Iterator[list[Pass]]:
+    """Runs of passes, which come shortest first, with little padding."""
+    batch: list[Pass] = []
+    used = 0
+    for each in passes:
+        padded = (len(batch) + 1) * len(each.tokens)
+        if batch and (
+            padded > batch_tokens or padded - used - len(each.tokens) > batch_tokens / 32
+        ):
+            yield batch
+            batch, used = [], 0
+        batch.append(each)
+        used += len(each.tokens)
+    if batch:
+        yield batch
+
+
+def _use_fast_kernels(module: Any) -> None:
+    """The same functions, computed by faster code."""
+    for child in module.modules():
+        if type(child) is torch.nn.Linear:
+            child.forward = partial(linear, weight=child.weight, bias=child.bias)  # type: ignore[method-assign]
+        elif type(child) is Conv1D:
+            child.weight.data = child.weight.data.T.contiguous().T
+            child.forward = partial(linear, weight=child.weight.T, bias=child.bias)
+        elif type(child) is NewGELUActivation:
+            child.forward = partial(torch.nn.functional.gelu, approximate="tanh")
