@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -11,18 +12,21 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from harness.api import Context, Init, Model, Request, compile_passes, suite_path
+from harness.api import Context, Init, Model, Pass, Request, compile_passes, suite_path
 
 from .hf_files import Checkpoint
 
 if TYPE_CHECKING:
     from .hf_architecture import Architecture
 
+SURPRISAL = "surprisal"
+
 
 class HuggingFace(Model):
     """A causal or masked Hugging Face text model, trained or not; of T5 and its kin, the encoder.
 
-    Layer 0 is the embedding output, and layer k the output of block k.
+    Layer 0 is the embedding output, and layer k the output of block k. A causal model also gives
+    surprisal: the sum over an item's tokens, in bits.
     """
 
     uses_annotations = False
@@ -96,21 +100,44 @@ class HuggingFace(Model):
     def layer_names(self) -> Sequence[str]:
         return [str(layer) for layer in range(self._architecture.depth + 1)]
 
+    def outputs(self) -> Sequence[str]:
+        predicts = self._architecture.has_head and self._architecture.tokenizer.causal
+        return ["layers", SURPRISAL] if predicts else ["layers"]
+
+    def _passes(self, request: Request) -> list[Pass]:
+        reading = request.reading
+        if SURPRISAL in request.layers:  # Every token of an item counts, and no end token does.
+            special = "none" if reading.special_tokens == "none" else "start"
+            reading = reading.model_copy(update={"pooling": "sum", "special_tokens": special})
+        return compile_passes(request.stimuli, reading, self._architecture.tokenizer)
+
     def check(self, request: Request) -> int:
         if self.init is not None:
             self.init.check(self._architecture.network(self._architecture.skeleton, seed=0))
-        passes = compile_passes(request.stimuli, request.reading, self._architecture.tokenizer)
-        return sum(len(each.tokens) for each in passes)
+        return sum(len(each.tokens) for each in self._passes(request))
 
     def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
         from .hf_forward import Reader
+        from .hf_surprisal import SurprisalReader
 
         def load() -> Reader:
             module = self._architecture.build(self.init, context.seed, self.dtype)
             return Reader(module, self._architecture, context.device)
 
-        passes = compile_passes(request.stimuli, request.reading, self._architecture.tokenizer)
-        return context.once(("reader", id(self)), load).read(passes, request, self.batch_tokens)
+        def load_head() -> SurprisalReader:
+            body = reader.module
+            model = self._architecture.with_head(body, self._trained, context.seed, self.dtype)
+            return SurprisalReader(model, context.device)
+
+        reader = context.once(("reader", id(self)), load)
+        found: dict[str, np.ndarray] = {}
+        if layers := [name for name in request.layers if name != SURPRISAL]:
+            part = replace(request, layers=layers)
+            found |= reader.read(self._passes(part), part, self.batch_tokens)
+        if SURPRISAL in request.layers:
+            head = context.once(("head", id(self)), load_head)
+            found[SURPRISAL] = head.read(self._passes(request), request, self.batch_tokens)
+        return found
 
     def provenance(self) -> dict[str, Any]:
         return {

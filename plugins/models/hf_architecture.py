@@ -10,7 +10,7 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto
 
-from harness.api import Init, InputError, Network, Tokenizer, listing, suggest
+from harness.api import Init, InputError, Network, Tokenizer, digest, listing, suggest
 
 from .hf_files import Checkpoint
 
@@ -127,15 +127,21 @@ class Architecture:
             return False
         if kind in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES:
             return bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False))
-        decoder = kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind != "xlnet"
-        return decoder or "AutoModelForCausalLM" in getattr(config, "auto_map", {})
+        return self.has_head and kind != "xlnet"
+
+    @property
+    def has_head(self) -> bool:
+        """Whether the architecture comes with a head that predicts the next token."""
+        known = self.config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        return known or "AutoModelForCausalLM" in getattr(self.config, "auto_map", {})
 
     def build(self, init: Init | None, seed: int, dtype: str) -> torch.nn.Module:
         """The network without an output head, with dropout off. It leaves torch's seed alone."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             if init is None or init.starts_trained():
-                module = self._pretrained("float32" if init else dtype)
+                loaded = self._pretrained(transformers.AutoModel, "float32" if init else dtype)
+                module = self._encoder(loaded)
             else:
                 module = self._from_config()
             module.eval().requires_grad_(False)
@@ -145,10 +151,32 @@ class Architecture:
                     tensor.data = tensor.data.to(getattr(torch, dtype))
         return module
 
-    def _pretrained(self, dtype: str) -> Any:
+    def with_head(self, body: Any, trained: bool, seed: int, dtype: str) -> Any:
+        """The language model around a network from `build`.
+
+        A tied head follows that network's embeddings. Any other is trained or the seeded default.
+        """
+        auto = transformers.AutoModelForCausalLM
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(digest(seed, "head")[:15], 16))
+            if trained:
+                model = self._pretrained(auto, dtype)
+            else:
+                with self._loading("output head"):
+                    config, precision = copy.deepcopy(self.config), getattr(torch, dtype)
+                    model = auto.from_config(config, dtype=precision, **self._trust)
+        head = model.get_output_embeddings()
+        if head is None or type(model.base_model) is not type(body):
+            raise InputError(f"Cannot find the output head of {self._files.source}.")
+        if head.weight is model.get_input_embeddings().weight:
+            head.weight = body.get_input_embeddings().weight
+        setattr(model, model.base_model_prefix, body)
+        return model.eval().requires_grad_(False)
+
+    def _pretrained(self, auto: Any, dtype: str) -> Any:
         safetensors = self._files.weights()[0].suffix == ".safetensors"
         with self._loading("weights"):
-            module, report = transformers.AutoModel.from_pretrained(
+            module, report = auto.from_pretrained(
                 self._files.folder,
                 config=copy.deepcopy(self.config),
                 dtype=getattr(torch, dtype),
@@ -164,7 +192,7 @@ class Architecture:
                 f"{self._files.source} lacks {len(missing)} tensors, which would be random: "
                 f"{listing(missing, 4)}. Save the checkpoint again, whole."
             )
-        return self._encoder(module)
+        return module
 
 
 def _changed(config: Any, changes: Mapping[str, Any]) -> Any:

@@ -18,7 +18,7 @@ from .hf_architecture import Architecture
 Take = Callable[[int, torch.Tensor], None]
 
 
-class _DeepEnoughError(Exception):
+class DeepEnoughError(Exception):
     """Ends a forward pass once the deepest wanted layer has been read."""
 
 
@@ -26,7 +26,7 @@ class Reader:
     """A loaded network, ready to be read."""
 
     def __init__(self, module: Any, architecture: Architecture, device: str) -> None:
-        self._module, self._device = module.to(device), device
+        self.module, self._device = module.to(device), device
         self._depth, self._causal = architecture.depth, architecture.tokenizer.causal
         self._blocks = architecture.blocks(module)
         self._limit = architecture.tokenizer.limit
@@ -39,7 +39,7 @@ class Reader:
         pooled: dict[str, np.ndarray] = {}
         layers = {int(name) for name in request.layers}
         total, done = sum(len(each.tokens) for each in passes), 0
-        for batch in _batches(passes, batch_tokens):
+        for batch in batches(passes, batch_tokens):
             self._read_batch(batch, layers, request, pooled)
             done += sum(len(each.tokens) for each in batch)
             request.report(done / total)
@@ -70,7 +70,7 @@ class Reader:
                 pooled[name] = request.allocate(name, (len(request.stimuli), read.shape[1]))
             pooled[name][items] += sums.cpu().numpy()
 
-        inputs = self._inputs([each.tokens for each in batch])
+        inputs = padded([each.tokens for each in batch], self._causal, self._device)
         if self._hooked:
             self._with_hooks(inputs, layers, request.reading.final_norm, take)
         else:
@@ -78,19 +78,9 @@ class Reader:
             for layer in layers:
                 take(layer, states[layer])
 
-    def _inputs(self, sequences: Sequence[Sequence[int]]) -> dict[str, Any]:
-        """Padded on the right and masked, so the tokenizer's own habits of padding never matter."""
-        width = max(map(len, sequences))
-        ids = torch.tensor([[*s, *[s[-1]] * (width - len(s))] for s in sequences])
-        mask = torch.arange(width) < torch.tensor([len(s) for s in sequences])[:, None]
-        # A causal model cannot see the padding, and without a mask attention is faster.
-        mask = torch.ones_like(mask) if self._causal else mask
-        inputs = {"input_ids": ids.to(self._device), "attention_mask": mask.long().to(self._device)}
-        return inputs | ({"use_cache": False} if self._causal else {})
-
     @torch.inference_mode()
     def _hidden_states(self, inputs: dict[str, Any]) -> Sequence[torch.Tensor]:
-        return self._module(**inputs, output_hidden_states=True).hidden_states
+        return self.module(**inputs, output_hidden_states=True).hidden_states
 
     @torch.inference_mode()
     def _with_hooks(
@@ -102,7 +92,7 @@ class Reader:
         def seen(layer: int, states: Any) -> None:
             take(layer, states[0] if isinstance(states, tuple | list) else states)
             if layer == max(layers):
-                raise _DeepEnoughError
+                raise DeepEnoughError
 
         def before(_: Any, args: tuple[Any, ...], named: dict[str, Any]) -> None:
             seen(0, args[0] if args else named["hidden_states"])
@@ -110,7 +100,7 @@ class Reader:
         def after(layer: int, _: Any, __: Any, output: Any) -> None:
             seen(layer, output)
 
-        with ExitStack() as hooks, suppress(_DeepEnoughError):
+        with ExitStack() as hooks, suppress(DeepEnoughError):
             for layer in layers:
                 if layer == 0:
                     hook = self._blocks[0].register_forward_pre_hook(before, with_kwargs=True)
@@ -118,7 +108,7 @@ class Reader:
                 elif not (from_output and layer == self._depth):
                     block = self._blocks[layer - 1]
                     hooks.enter_context(block.register_forward_hook(partial(after, layer)))
-            take(self._depth, self._module(**inputs).last_hidden_state)
+            take(self._depth, self.module(**inputs).last_hidden_state)
 
     def _verify(self) -> bool:
         """Test on a few tokens what is assumed of the architecture. Gives whether hooks serve.
@@ -126,7 +116,8 @@ class Reader:
         They do where blocks pass plain states along. Elsewhere `hidden_states` is read instead.
         """
         length = min(self._limit, 4)
-        inputs = self._inputs([[5, 6, 7, last][-length:] for last in (8, 9)])
+        sequences = [[5, 6, 7, last][-length:] for last in (8, 9)]
+        inputs = padded(sequences, self._causal, self._device)
         expected = self._hidden_states(inputs)
         if len(expected) != self._depth + 1 or any(
             state.shape[:2] != (2, length) for state in expected
@@ -149,15 +140,24 @@ class Reader:
         )
 
 
-def _batches(passes: Sequence[Pass], batch_tokens: int) -> Iterator[list[Pass]]:
+def padded(sequences: Sequence[Sequence[int]], causal: bool, device: str) -> dict[str, Any]:
+    """Padded on the right and masked, so the tokenizer's own habits of padding never matter."""
+    width = max(map(len, sequences))
+    ids = torch.tensor([[*s, *[s[-1]] * (width - len(s))] for s in sequences])
+    mask = torch.arange(width) < torch.tensor([len(s) for s in sequences])[:, None]
+    # A causal model cannot see the padding, and without a mask attention is faster.
+    mask = torch.ones_like(mask) if causal else mask
+    inputs = {"input_ids": ids.to(device), "attention_mask": mask.long().to(device)}
+    return inputs | ({"use_cache": False} if causal else {})
+
+
+def batches(passes: Sequence[Pass], batch_tokens: int) -> Iterator[list[Pass]]:
     """Runs of passes, which come shortest first, with little padding."""
     batch: list[Pass] = []
     used = 0
     for each in passes:
-        padded = (len(batch) + 1) * len(each.tokens)
-        if batch and (
-            padded > batch_tokens or padded - used - len(each.tokens) > batch_tokens / 32
-        ):
+        size = (len(batch) + 1) * len(each.tokens)
+        if batch and (size > batch_tokens or size - used - len(each.tokens) > batch_tokens / 32):
             yield batch
             batch, used = [], 0
         batch.append(each)
