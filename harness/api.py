@@ -1,5 +1,6 @@
 """Everything that a plugin needs from the core. With `harness.solvers`, the public API."""
 
+from harness.cache import cached_arrays
 from harness.contracts import (
     Benchmark,
     Context,
@@ -62,6 +63,7 @@ __all__ = [
     "Targets",
     "Task",
     "Tokenizer",
+    "cached_arrays",
     "compile_passes",
     "digest",
     "file_digest",

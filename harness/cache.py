@@ -63,10 +63,7 @@ class CacheEntry:
             mapped: dict[str, np.memmap] = {}
 
             def allocate(layer: str, shape: tuple[int, int]) -> np.ndarray:
-                mapped[layer] = np.lib.format.open_memmap(scratch[layer], "w+", np.float32, shape)
-                if hasattr(os, "posix_fallocate"):  # Or a full disk is a bus error, later.
-                    with scratch[layer].open("rb+") as file:
-                        os.posix_fallocate(file.fileno(), 0, scratch[layer].stat().st_size)
+                mapped[layer] = _zeros_on_disk(scratch[layer], shape)
                 return mapped[layer]
 
             arrays = dict(compute(replace(request, allocate=allocate)))
@@ -102,6 +99,36 @@ class CacheEntry:
         except Timeout:
             return False
         return True
+
+
+def cached_arrays(
+    key: str,
+    label: str,
+    shapes: Mapping[str, tuple[int, ...]],
+    fill: Callable[[Mapping[str, np.ndarray]], None],
+) -> dict[str, np.ndarray]:
+    """Read-only float32 arrays on disk. The first time, `fill` gets them as zeros to write to.
+
+    `key` is a `digest` of all that decides the values, and `label` is what `harness cache` shows.
+    """
+    entry, names = CacheEntry(key), list(shapes)
+    with entry._lock():
+        if len(entry.find(names)) < len(names):
+            for leftover in entry.folder.glob(".*.partial*"):
+                leftover.unlink()
+            with ExitStack() as stack:
+                scratch = {k: stack.enter_context(replacing(entry._file(k))) for k in names}
+                fill({name: _zeros_on_disk(scratch[name], shapes[name]) for name in names})
+        write_text(entry.folder / "label.json", json.dumps(label))
+        return entry.find(names)
+
+
+def _zeros_on_disk(path: Path, shape: tuple[int, ...]) -> np.memmap:
+    mapped = np.lib.format.open_memmap(path, "w+", np.float32, shape)
+    if hasattr(os, "posix_fallocate"):  # Or a full disk is a bus error, later.
+        with path.open("rb+") as file:
+            os.posix_fallocate(file.fileno(), 0, path.stat().st_size)
+    return mapped
 
 
 def _check(layer: str, values: np.ndarray | None, request: Request) -> None:
