@@ -53,10 +53,13 @@ _Pairs = list[tuple[np.ndarray, np.ndarray]]
 class FoldPlan(Options):
     """How a protocol divides rows."""
 
-    method: Literal["groups", "contiguous", "group-kfold", "shuffle-split", "kfold"] = "groups"
+    method: Literal[
+        "groups", "contiguous", "group-kfold", "shuffle-split", "kfold", "stratified"
+    ] = "groups"
     """`groups` holds out whole groups, and `contiguous` blocks of consecutive rows. The others
     are scikit-learn's shuffled splitters, for published protocols; `shuffle-split` (a tenth held
-    out) and `kfold` ignore groups, and so leak."""
+    out) and `kfold` ignore groups, and so leak, as does `stratified`, which spreads every group
+    over all folds as scikit-learn 0.21 did."""
     count: int = Field(10, ge=2, le=1000)
     """The number of folds, or one per group where there are fewer groups."""
     inner: int = Field(5, ge=0, le=100)
@@ -68,7 +71,7 @@ class FoldPlan(Options):
     @property
     def shuffled(self) -> bool:
         """Whether rows of one group fall on both sides of a fold."""
-        return self.method in ("shuffle-split", "kfold")
+        return self.method in ("shuffle-split", "kfold", "stratified")
 
     def divide(self, ids: Sequence[str], groups: Sequence[str]) -> tuple[Fold, ...]:
         """Folds over rows with these ids and groups."""
@@ -108,11 +111,32 @@ class FoldPlan(Options):
             cut = len(rows) - int(0.9 * len(rows))
             orders = [rows[random.permutation(len(rows))] for _ in range(count)]
             return [(order[cut:], order[:cut]) for order in orders]
+        if self.method == "stratified":
+            fold_of = _stratified(groups, count, random)
+            return [(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(count)]
         units = rows if self.method == "kfold" else groups
-        distinct = np.unique(units)
+        distinct = np.unique(rows) if self.method == "kfold" else _in_order(groups)
         if self.method == "groups":
             order = np.array(sorted(distinct, key=lambda group: digest(self.seed, group)))
         else:
             order = random.permutation(distinct)
         held = [np.isin(units, part) for part in np.array_split(order, min(count, len(order)))]
         return [(rows[~mask], rows[mask]) for mask in held]
+
+
+def _in_order(groups: np.ndarray) -> np.ndarray:
+    """The distinct labels as scikit-learn would sort them: whole numbers by value."""
+    distinct = np.unique(groups)
+    numbers = all(label.isdecimal() for label in distinct)
+    return np.array(sorted(distinct, key=int)) if numbers else distinct
+
+
+def _stratified(groups: np.ndarray, count: int, random: np.random.RandomState) -> np.ndarray:
+    """Each row's fold: a shuffled k-fold split of each group in turn, padded to `count` rows."""
+    fold_of = np.empty(len(groups), dtype=int)
+    for group in _in_order(groups):
+        members = np.flatnonzero(groups == group)
+        order = random.permutation(max(len(members), count))
+        for fold, places in enumerate(np.array_split(order, count)):
+            fold_of[members[places[places < len(members)]]] = fold
+    return fold_of
