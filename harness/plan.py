@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from harness.cache import CacheEntry
+from harness.ceilings import CODE as CEILING_CODE
+from harness.ceilings import check_ceiling
 from harness.contracts import Learner, Metric, Request
 from harness.errors import InputError, listing
 from harness.keys import core_digest, digest, source_digest
@@ -33,6 +35,7 @@ class LoadedBenchmark:
         tasks = tuple(task.screened() for task in self.given)
         for task, metric in zip(tasks, self.metrics, strict=True):
             metric.check(task)
+            check_ceiling(task)
             if task.protocol.layer_choice == "inner" and not task.folds[0].inner:
                 raise InputError(
                     "The layer is chosen on inner folds, but there are none. "
@@ -47,7 +50,7 @@ class LoadedBenchmark:
 
     @cached_property
     def key(self) -> str:
-        code = source_digest(type(self.entry.plugin)), core_digest(*_SCORING_CODE)
+        code = source_digest(type(self.entry.plugin)), core_digest(*_SCORING_CODE, *CEILING_CODE)
         return digest(self.entry.plugin.version, self.given, self.metrics, code)
 
 

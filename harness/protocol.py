@@ -25,6 +25,10 @@ class Aggregation(Options):
     """Whether the normalised score is clipped to 0 to 1. The raw score never is."""
     overall: bool = True
     """Whether there is a target `all`. Turn it off for targets that share no scale."""
+    error: Literal["mad"] | None = None
+    """`mad` adds a row such as `r_mad`: 1.4826 times the subjects' median absolute deviation."""
+    normalize: Literal["score", "targets"] = "score"
+    """Whether a computed ceiling is one number that divides the score, or one for each target."""
 
 
 class Protocol(Options):
@@ -37,12 +41,13 @@ class Protocol(Options):
     metric: str | dict[str, Any] = "ridge"
     """A metric's name, or `{use: NAME, ...}` with its options."""
     aggregation: Aggregation = Aggregation()
-    """Any of `targets`, `subjects`, `folds`, `clip` and `overall`."""
+    """Any of `targets`, `subjects`, `folds`, `clip`, `overall`, `error` and `normalize`."""
     layer_choice: Literal["inner", "other-folds", "test"] = "inner"
     """Where the layer of the headline is chosen: on each fold's inner folds, on the other outer
     folds, or on the test scores themselves, which flatters."""
-    ceiling: PositiveFloat | None = None
-    """The noise ceiling that `normalized` divides by, in place of the protocol's own."""
+    ceiling: PositiveFloat | Literal["extrapolation", "leave-one-subject-out", "none"] | None = None
+    """The noise ceiling that `normalized` divides by: a number, `none`, or how to compute one
+    from the subjects where the benchmark gives none."""
     overrides: tuple[str, ...] = ()
     """The parts that the suite changed."""
 

@@ -129,6 +129,9 @@ class Record(CellInfo):
     arrays_sha256: str | None = None
     scores: list[ScoreRow] = []
     targets: dict[str, TargetDetail] = {}
+    ceiling: float | None = None
+    """The noise ceiling of `all`; with several tasks, the mean of theirs."""
+    ceiling_method: str = ""
 
 
 class ListedCell(_Stored):
@@ -166,6 +169,8 @@ class Outcome:
     status: Status
     scores: Sequence[ScoreRow] = ()
     targets: Mapping[str, TargetDetail] = field(default_factory=dict)
+    ceiling: float | None = None
+    ceiling_method: str = ""
     notes: Sequence[str] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
     error: str | None = None

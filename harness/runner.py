@@ -9,6 +9,7 @@ from itertools import groupby
 from os import PathLike
 from pathlib import Path
 
+from harness.ceilings import recorded_ceiling, with_ceiling
 from harness.contracts import Context, Learner, Metric
 from harness.errors import InputError
 from harness.plan import Cell, check_cells, plan_cells
@@ -60,7 +61,9 @@ def _attempt(cell: Cell, context: Context, progress: Progress) -> Outcome:
     try:
         if not cell.applicable:
             return Outcome(status="not_applicable")
-        outcome = summarize(list(_score(cell, context, progress)))
+        scored = list(_score(cell, context, progress))
+        ceiling, method = recorded_ceiling([scores.task for scores in scored])
+        outcome = replace(summarize(scored), ceiling=ceiling, ceiling_method=method)
         outcome = replace(outcome, provenance=dict(cell.model.plugin.provenance()))
     except Exception as error:
         expected = isinstance(error, InputError | OSError)
@@ -74,6 +77,7 @@ def _attempt(cell: Cell, context: Context, progress: Progress) -> Outcome:
 
 def _score(cell: Cell, context: Context, progress: Progress) -> Iterator[TaskScores]:
     for task, metric in zip(cell.benchmark.tasks, cell.benchmark.metrics, strict=True):
+        task = with_ceiling(task, metric, context.device, progress.stage(f"{cell.label}: ceiling"))
         yield _score_task(cell, task, metric, context, progress)
 
 

@@ -13,7 +13,12 @@ from harness.records import Outcome, ScoreRow, TargetDetail
 from harness.scoring import BEST, TaskScores
 
 ALL = "all"
-_REDUCERS: dict[str, Any] = {"mean": np.mean, "median": np.median, "sum": np.sum}
+_REDUCERS: dict[str, Any] = {
+    "mean": np.mean,
+    "median": np.median,
+    "sum": np.sum,
+    "mad": lambda each, axis: 1.4826 * np.median(np.abs(each - np.median(each, axis)), axis),
+}
 
 
 class _Stacked:
@@ -54,20 +59,27 @@ def summarize(tasks: Sequence[TaskScores]) -> Outcome:
                 _with_best(part.source.values[metric][:, :, part.columns], choice)[-len(names) :]
                 for part, choice in zip(parts, choices, strict=True)
             ]
-            score = _aggregate(parts, values, metric, how)
-            normalized = _normalized(parts, values, metric, how) if metric == headline else None
-            rows += [
-                ScoreRow(
-                    target=target,
-                    layer=layer,
-                    metric=metric,
-                    score=score[i],
-                    normalized=None if normalized is None else normalized[i],
-                )
-                for i, layer in enumerate(names)
-            ]
+            ways = {metric: how}
+            if how.error and metric == headline and len({s for p in parts for s in p.subjects}) > 1:
+                spread = {"subjects": how.error, "folds": "first", "clip": False}
+                ways[f"{metric}_{how.error}"] = how.model_copy(update=spread)
+            for name, way in ways.items():
+                score = _aggregate(parts, values, metric, way)
+                normalized = _normalized(parts, values, metric, way) if metric == headline else None
+                rows += [
+                    ScoreRow(
+                        target=target,
+                        layer=layer,
+                        metric=name,
+                        score=score[i],
+                        normalized=None if normalized is None else normalized[i],
+                    )
+                    for i, layer in enumerate(names)
+                ]
             if metric == headline:
-                by_fold = [_reduce(v, p.subjects, how) for p, v in zip(parts, values, strict=True)]
+                by_fold = [
+                    reduce_targets(v, p.subjects, how) for p, v in zip(parts, values, strict=True)
+                ]
         details[target] = TargetDetail(
             metric=headline,
             folds=[(p.source.index, i) for p in parts for i in range(len(p.source.task.folds))],
@@ -134,9 +146,9 @@ def _choose_layers(parts: Sequence[_Part], metric: str, how: Aggregation) -> lis
     chosen = []
     for part, outer in zip(parts, values, strict=True):
         if choice == "inner" and part.source.inner is not None:
-            evidence = _reduce(part.source.inner[:, :, part.columns], part.subjects, how)
+            evidence = reduce_targets(part.source.inner[:, :, part.columns], part.subjects, how)
         elif outer.shape[1] > 1:  # Also the fallback for a metric that has no inner score.
-            by_fold = _reduce(outer, part.subjects, how)
+            by_fold = reduce_targets(outer, part.subjects, how)
             evidence = by_fold.sum(axis=1, keepdims=True) - by_fold
         else:
             raise ValueError("One fold leaves no other to choose a layer on. Set `layer_choice`.")
@@ -149,7 +161,7 @@ def _with_best(values: np.ndarray, choice: np.ndarray) -> np.ndarray:
     return np.concatenate([values, values[choice, np.arange(len(choice))][None]])
 
 
-def _reduce(values: np.ndarray, subjects: np.ndarray, how: Aggregation) -> np.ndarray:
+def reduce_targets(values: np.ndarray, subjects: np.ndarray, how: Aggregation) -> np.ndarray:
     """Over the last axis: first each subject's targets, then the subjects."""
     within = _REDUCERS[how.targets]
     if how.subjects == "pooled":
@@ -169,7 +181,8 @@ def _aggregate(
     limits = (0, 1) if clip else (-np.inf, np.inf)
     if how.folds == "last" and parts[0].source.weights[metric] is None:
         each = [
-            _reduce(v, p.subjects, how).mean(axis=1) for p, v in zip(parts, values, strict=True)
+            reduce_targets(v, p.subjects, how).mean(axis=1)
+            for p, v in zip(parts, values, strict=True)
         ]
         return np.clip(each, *limits).mean(axis=0)
     means = []
@@ -182,7 +195,7 @@ def _aggregate(
         ids = np.concatenate([part.source.ids[part.columns] for part in parts])
         shared = pd.DataFrame(merged.T).groupby([subjects, ids]).mean()
         merged, subjects = shared.to_numpy().T, shared.index.get_level_values(0).to_numpy(str)
-    return np.clip(_reduce(merged, subjects, how), *limits)
+    return np.clip(reduce_targets(merged, subjects, how), *limits)
 
 
 def _normalized(

@@ -52,6 +52,8 @@ class Task:
     """What is asked of a model: its `layers`, or another of `Model.outputs()`."""
     ceiling: float | np.ndarray | None = None
     """The noise ceiling under this protocol: one number, or one per target."""
+    ceiling_method: str = ""
+    """How it was obtained, for the record: such as `published` or `repeats`."""
     extras: Mapping[str, Any] = field(default_factory=dict)
     """Further data for the metric."""
     sources: Sequence[Source] = ()
