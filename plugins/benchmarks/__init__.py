@@ -6,8 +6,12 @@ from harness import hookimpl
 @hookimpl
 def harness_benchmarks() -> dict[str, str]:
     return {
+        "assembly": f"{__name__}.assembly:AssemblyBenchmark",
         "blank2014": f"{__name__}.blank2014:Blank2014",
+        "fedorenko2016": f"{__name__}.fedorenko2016:Fedorenko2016",
+        "futrell2018": f"{__name__}.futrell2018:Futrell2018",
         "pereira2018": f"{__name__}.pereira2018:Pereira2018",
         "simulated": f"{__name__}.simulated:Simulated",
         "table": f"{__name__}.table:TableBenchmark",
+        "tuckute2024": f"{__name__}.tuckute2024:Tuckute2024",
     }

@@ -2,13 +2,20 @@
 
 from pathlib import Path
 
-from harness.api import Benchmark, Protocol, Targets, Task
+from harness.api import Benchmark, Protocol, Task
 
-from .assemblies import brainscore_file, read_assembly
-from .protocols import BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
+from .assembly import Layout
+from .netcdf import brainscore_file, read_assembly
+from .protocols import SCHRIMPF2021, WITH_SUBJECTS, variant
 
 _FILE = "assy_Blank2014_fROI.nc", "af1e868821b897cb1684e4c8dcd33977121ef552"
-_CEILINGS = {"brainscore-linear": 0.21026591}
+_LAYOUT = Layout(
+    group=("story",),
+    order=("sentence_number_in_story", "part_number_in_sentence"),
+    subject="subject_id",
+    region="fROI_area",
+)
+_CEILINGS = {"brainscore-linear": 0.21026591, "schrimpf2021": 0.200405}
 
 
 class Blank2014(Benchmark):
@@ -17,7 +24,7 @@ class Blank2014(Benchmark):
     A row is one scan, with the words that were heard four seconds earlier.
     """
 
-    protocols = (BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE)
+    protocols = (*WITH_SUBJECTS, variant(SCHRIMPF2021, folds={"method": "stratified"}))
     citation = """@article{blank2014,
       author = {Blank, Idan and Kanwisher, Nancy and Fedorenko, Evelina},
       title = {A functional dissociation between language and multiple-demand systems revealed in
@@ -31,20 +38,4 @@ class Blank2014(Benchmark):
     def tasks(self, protocol: Protocol) -> list[Task]:
         source = brainscore_file("blank2014", *_FILE, self.path)
         data = read_assembly(source.path)
-        published = source.official and not protocol.fit_changed
-        task = Task(
-            stimuli=data.stimuli(
-                ["story"], ["sentence_number_in_story", "part_number_in_sentence"]
-            ),
-            rows=data.row_labels("stimulus_id"),
-            targets=Targets(
-                data.values,
-                data.column_labels("neuroid_id"),
-                subjects=data.column_labels("subject_id"),
-                regions=data.column_labels("fROI_area"),
-            ),
-            protocol=protocol,
-            ceiling=_CEILINGS.get(protocol.name) if published else None,
-            sources=[source],
-        )
-        return [task]
+        return [_LAYOUT.task(data, source, protocol, _CEILINGS.get(protocol.name))]

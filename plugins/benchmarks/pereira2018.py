@@ -3,14 +3,16 @@
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
+from harness.api import Benchmark, Protocol, Task
 
-from harness.api import Benchmark, InputError, Protocol, Source, Targets, Task
+from .assembly import Layout, experiment_of
+from .netcdf import brainscore_file, read_assembly
+from .protocols import SCHRIMPF2021, WITH_SUBJECTS
 
-from .assemblies import Assembly, brainscore_file, read_assembly
-from .protocols import BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
-
-_FILE = "assy_Pereira2018_language.nc", "f8434b4022f5b2c862f0ff2854d5b3f5f2a7fb96"
+_SHA1 = {
+    "language": "f8434b4022f5b2c862f0ff2854d5b3f5f2a7fb96",
+    "auditory": "08e576bd3b8caf64850bb879abf07ae228ff1f5f",
+}
 _PASSAGE = ("experiment", "passage_index")
 # The fields that delimit context, and those that folds hold out. `story` is a topic, and so is
 # `passage_label` in the 243 sentences, where Brain-Score's context runs across three passages.
@@ -18,19 +20,23 @@ _UNITS = {
     "blocked": (_PASSAGE, _PASSAGE),
     "brainscore-linear": (("passage_label",), _PASSAGE),
     "brainscore-ridge": (("passage_label",), ("story",)),
+    "schrimpf2021": (("story",), _PASSAGE),
 }
+_PLACE = ("col_to_coord_1", "col_to_coord_2", "col_to_coord_3")
+# Of the language network. That of 2021 is for the two experiments together.
 _CEILINGS = {
     ("brainscore-linear", "243sentences"): 0.35378928,
     ("brainscore-linear", "384sentences"): 0.36343748,
     ("brainscore-ridge", "243sentences"): 0.1337,
     ("brainscore-ridge", "384sentences"): 0.1352,
+    ("schrimpf2021", "both"): 0.318567,
 }
 
 
 class Pereira2018(Benchmark):
     """fMRI of the language network in ten people who read 627 sentences in short passages."""
 
-    protocols = (BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE)
+    protocols = (*WITH_SUBJECTS, SCHRIMPF2021)
     citation = """@article{pereira2018,
       author = {Pereira, Francisco and Lou, Bin and Pritchett, Brianna and Ritter, Samuel and
         Gershman, Samuel J. and Kanwisher, Nancy and Botvinick, Matthew and Fedorenko, Evelina},
@@ -40,39 +46,28 @@ class Pereira2018(Benchmark):
 
     experiment: Literal["both", "243sentences", "384sentences"] = "both"
     """Each is fitted on its own. With `both`, `all` combines them, and each also has its rows."""
+    network: Literal["language", "auditory"] = "language"
+    """The voxels to predict. The sentences were read, so the auditory regions are a control."""
     path: Path | None = None
     """Your own copy of the file. Default: Brain-Score's, downloaded."""
 
     def tasks(self, protocol: Protocol) -> list[Task]:
-        source = brainscore_file("pereira2018", *_FILE, self.path)
-        assembly = read_assembly(source.path)
+        file = f"assy_Pereira2018_{self.network}.nc"
+        source = brainscore_file("pereira2018", file, _SHA1[self.network], self.path)
+        data = read_assembly(source.path)
+        layout = Layout(
+            group=_UNITS[protocol.name][0],
+            hold_out=_UNITS[protocol.name][1],
+            order=("stimulus_num",),
+            subject="subject",
+            region="roi" if "roi" in data.column_fields else None,
+            coordinates=_PLACE if set(_PLACE) <= set(data.column_fields) else None,
+        )
+        ceilings = _CEILINGS if self.network == "language" else {}
         names = ["243sentences", "384sentences"] if self.experiment == "both" else [self.experiment]
-        return [_task(name, assembly, source, protocol) for name in names]
-
-
-def _task(experiment: str, assembly: Assembly, source: Source, protocol: Protocol) -> Task:
-    data = assembly.select_rows(assembly.row("experiment") == experiment)
-    if len(data.values) == 0:
-        raise InputError(f"{source.path}: no row belongs to the experiment {experiment}.")
-    # Subjects who did not take part in an experiment are NaN throughout it, which is no fault.
-    subjects = data.column("subject")
-    data = data.select_columns(np.isin(subjects, subjects[~np.isnan(data.values).all(axis=0)]))
-    context, held_out = _UNITS[protocol.name]
-    axes = [data.column_fields.get(f"col_to_coord_{axis}") for axis in (1, 2, 3)]
-    published = source.official and not protocol.fit_changed
-    return Task(
-        name=experiment,
-        stimuli=data.stimuli(context, order=["stimulus_num"]),
-        rows=data.row_labels("stimulus_id"),
-        groups=data.row_labels(*held_out),
-        targets=Targets(
-            data.values,
-            data.column_labels("neuroid_id"),
-            subjects=data.column_labels("subject"),
-            regions=data.column_labels("roi"),
-            coordinates=None if any(axis is None for axis in axes) else np.array(axes).T,
-        ),
-        protocol=protocol,
-        ceiling=_CEILINGS.get((protocol.name, experiment)) if published else None,
-        sources=[source],
-    )
+        tasks = []
+        for name in names:
+            part = experiment_of(data, "experiment", name, layout.subject)
+            own, joint = (ceilings.get((protocol.name, of)) for of in (name, self.experiment))
+            tasks.append(layout.task(part, source, protocol, own or joint, name=name))
+        return tasks

@@ -1,4 +1,6 @@
-"""The protocols that the sentence benchmarks share. docs/protocols.md explains them."""
+"""The protocols that the sentence benchmarks share. docs/published-protocols.md has details."""
+
+from typing import Any
 
 from harness.api import Aggregation, FoldPlan, Protocol, Reading
 
@@ -13,6 +15,7 @@ BRAINSCORE_LINEAR = Protocol(
     metric="ols",
     aggregation=Aggregation(targets="median", subjects="pooled", folds="last", clip=True),
     layer_choice="test",
+    ceiling="extrapolation",
 )
 
 BRAINSCORE_RIDGE = BRAINSCORE_LINEAR.model_copy(
@@ -26,4 +29,27 @@ BRAINSCORE_RIDGE = BRAINSCORE_LINEAR.model_copy(
             "search": "leave-one-out",
         },
     }
+)
+
+SCHRIMPF2021 = Protocol(
+    name="schrimpf2021",
+    reading=Reading(join="separate", pooling="last", special_tokens="start", window=512, stride=1),
+    folds=FoldPlan(method="kfold", count=5, inner=0, seed=1),
+    metric="ols",
+    aggregation=Aggregation(targets="median", subjects="median", error="mad"),
+    layer_choice="test",
+    ceiling="extrapolation",
+)
+
+
+def variant(protocol: Protocol, **changes: Any) -> Protocol:
+    """A dataset's own form of a protocol. The changes are written as in a suite."""
+    return protocol.overridden(changes).model_copy(update={"overrides": ()})
+
+
+# For recordings of several subjects, from whom a ceiling can be computed.
+WITH_SUBJECTS = (
+    variant(BLOCKED, ceiling="leave-one-subject-out"),
+    BRAINSCORE_LINEAR,
+    BRAINSCORE_RIDGE,
 )

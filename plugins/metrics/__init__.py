@@ -7,5 +7,6 @@ from harness import hookimpl
 def harness_metrics() -> dict[str, str]:
     return {
         "ols": f"{__name__}.linear:Ols",
+        "pearson": f"{__name__}.correlation:Pearson",
         "ridge": f"{__name__}.linear:Ridge",
     }
