@@ -53,7 +53,7 @@ class CacheEntry:
                     leftover.unlink()
                 self._store(replace(request, layers=missing), compute)
             write_text(self.folder / "label.json", json.dumps(label))
-            return self.find(request.layers)
+            return {layer: np.load(self._file(layer), mmap_mode="r") for layer in request.layers}
 
     def _store(
         self, request: Request, compute: Callable[[Request], Mapping[str, np.ndarray]]

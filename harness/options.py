@@ -92,11 +92,11 @@ class Options(BaseModel):
         try:
             return _anchored(handler(value))
         except ValidationError as error:
-            faults = {(bool(fault["loc"]), fault["type"]) for fault in error.errors()}
-            if faults & {(False, "tuple_type"), (False, "list_type")} and value is not None:
-                value = [value]
-            elif not {kind for _, kind in faults} & {"string_type", "path_type"}:
-                raise
+            faults, first = {fault["type"] for fault in error.errors()}, error
+        lone = faults & {"tuple_type", "list_type"} and not isinstance(value, list | tuple | None)
+        if not lone and not faults & {"string_type", "path_type"}:
+            raise first
+        value = [value] if lone else value
         try:
             return _anchored(handler(value))
         except ValidationError:

@@ -228,11 +228,11 @@ def _explain(error: ValidationError) -> tuple[Place, str]:
         )
 
     faults = error.errors()
-    first = faults[0]
+    first = next((f for f in faults if f["type"] in ("option", "value_error")), faults[0])
     if first["type"] == "missing":
         return option(first), "This option is required."
     if first["type"] == "option":
-        return tuple(first["loc"][-1:]) if not option(first) else option(first), first["msg"]
+        return (*option({"loc": first["loc"][:-1]}), first["loc"][-1]), first["msg"]
     if first["type"] == "value_error":
         return option(first), first["msg"].removeprefix("Value error, ")
     demands = dict.fromkeys(

@@ -6,10 +6,11 @@ from pathlib import Path
 from urllib.parse import urlparse
 
 import hypothesis
+import numpy as np
 import pooch
 import pytest
 import yaml
-from support import save_tiny_model
+from support import ARRAYS_PLUGIN, save_tiny_model
 
 import harness
 from harness import cli
@@ -103,3 +104,19 @@ def suite_file(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def run_arrays(run, tmp_path):
+    """Scores features (layers, rows, units) against responses (rows, targets) in groups of four."""
+
+    def run_arrays(features, responses, **options):
+        np.save(tmp_path / "y.npy", responses)
+        models = []
+        for name, x in (features if isinstance(features, dict) else {"model": features}).items():
+            np.save(tmp_path / f"{name}.npy", x)
+            models.append({"name": name, "use": "layers", "path": f"{name}.npy"})
+        benchmark = {"use": "responses", "path": "y.npy", **options}
+        return run(models, [benchmark], plugins=[ARRAYS_PLUGIN])
+
+    return run_arrays

@@ -1,5 +1,7 @@
 """Builders that several test files share."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import tokenizers
@@ -10,6 +12,7 @@ from tokenizers import models, normalizers, pre_tokenizers, processors, trainers
 
 from harness.api import Context, Document, Model, Reading, Request, Stimuli
 
+ARRAYS_PLUGIN = str(Path(__file__).with_name("arrays_plugin.py"))
 LENGTH = {"name": "length", "use": "features", "features": ["word_count", "char_count"]}
 SMALL = {"use": "simulated", "passages": 12, "folds": {"count": 3, "inner": 2}}
 

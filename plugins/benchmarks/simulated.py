@@ -25,6 +25,7 @@ class Simulated(Benchmark):
     passages: int = Field(60, ge=3, le=10_000)
     """The number of passages, of four sentences each."""
     seed: int = Field(0, ge=0)
+    """Decides the sentences and the responses."""
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         random = np.random.default_rng(self.seed)
