@@ -18,6 +18,7 @@ from harness.errors import InputError, listing, suggest
 from harness.folds import Fold, FoldPlan, Split
 from harness.hooks import hookimpl
 from harness.keys import digest, file_digest
+from harness.locations import cache_dir
 from harness.options import Options, suite_path
 from harness.passes import Pass, Tokenizer, compile_passes
 from harness.plot import Plot
@@ -63,6 +64,7 @@ __all__ = [
     "Targets",
     "Task",
     "Tokenizer",
+    "cache_dir",
     "cached_arrays",
     "compile_passes",
     "digest",

@@ -86,6 +86,10 @@ class Model(Plugin):
         """Plain facts for the record, such as the hash of the weights."""
         return {}
 
+    def notes(self, stimuli: Stimuli) -> Sequence[str]:
+        """What a reader of the scores on these stimuli must know, for the record."""
+        return ()
+
 
 Predictor = Callable[[Task, Sequence[str]], np.ndarray]
 
@@ -148,6 +152,10 @@ class Feature(Plugin):
         if values.dtype.kind in "OUS":
             values = values[:, None] == np.unique(values)
         return values.astype(float).reshape(len(values), -1)
+
+    def notes(self, stimuli: Stimuli) -> Sequence[str]:
+        """What a reader must know of the values, such as that a model labelled them."""
+        return ()
 
 
 @dataclass(frozen=True)

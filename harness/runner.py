@@ -64,7 +64,11 @@ def _attempt(cell: Cell, context: Context, progress: Progress) -> Outcome:
         scored = list(_score(cell, context, progress))
         ceiling, method = recorded_ceiling([scores.task for scores in scored])
         outcome = replace(summarize(scored), ceiling=ceiling, ceiling_method=method)
-        outcome = replace(outcome, provenance=dict(cell.model.plugin.provenance()))
+        model = cell.model.plugin
+        own = dict.fromkeys(note for scores in scored for note in model.notes(scores.task.stimuli))
+        outcome = replace(
+            outcome, provenance=dict(model.provenance()), notes=[*outcome.notes, *own]
+        )
     except Exception as error:
         expected = isinstance(error, InputError | OSError)
         outcome = Outcome(

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from harness.api import Context, Feature, Model, Request
+from harness.api import Context, Feature, Model, Request, Stimuli
 
 
 class Features(Model):
@@ -19,6 +19,9 @@ class Features(Model):
 
     def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
         return {"0": self._columns(request)}
+
+    def notes(self, stimuli: Stimuli) -> list[str]:
+        return [note for feature in self.features for note in feature.notes(stimuli)]
 
     def _columns(self, request: Request) -> np.ndarray:
         return np.hstack([feature.columns(request.stimuli) for feature in self.features])
