@@ -6,6 +6,7 @@ from harness import hookimpl
 @hookimpl
 def harness_benchmarks() -> dict[str, str]:
     return {
+        "alice": f"{__name__}.alice:Alice",
         "assembly": f"{__name__}.assembly:AssemblyBenchmark",
         "blank2014": f"{__name__}.blank2014:Blank2014",
         "fedorenko2016": f"{__name__}.fedorenko2016:Fedorenko2016",

@@ -1,0 +1,1 @@
+"""What the benchmarks of continuous recordings share. docs/recordings.md describes it."""

@@ -1,0 +1,16 @@
+"""Imports from the `neuro` extra."""
+
+from importlib import import_module
+from typing import Any
+
+from harness.api import InputError
+
+
+def neuro(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This needs {module.split('.')[0]} ({error}). "
+            'Install it with: pip install "lm-brain-harness[neuro]"'
+        ) from error

@@ -1,0 +1,84 @@
+"""One tier of a Praat TextGrid, in the long, short or chronological text format."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.api import InputError, listing, read_text
+
+from .extra import neuro
+
+Interval = tuple[float, float, str]
+_Tiers = list[tuple[str, list[Interval]]]
+
+_STRING = r'"(?:[^"]|"")*"'
+_DECLARED_SIZE = re.compile(
+    rf'"IntervalTier"[^"]*{_STRING}(?:[^\d.]+[\d.]+(?:e[-+]?\d+)?){{2}}\D+(\d+)'
+)
+_NEGATIVE_START = re.compile(r"^\s*xmin ?= ?(-[0.]*[1-9]\S*)", re.MULTILINE)
+
+
+def read_tier(path: Path, tier: str | int | None) -> Sequence[Interval]:
+    """The interval tier with this name or position; by default the only one, or that of words."""
+    tiers = _read(path)
+    names = [name.casefold() for name, _ in tiers]
+    if isinstance(tier, int):
+        found = [tier] if tier < len(tiers) else []
+    elif tier is not None:
+        found = [i for i, name in enumerate(names) if name == tier.casefold()]
+    else:
+        found = [i for i, name in enumerate(names) if "word" in name or len(names) == 1]
+    if len(found) != 1:
+        raise InputError(
+            f"{path}: needs 1 tier of words, but {len(found)} of its interval tiers "
+            f"({listing(repr(name) for name, _ in tiers)}) fit. Choose one with `tier`."
+        )
+    return tiers[found[0]][1]
+
+
+def _read(path: Path) -> _Tiers:
+    with path.open("rb") as file:  # Praat writes UTF-16, with its mark, for any text beyond ASCII.
+        wide = file.read(2) in (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)
+    text = read_text(path, "utf-16" if wide else "utf-8-sig").strip() + "\n"
+    if negative := _NEGATIVE_START.search(text):  # praatio would drop the sign.
+        raise InputError(
+            f"{path}: the time {negative[1]} s lies before 0 s. Shift the times, and `start` too."
+        )
+    parse = neuro("praatio.utilities.textgrid_io").parseTextgridStr
+    try:
+        if text.startswith('"Praat chronological'):
+            return _chronological(text)
+        tiers = [
+            (tier["name"], [(float(a), float(b), label) for a, b, label in tier["entries"]])
+            for tier in parse(text, includeEmptyIntervals=True)["tiers"]
+            if tier["class"] == "IntervalTier"
+        ]
+    except Exception as error:  # The parser has no one error for a damaged file.
+        raise InputError(
+            f"{path}: not a readable TextGrid ({error}). Save it again from Praat as a text file."
+        ) from error
+    for (name, intervals), size in zip(tiers, _DECLARED_SIZE.findall(text), strict=False):
+        if len(intervals) != int(size):
+            raise InputError(
+                f"{path}: the tier {name!r} declares {size} intervals, but {len(intervals)} can "
+                "be read. The file is cut short or damaged."
+            )
+    return tiers
+
+
+def _chronological(text: str) -> _Tiers:
+    """The format that praatio lacks: all tiers' headers, then their entries in order of time."""
+    tokens = (t for t in re.findall(rf"{_STRING}|!.*|\S+", text)[3:] if not t.startswith("!"))
+    values = (t[1:-1].replace('""', '"') if t.startswith('"') else t for t in tokens)
+    heads = [[next(values) for _ in range(4)] for _ in range(int(next(values)))]
+    tiers: dict[int, list[Interval]] = {
+        index: [] for index, head in enumerate(heads) if head[0] == "IntervalTier"
+    }
+    for number in values:
+        time, index = float(next(values)), int(number) - 1
+        if index in tiers:
+            tiers[index].append((time, float(next(values)), next(values)))
+        else:
+            next(values)
+    return [(heads[index][1], intervals) for index, intervals in tiers.items()]
