@@ -29,7 +29,7 @@ def run(
     """Score what is missing or stale in a suite (a file, a built-in name or a dict).
 
     Raises `InputError` for a bad suite or input, before any work. A cell that fails raises
-    nothing: it is listed in `Results.failed`.
+    nothing: it is listed in `Results.failed`, as a missed expected score is in `Results.misses`.
     """
     from harness.runner import run_suite
     from harness.suite import load_suite

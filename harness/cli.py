@@ -12,7 +12,8 @@ from harness.hooks import KINDS
 
 app = typer.Typer(
     help="Score every layer of language models against brain recordings and linguistic features. "
-    "Start with `harness run demo`. Exit status: 0 done, 1 a cell failed, 2 bad suite or input.",
+    "Start with `harness run demo`. Exit status: 0 done, 1 a cell failed or an expected score "
+    "was missed, 2 bad suite or input.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -43,7 +44,11 @@ def run(
         return
     results = run_suite(loaded, out=folder.path, device=device, show_progress=True)
     terminal.show_results(results, folder.path)
-    raise typer.Exit(1 if results.failed else 0)
+    for miss in results.misses:
+        print(f"Missed: {miss}")
+    if loaded.expect and not results.misses:
+        print(f"Every expected score was met ({len(loaded.expect)}).")
+    raise typer.Exit(1 if results.failed or results.misses else 0)
 
 
 @app.command()

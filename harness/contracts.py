@@ -189,6 +189,10 @@ class Metric(Plugin):
     def check(self, task: Task) -> None:
         """Raise `InputError` if the task cannot be scored. This runs before any extraction."""
 
+    def prepared(self, task: Task) -> Task:
+        """The task as this metric scores and reports it, such as without labels that it ignores."""
+        return task
+
 
 class Benchmark(Plugin):
     """Gives tasks."""

@@ -32,7 +32,8 @@ class LoadedBenchmark:
     @cached_property
     def tasks(self) -> tuple[Task, ...]:
         """The tasks that are scored. This reads every target, so a finished run never asks."""
-        tasks = tuple(task.screened() for task in self.given)
+        pairs = zip(self.given, self.metrics, strict=True)
+        tasks = tuple(metric.prepared(task.screened()) for task, metric in pairs)
         for task, metric in zip(tasks, self.metrics, strict=True):
             metric.check(task)
             check_ceiling(task)
@@ -150,7 +151,19 @@ def check_cells(suite: Suite, cells: Sequence[Cell]) -> dict[str, int | None]:
                 if same not in by_model:
                     by_model[same] = cell.model.plugin.check(cell.request(task))
                 tokens[cell.activations(task).key] = by_model[same]
+        _check_expectations(suite, cell)
     return tokens
+
+
+def _check_expectations(suite: Suite, cell: Cell) -> None:
+    for index, wanted in enumerate(suite.expect):
+        if (wanted.model, wanted.benchmark) == (cell.model.name, cell.benchmark.entry.name):
+            with suite.origin.at(("expect", index), "expect"):
+                if not cell.applicable:
+                    raise InputError(f"{cell.label} is not applicable, so it has no score.")
+                tasks = cell.benchmark.tasks
+                layered = tasks[0].output == "layers" and not isinstance(cell.model.plugin, Learner)
+                wanted.check_row(tasks, cell.request(tasks[0]).layers if layered else ())
 
 
 def fetch_suite(suite: Suite) -> Iterator[str]:

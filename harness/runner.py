@@ -12,6 +12,7 @@ from pathlib import Path
 from harness.ceilings import recorded_ceiling, with_ceiling
 from harness.contracts import Context, Learner, Metric
 from harness.errors import InputError
+from harness.expectations import find_misses
 from harness.plan import Cell, check_cells, plan_cells
 from harness.progress import Progress
 from harness.provenance import describe_cell
@@ -52,7 +53,7 @@ def run_suite(
 
     results = load_results([folder.path])
     publish(results, folder.path)
-    return results
+    return replace(results, misses=tuple(find_misses(suite.expect, results)))
 
 
 def _attempt(cell: Cell, context: Context, progress: Progress) -> Outcome:

@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError, field_validator
 
 from harness.contracts import Benchmark, Metric, Model
 from harness.errors import InputError, suggest
+from harness.expectations import Expectation
 from harness.options import Options, Plugin, Scope, option_error, split_use
 from harness.protocol import OVERRIDABLE, Protocol
 from harness.reading import Reading
@@ -29,6 +30,8 @@ class SuiteFile(Options):
     """Local `.py` files of plugins. They run as code."""
     models: tuple[Any, ...] = Field(min_length=1)
     benchmarks: tuple[Any, ...] = Field(min_length=1)
+    expect: tuple[Expectation, ...] = ()
+    """Scores that the run must give, or exit with status 1."""
 
 
 class ModelKeys(Options):
@@ -110,6 +113,7 @@ class Suite:
     benchmarks: tuple[BenchmarkEntry, ...]
     scope: Scope
     origin: Origin
+    expect: tuple[Expectation, ...] = ()
 
 
 def load_suite(source: str | PathLike[str] | Mapping[str, Any]) -> Suite:
@@ -132,10 +136,13 @@ def load_suite(source: str | PathLike[str] | Mapping[str, Any]) -> Suite:
         ]
     _check_names(models, origin)
     _check_names(benchmarks, origin)
+    for index, expectation in enumerate(file.expect):
+        with origin.at(("expect", index), "expect"):
+            expectation.check_names(models, benchmarks)
     cells = sum(len(model.seeds) for model in models) * len(benchmarks)
     if cells > MAX_CELLS:
         raise InputError(f"{origin.label}: {cells:,} cells pass the limit of {MAX_CELLS:,}.")
-    return Suite(file.name or stem, tuple(models), tuple(benchmarks), scope, origin)
+    return Suite(file.name or stem, tuple(models), tuple(benchmarks), scope, origin, file.expect)
 
 
 def _find(source: str | PathLike[str]) -> Path:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from harness.errors import InputError
+from harness.expectations import Miss
 from harness.records import (
     DamagedError,
     ListedCell,
@@ -62,6 +63,8 @@ class CellResult:
 class Results:
     name: str
     cells: Sequence[CellResult]
+    misses: Sequence[Miss] = ()
+    """The suite's expected scores that this run missed. Results that are loaded have none."""
 
     @cached_property
     def scores(self) -> pd.DataFrame:
