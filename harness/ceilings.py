@@ -16,11 +16,11 @@ from harness.readout import Readout
 from harness.solvers.correlation import pearson
 from harness.solvers.saturation import extrapolate
 from harness.summary import reduce_targets
-from harness.targets import Targets
 from harness.task import Task
 
 CODE = ("ceilings", "solvers/saturation")
 LOWEST = 0.01  # Dividing by less would blow noise up into a score.
+DOUBTFUL = 0.1
 MAX_VALUES = 2**28
 # Up to five subjects every pool of them is used, as Brain-Score does. Beyond, a sample is.
 MAX_EXHAUSTIVE, MAX_SIZES, POOLS_PER_SIZE = 5, 8, 2
@@ -52,6 +52,9 @@ def with_ceiling(task: Task, metric: Metric, device: str, report: Callable[[floa
     if overall < LOWEST:
         note = f"No ceiling: the subjects hardly predict each other ({method}: {overall:.3f})."
         return replace(task, notes=(*task.notes, note))
+    if overall < DOUBTFUL:
+        note = f"A ceiling of {overall:.3f} could come from noise alone. Quote the raw scores."
+        task = replace(task, notes=(*task.notes, note))
     ceiling = overall if how.normalize == "score" else np.maximum(by_target, LOWEST)
     return replace(task, ceiling=ceiling, ceiling_method=method)
 
@@ -102,13 +105,13 @@ def _compute(
     task: Task, metric: Metric, method: str, device: str, report: Callable[[float], None]
 ) -> np.ndarray:
     responses = np.hstack([values for _, values in task.targets.chunks()])
+    loaded = replace(task.targets, values=responses, key=None)
     names, owner = np.unique(task.targets.labels[:, 0], return_inverse=True)
     ceilings = np.empty((1 if method == "extrapolation" else len(task.folds), len(owner)))
     random = np.random.default_rng(0)
     for subject in range(len(names)):
         own, others = owner == subject, [each for each in range(len(names)) if each != subject]
-        ids = np.asarray(task.targets.ids)[own].tolist()
-        held_out = replace(task, targets=Targets(np.ascontiguousarray(responses[:, own]), ids))
+        held_out = replace(task, targets=loaded.select(np.flatnonzero(own)))
         pools = _pools(others, random) if method == "extrapolation" else {len(names): [others]}
         scores = {
             size: np.vstack(

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -133,12 +134,16 @@ class Futrell2018(Benchmark, TableFormat):
                 f"{_TABLE.name}, and leave the time empty where there is none."
             )
         words = [texts[row] for row in order]
-        ends = np.array([bool(_SENTENCE_END.search(word)) for word in words])
+        # The table marks no sentences. One goes on past its stop in "'Help!' she cried."
+        after_stop = [
+            bool(_SENTENCE_END.search(before)) and not word[0].islower()
+            for before, word in pairwise(["", *words])
+        ]
         return _Corpus(
             words,
             [f"{story:g}" for story in stories],
             [f"{story:g}.{zone:g}" for story, zone in places[order]],
-            opens_story | np.roll(ends, 1),
+            opens_story | np.array(after_stop),
             table.numbers(["meanItemRT"])[order],
         )
 
