@@ -77,6 +77,5 @@ def test_the_real_table_has_the_corpus(real_data):
     suite = load_suite({"models": [LENGTH], "benchmarks": [entry]})
     [task] = load_benchmark(suite.benchmarks[0]).tasks
     assert (len(task.stimuli), len(set(task.groups))) == (10_256, 10)
-    # Brain-Score counts 481 sentences, and the corpus's treebank 485.
-    assert 481 <= len(task.stimuli) - len(task.rows) <= 485
+    assert len(task.stimuli) - len(task.rows) == 480  # Sentences. Brain-Score's file marks 481.
     assert task.sources[0].official

@@ -104,6 +104,7 @@ class Futrell2018(Benchmark, TableFormat):
         if not fitted and "folds" in protocol.overrides:
             raise InputError(f"The protocol {protocol.name} fits nothing, so it has no `folds`.")
         ceiling, method = _ceiling(corpus, source, protocol)
+        untimed = np.sum(~np.isfinite(means))
         task = Task(
             stimuli=_stimuli(corpus, as_one=protocol.name == BRAINSCORE.name),
             rows=rows,
@@ -115,6 +116,7 @@ class Futrell2018(Benchmark, TableFormat):
             ceiling=ceiling,
             ceiling_method=method,
             sources=[source],
+            notes=[f"Words with no reading time are context only: {untimed:,}."] if untimed else [],
         )
         return [task]
 
