@@ -1,0 +1,166 @@
+"""The `corpus` option: finds a corpus's files, and reads each in its format."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property, lru_cache
+from os.path import commonpath
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import model_validator
+
+from harness.api import InputError, Options, Source, listing, read_text
+
+from . import builtin
+from .dependencies import read_conllu
+from .ontonotes import read_gold_conll, read_saved
+from .plain import read_plain
+from .sentence import Sentence
+from .trees import read_trees
+
+_READERS = {
+    "penn": read_trees,
+    "conllu": read_conllu,
+    "gold_conll": read_gold_conll,
+    "datasets": read_saved,
+    "text": read_plain,
+}
+_ENDINGS = {
+    "penn": (".mrg", ".ptb", ".penn", ".parse", ".tree", ".trees"),
+    "conllu": (".conllu",),
+    "gold_conll": ("gold_conll",),
+    "datasets": (".parquet", ".arrow"),
+    "text": (".txt", ".text"),
+}
+# Annotation in a file named as text would otherwise be read as prose.
+_LOOKS = {
+    "penn": re.compile(r"^\s*\(\s*[A-Z\d-]*\s*\([A-Z]", re.MULTILINE),
+    "conllu": re.compile(r"^1\t([^\t\n]*\t){8}", re.MULTILINE),
+    "gold_conll": re.compile(r"^#begin document", re.MULTILINE),
+}
+_BESIDE_A_CORPUS = re.compile(r"\.|(licen[sc]e|readme)\b|cache-.*\.arrow", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class CorpusFile:
+    name: str
+    """Its path within the corpus."""
+    sentences: tuple[Sentence, ...]
+    source: Source | None = None
+
+
+class Corpus(Options):
+    """A built-in name, a file, a folder or a glob; or a mapping with that as `source`."""
+
+    source: Literal["gum", "masc", "simulated"] | Path
+    """Write `./gum` for a folder of that name."""
+    files: str = "*"
+    """A pattern that the files' names must match, such as `GUM_news*`."""
+    format: Literal["penn", "conllu", "gold_conll", "datasets", "text"] | None = None
+    """Default: by the files' endings. The built-in `gum` comes as `penn` or `conllu`."""
+    encoding: str = "utf-8-sig"
+    """The encoding of the files, such as `cp1252`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_source(cls, data: Any) -> Any:
+        return data if isinstance(data, Mapping | Corpus) else {"source": data}
+
+    @property
+    def name(self) -> str:
+        name = self.source if isinstance(self.source, str) else self.source.name
+        return name if self.files == "*" else f"{name} ({self.files})"
+
+    @property
+    def credit(self) -> list[str]:
+        return [builtin.CREDITS[self.source]] if isinstance(self.source, str) else []
+
+    def read(self) -> Iterator[CorpusFile]:
+        """The files in the order of their paths, each read only when it is reached."""
+        if self.source == "simulated":
+            yield CorpusFile("simulated", tuple(builtin.simulated_sentences()))
+            return
+        format, sources = self._located
+        root = commonpath([source.path.parent for source in sources])
+        for source in sources:
+            path = source.path
+            name = path.name if source.official else path.relative_to(root).as_posix()
+            yield CorpusFile(name, _read(source, format, self.encoding), source)
+
+    def fingerprint(self) -> list[Any]:
+        if self.source == "simulated":
+            return [self.source]
+        format, sources = self._located
+        return [format, self.encoding, [source.sha256 for source in sources]]
+
+    @cached_property
+    def _located(self) -> tuple[str, list[Source]]:
+        if isinstance(self.source, Path):
+            format, paths = self._chosen(self.source)
+            return format, [Source.of(path) for path in paths]
+        offered = builtin.downloads(self.source, self.format or "penn")
+        names = [Path(download.name).name for download in offered]
+        wanted = [d for d, name in zip(offered, names, strict=True) if self._matches(name)]
+        if not wanted:
+            raise InputError(f"No file of {self.source} is {self.files}. It has {listing(names)}.")
+        return self.format or "penn", [download.get() for download in wanted]
+
+    def _matches(self, name: str) -> bool:
+        return fnmatchcase(name.casefold(), self.files.casefold())
+
+    def _chosen(self, source: Path) -> tuple[str, list[Path]]:
+        paths = [source] if source.is_file() else _files(source)
+        paths = [path for path in paths if self._matches(path.name)]
+        if not paths:
+            raise InputError(
+                f"{source}: there is no such file, or none there is named {self.files}. Paths "
+                f"start at the suite's folder. The built-in corpora are {listing(builtin.CREDITS)}."
+            )
+        found = defaultdict(list)
+        for path in paths:
+            found[_format_by_ending(path)].append(path)
+        if self.format:
+            return self.format, found[self.format] or found[None] + found["text"] or paths
+        if not found.keys() - {None, "text"}:
+            for path in found.pop("text", None) or (paths if source.is_file() else []):
+                start = read_text(path, self.encoding)[:20_000]
+                looks = (name for name, look in _LOOKS.items() if look.search(start))
+                found[next(looks, _format_by_ending(path))].append(path)
+            formats = found.keys() - {None}
+        else:
+            formats = found.keys() - {None, "text"}
+        if len(formats) != 1:
+            fault = "mixes formats" if formats else "has no known ending"
+            choices = listing(sorted(map(str, formats)) or _READERS)
+            raise InputError(
+                f"{source} {fault}. Write `corpus: {{source: ..., format: ...}}` with one of: "
+                f"{choices}."
+            )
+        [format] = formats
+        return str(format), found[format]
+
+
+def _files(source: Path) -> list[Path]:
+    """The files under a folder, or under whatever a glob matches, sorted alike on any system."""
+    root = next(folder for folder in (source, *source.parents) if folder.is_dir())
+    matches = [root] if root == source else root.glob(source.relative_to(root).as_posix())
+    paths = {path for match in matches for path in (match, *match.rglob("*")) if path.is_file()}
+    wanted = (
+        path
+        for path in paths
+        if not _BESIDE_A_CORPUS.match(path.name)
+        and not any(part.startswith(".") for part in path.relative_to(root).parts)
+    )
+    return sorted(wanted, key=Path.as_posix)
+
+
+def _format_by_ending(path: Path) -> str | None:
+    return next((name for name, ends in _ENDINGS.items() if path.name.lower().endswith(ends)), None)
+
+
+@lru_cache(maxsize=256)
+def _read(source: Source, format: str, encoding: str) -> tuple[Sentence, ...]:
+    return tuple(_READERS[format](source.path, encoding))

@@ -1,0 +1,69 @@
+"""NLTK's perceptron tagger, trained on a corpus, for words that have no annotation."""
+
+import json
+import random
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.metadata import version
+from typing import Any
+
+from harness.api import InputError, cache_dir, digest
+
+MAX_TRAINING_WORDS = 300_000
+MAX_LABELS = 200
+_BLOCKS = 50  # The corpus is cut into this many runs of sentences, and every tenth is held out.
+
+Tagged = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Tagger:
+    perceptron: Any
+    accuracy: float
+    """On the held-out words."""
+    chance: float
+    """The held-out accuracy of always giving the commonest label."""
+    held_out: int
+
+    def tag(self, words: Sequence[str]) -> list[str]:
+        return [label for _, label in self.perceptron.tag(list(words))]
+
+
+@lru_cache(maxsize=8)
+def trained_tagger(sentences: tuple[Tagged, ...]) -> Tagger:
+    """Trained on nine tenths of the sentences, or read from the cache."""
+    from nltk.tag.perceptron import PerceptronTagger
+
+    if len(sentences) < 10:
+        raise InputError(f"A tagger needs 10 sentences, and the corpus has {len(sentences)}.")
+    blocks = min(_BLOCKS, len(sentences))
+    held = [index * blocks // len(sentences) % 10 == 9 for index in range(len(sentences))]
+    train = [list(sentence) for sentence, out in zip(sentences, held, strict=True) if not out]
+    test = [sentence for sentence, out in zip(sentences, held, strict=True) if out]
+    counts = Counter(label for sentence in train for _, label in sentence)
+    if len(counts) > MAX_LABELS:
+        raise InputError(f"A tagger learns up to {MAX_LABELS} labels, not {len(counts):,}.")
+
+    file = cache_dir() / "taggers" / f"{digest(train, version('nltk'))}.json"
+    try:
+        perceptron = PerceptronTagger.decode_json_obj(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError):  # Missing or cut short.
+        perceptron = PerceptronTagger(load=False)
+        state = random.getstate()  # NLTK shuffles with the global generator.
+        random.seed(0)
+        try:
+            perceptron.train(train)
+        finally:
+            random.setstate(state)
+        with suppress(OSError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(json.dumps(perceptron.encode_json_obj()), encoding="utf-8")
+
+    truth = [label for sentence in test for _, label in sentence]
+    guesses = [label for s in test for _, label in perceptron.tag([word for word, _ in s])]
+    right = sum(guess == label for guess, label in zip(guesses, truth, strict=True))
+    commonest = counts.most_common(1)[0][0]
+    return Tagger(perceptron, right / len(truth), truth.count(commonest) / len(truth), len(truth))
