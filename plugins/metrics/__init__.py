@@ -7,8 +7,12 @@ from harness import hookimpl
 def harness_metrics() -> dict[str, str]:
     return {
         "cka": f"{__name__}.similarity:Cka",
+        "logistic": f"{__name__}.logistic:Logistic",
         "ols": f"{__name__}.linear:Ols",
         "pearson": f"{__name__}.correlation:Pearson",
+        "probe_baselines": f"{__name__}.baselines:ProbeBaselines",
+        "rank_sum": f"{__name__}.selectivity:RankSum",
         "ridge": f"{__name__}.linear:Ridge",
         "rsa": f"{__name__}.similarity:Rsa",
+        "saga": f"{__name__}.logistic:Saga",
     }

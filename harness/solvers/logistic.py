@@ -1,0 +1,197 @@
+"""Multinomial logistic regression with an L2 penalty, for many targets on the same features.
+
+Each fit minimises, as scikit-learn's `LogisticRegression` does,
+
+    f(W, b) = sum of -log softmax(W x + b)[y]  +  |W|² / 2C.
+
+The standardised features are rotated once onto their principal axes, where X'X = diag(s). That
+leaves the penalty as it is, and makes the Hessian for class k nearly diagonal: h_k s + 1/C, with
+h_k the mean of p_k (1 - p_k). L-BFGS starts from that diagonal. All targets step together, so
+that each step is two large matrix products.
+
+f curves by at least 1/C along the weights, so with g its gradient, C |g|² / 2 bounds how far f
+lies above its minimum. A fit stops when that is a small fraction of f. The intercepts, which have
+no penalty, count by their own curvature.
+"""
+
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from harness.solvers.devices import linear
+
+_MEMORY = 8  # Steps that L-BFGS remembers.
+_BATCH_VALUES = 2**24  # The most logits to hold at once, unless one target has more.
+
+
+@dataclass(frozen=True)
+class Fit:
+    predicted: np.ndarray
+    """The class of each test row."""
+    objective: float
+    steps: int
+    """Evaluations of the objective."""
+    converged: bool
+
+
+@dataclass(frozen=True)
+class _Point:
+    """The objective at some weights: (classes, axes + 1), with the intercepts last."""
+
+    weights: torch.Tensor
+    value: float
+    gradient: torch.Tensor
+    curvature: torch.Tensor
+    """h: (classes, 1)."""
+
+
+class Design:
+    """Features, standardised by the training rows and rotated, with a last column of ones."""
+
+    def __init__(self, features: np.ndarray, train: np.ndarray, test: np.ndarray, device: str):
+        rounding = np.finfo(np.result_type(features.dtype, np.float32)).eps
+        x, held = (np.asarray(features[r], np.result_type(features, "f4")) for r in (train, test))
+        mean = x.mean(axis=0, dtype=float)
+        for rows in (x, held):
+            rows -= mean.astype(x.dtype)
+        spread = np.sqrt(np.einsum("ij,ij->j", x, x, dtype=float) / len(x))
+        # A column that varies only by rounding is constant: scaling it up would invent a feature.
+        spread[spread <= 4 * rounding * np.abs(mean)] = np.inf
+        known, unseen = (
+            torch.from_numpy(rows / spread.astype(x.dtype)).float().to(device) for rows in (x, held)
+        )
+        columns = known.T.contiguous()
+        gram = linear(columns, columns)
+        values, vectors = torch.linalg.eigh(gram if gram.is_cuda else gram.cpu())
+        axes = vectors.T.contiguous().to(device)
+        self.train, self.test = (
+            torch.nn.functional.pad(linear(rows, axes), (0, 1), value=1.0)
+            for rows in (known, unseen)
+        )
+        self.columns = self.train.T.contiguous()
+        self.squares = torch.nn.functional.pad(values.clamp(min=0), (0, 1), value=len(x)).to(device)
+
+
+def fit_logistic(
+    design: Design, labels: np.ndarray, *, c: float, tolerance: float, max_steps: int
+) -> list[Fit]:
+    """One fit for each column of `labels`, which has a class number for each training row."""
+    targets = [_Target(design, column, c) for column in labels.T]
+    fits: list[Fit] = []
+    for batch in _batches(targets, len(labels)):
+        searches = {target: target.minimise(tolerance, max_steps) for target in batch}
+        trials = {target: next(search) for target, search in searches.items()}
+        found = {}
+        while trials:
+            for target, point in zip(list(trials), _evaluate(design, trials), strict=True):
+                try:
+                    trials[target] = searches[target].send(point)
+                except StopIteration as stop:
+                    found[target] = stop.value
+                    del trials[target]
+        fits += [found[target] for target in batch]
+    return fits
+
+
+class _Target:
+    def __init__(self, design: Design, labels: np.ndarray, c: float):
+        self.design = design
+        self.classes, codes, self.counts = np.unique(
+            labels, return_inverse=True, return_counts=True
+        )
+        self.codes = torch.from_numpy(codes).to(design.train.device)[None]
+        # For two classes scikit-learn penalises the one difference of their weights: twice as much.
+        self.penalty = torch.full_like(design.squares, (2 if len(self.classes) == 2 else 1) / c)
+        self.penalty[-1] = 0
+
+    def minimise(self, tolerance: float, max_steps: int) -> Generator[torch.Tensor, _Point, Fit]:
+        """L-BFGS. It yields each trial's weights, and is sent the objective there."""
+        start = self.penalty.new_zeros(len(self.classes), len(self.penalty))
+        start[:, -1] = start.new_tensor(np.log(self.counts / self.counts.sum()))
+        point = yield start
+        history: deque[tuple[torch.Tensor, torch.Tensor, float]] = deque(maxlen=_MEMORY)
+        steps, length = 1, 1.0
+        while not (converged := self._excess(point) <= tolerance * point.value):
+            if steps >= max_steps or length < 1e-8:
+                break
+            if length == 1.0:
+                direction = self._direction(point, history)
+                slope = _dot(point.gradient, direction)
+            trial = yield torch.add(point.weights, direction, alpha=length)
+            steps += 1
+            # f is convex, so it has fallen if it still slopes down, even where rounding hides that.
+            fell = trial.value <= point.value + 1e-4 * length * slope
+            if not (fell or _dot(trial.gradient, direction) <= 0):
+                length *= 0.3
+                continue
+            step, change = trial.weights - point.weights, trial.gradient - point.gradient
+            if (product := _dot(step, change)) > 0:
+                history.append((step, change, product))
+            point, length = trial, 1.0
+        chosen = linear(self.design.test, point.weights).argmax(dim=1).cpu().numpy()
+        return Fit(self.classes[chosen], point.value, steps, converged)
+
+    def _excess(self, point: _Point) -> float:
+        """How far the objective may still lie above its minimum."""
+        weights, intercepts = point.gradient[:, :-1], point.gradient[:, -1:]
+        own = intercepts.square() / (point.curvature * self.design.squares[-1])
+        return float(weights.square().sum() / self.penalty[0] + own.sum()) / 2
+
+    def _direction(
+        self, point: _Point, history: Sequence[tuple[torch.Tensor, torch.Tensor, float]]
+    ) -> torch.Tensor:
+        inverse = (point.curvature * self.design.squares + self.penalty).reciprocal_()
+        direction, shares = -point.gradient, []
+        for step, change, product in reversed(history):
+            shares.append(_dot(step, direction) / product)
+            direction.sub_(change, alpha=shares[-1])
+        direction *= inverse
+        if history:
+            _, change, product = history[-1]
+            direction *= product / _dot(change, change * inverse)
+        for (step, change, product), share in zip(history, reversed(shares), strict=True):
+            direction.add_(step, alpha=share - _dot(change, direction) / product)
+        return direction
+
+
+def _dot(a: torch.Tensor, b: torch.Tensor) -> float:
+    return torch.dot(a.view(-1), b.view(-1)).item()
+
+
+def _evaluate(design: Design, trials: dict[_Target, torch.Tensor]) -> list[_Point]:
+    sizes = [len(weights) for weights in trials.values()]
+    # Logits (classes, rows), which become probabilities and then residuals in place.
+    residuals = linear(torch.cat(list(trials.values())), design.train)
+    losses, curvatures = [], []
+    for target, own in zip(trials, residuals.split(sizes), strict=True):
+        # The floor keeps exp() away from denormal numbers, which are very slow.
+        own.sub_(own.amax(dim=0))
+        true = own.gather(0, target.codes)
+        total = own.clamp_(min=-30).exp_().sum(dim=0)
+        own /= total
+        losses.append((total.log_() - true).sum())
+        spread = own.sum(dim=1) - torch.linalg.vector_norm(own, dim=1).square_()
+        curvatures.append(spread.clamp_(min=1e-3)[:, None] / own.shape[1])
+        own.scatter_add_(0, target.codes, true.fill_(-1))
+    gradients = linear(residuals, design.columns).split(sizes)
+    points = []
+    for (target, weights), loss, gradient, curvature in zip(
+        trials.items(), losses, gradients, curvatures, strict=True
+    ):
+        pull = weights * target.penalty
+        value = loss.item() + _dot(pull, weights) / 2
+        points.append(_Point(weights, value, pull.add_(gradient), curvature))
+    return points
+
+
+def _batches(targets: Sequence[_Target], rows: int) -> Iterator[list[_Target]]:
+    batch: list[_Target] = []
+    for target in targets:
+        if batch and rows * sum(len(each.classes) for each in (*batch, target)) > _BATCH_VALUES:
+            yield batch
+            batch = []
+        batch.append(target)
+    yield batch
