@@ -1,4 +1,4 @@
-# A first run, on simulated responses to generated sentences. Its scores say nothing of brains.
+# A first run, on generated sentences and simulated responses. Its scores say nothing of brains.
 name: demo
 models:
   - {name: distilgpt2, use: hf, checkpoint: distilbert/distilgpt2}
@@ -10,3 +10,11 @@ models:
   - {name: length, use: features, features: [word_count, char_count]}
 benchmarks:
   - simulated
+  - name: simulated-words
+    use: probe
+    corpus: simulated
+    sentences: 100
+    skip: 20
+    targets: [pos12, tree_depth]
+    offsets: [0, 1]
+    identity: true

@@ -74,18 +74,22 @@ def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
     figure.legend(list(handles.values()), labels, loc="outside right center")
 
 
+def complete_scores(results: Results, benchmark: str) -> pd.DataFrame:
+    """The scores of the models that have a result for every seed."""
+    partial = {cell.model for cell in results.select(benchmark=benchmark) if cell.status != "ok"}
+    scores = results.scores
+    return scores[(scores["benchmark"] == benchmark) & ~scores["model"].isin(partial)]
+
+
 def layer_figure(results: Results, benchmark: str) -> Figure | None:
     """Score by layer, with the mean and SD over seeds: a panel for each headline target."""
-    board = results.leaderboard
-    complete = board[(board["benchmark"] == benchmark) & (board["status"] == "ok")]["model"]
-    scores = results.scores
-    scores = scores[(scores["benchmark"] == benchmark) & scores["model"].isin(complete)]
+    scores = complete_scores(results, benchmark)
     if scores.empty:
         return None
     targets = list(headline_targets(results.select(benchmark=benchmark)).items())[:MAX_PANELS]
     across = min(len(targets), 3)
     down = math.ceil(len(targets) / across)
-    height = max(4.0, 1.9 * down, 0.22 * complete.nunique() + 0.8)
+    height = max(4.0, 1.9 * down, 0.22 * scores["model"].nunique() + 0.8)
     figure = Figure(figsize=(7.5 if across == 1 else 2.8 * across + 2, height))
     handles: dict[str, Any] = {}
     for index, (target, metric) in enumerate(targets):
@@ -102,21 +106,15 @@ def layer_figure(results: Results, benchmark: str) -> Figure | None:
 
 def draw_layers(axes: Axes, results: Results, rows: pd.DataFrame) -> dict[str, Line2D]:
     """A curve per model. One that has no layers is a level line."""
-    curves = {
-        model: own[own["layer"] != "best"]
-        .groupby("layer", sort=False)["score"]
-        .agg(["mean", "std"])
-        for model, own in rows.groupby("model", sort=False)
-    }
-    depths = {model: _depths(curve.index) for model, curve in curves.items() if len(curve) > 1}
-    tops = [depth[-1] for depth in depths.values()]
-    relative = bool(tops) and max(tops) > 3 * min(tops)
+    depths, relative = layer_depths(rows)
     handles = {}
     for model, own in rows.groupby("model", sort=False):
-        style, curve = model_style(results, model), curves[model]
+        style = model_style(results, model)
         if model in depths:
-            x = depths[model] / (depths[model][-1] if relative else 1)
-            [handles[model]] = axes.plot(x, curve["mean"], linewidth=1.4, **style)
+            by_layer = own[own["layer"] != "best"].groupby("layer", sort=False)["score"]
+            x, curve = depths[model], by_layer.agg(["mean", "std"])
+            every = math.ceil(len(x) / 13)
+            [handles[model]] = axes.plot(x, curve["mean"], linewidth=1.4, markevery=every, **style)
             low, high = curve["mean"] - curve["std"], curve["mean"] + curve["std"]
             axes.fill_between(x, low, high, color=style["color"], alpha=0.18, linewidth=0)
         else:
@@ -131,6 +129,15 @@ def draw_layers(axes: Axes, results: Results, rows: pd.DataFrame) -> dict[str, L
     elif not relative:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return handles
+
+
+def layer_depths(rows: pd.DataFrame) -> tuple[dict[str, np.ndarray], bool]:
+    """Where each model's layers lie on the x axis, and whether that is scaled from 0 to 1."""
+    layers = rows[rows["layer"] != "best"].groupby("model", sort=False)["layer"].unique()
+    depths = {model: _depths(names) for model, names in layers.items() if len(names) > 1}
+    tops = [depth[-1] for depth in depths.values()]
+    relative = bool(tops) and max(tops) > 3 * min(tops)
+    return {model: x / (x[-1] if relative else 1) for model, x in depths.items()}, relative
 
 
 def _depths(layers: Sequence[str]) -> np.ndarray:

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
+from harness.plot import Plot
+from harness.report import plots
 from harness.report.figures import layer_figure
+from harness.report.leaderboard import benchmark_info
 from harness.report.results import Results
 
 
@@ -20,5 +23,18 @@ class Picture:
 
 
 def pictures(results: Results, benchmark: str) -> Iterator[Picture]:
-    if (figure := layer_figure(results, benchmark)) is not None:
+    """Score by layer, then the figures that the benchmark declared."""
+    info = benchmark_info(results.select(benchmark=benchmark))
+    declared = {plot["name"]: Plot.model_validate(plot) for plot in (info.plots if info else ())}
+    if "layers" not in declared and (figure := layer_figure(results, benchmark)) is not None:
         yield Picture("layers", "Score by layer. Bands show the SD over seeds.", figure)
+    for name, plot in declared.items():
+        if plot.kind in ("curves", "bars"):
+            draw = plots.curves if plot.kind == "curves" else plots.bars
+            if (figure := draw(results, benchmark, plot)) is not None:
+                yield Picture(name, plot.caption, figure)
+            continue
+        draw_model = plots.table if plot.kind == "table" else plots.heatmap
+        for model in results.models:
+            if (figure := draw_model(results, benchmark, model, plot)) is not None:
+                yield Picture(f"{name}-{model}", f"{model}: {plot.caption}", figure, model)

@@ -12,6 +12,8 @@ def harness_benchmarks() -> dict[str, str]:
         "fedorenko2016": f"{__name__}.fedorenko2016:Fedorenko2016",
         "futrell2018": f"{__name__}.futrell2018:Futrell2018",
         "pereira2018": f"{__name__}.pereira2018:Pereira2018",
+        "probe": f"{__name__}.probe:Probe",
+        "selectivity": f"{__name__}.selectivity:Selectivity",
         "simulated": f"{__name__}.simulated:Simulated",
         "table": f"{__name__}.table:TableBenchmark",
         "tuckute2024": f"{__name__}.tuckute2024:Tuckute2024",
