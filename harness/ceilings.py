@@ -47,12 +47,14 @@ def with_ceiling(task: Task, metric: Metric, device: str, report: Callable[[floa
         return replace(task, notes=(*task.notes, f"No ceiling. {obstacle}"))
     values, how = _cached(task, metric, method, device, report), protocol.aggregation
     by_target = values.mean(axis=0)
-    order = values if how.folds == "last" else by_target
-    overall = float(np.mean(reduce_targets(order, task.targets.labels[:, 0], how)))
+    by_fold, pooled = (
+        reduce_targets(v, task.targets.labels[:, 0], how) for v in (values, by_target)
+    )
+    overall = float(by_fold.mean() if how.folds == "last" else pooled)
     if overall < LOWEST:
         note = f"No ceiling: the subjects hardly predict each other ({method}: {overall:.3f})."
         return replace(task, notes=(*task.notes, note))
-    if overall < DOUBTFUL:
+    if overall < max(DOUBTFUL, 3 * by_fold.std() / np.sqrt(len(by_fold))):
         note = f"A ceiling of {overall:.3f} could come from noise alone. Quote the raw scores."
         task = replace(task, notes=(*task.notes, note))
     ceiling = overall if how.normalize == "score" else np.maximum(by_target, LOWEST)

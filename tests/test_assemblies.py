@@ -6,6 +6,8 @@ import shutil
 import netcdf_files as files
 import numpy as np
 import pytest
+import torch
+import transformers
 import xarray
 from harness_plugins.benchmarks import blank2014, pereira2018
 from hypothesis import given
@@ -13,7 +15,7 @@ from hypothesis import strategies as st
 from scipy.stats import median_abs_deviation
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold, KFold
-from support import LENGTH, score
+from support import LENGTH, activations, score
 
 from harness import InputError
 from harness.api import FoldPlan
@@ -86,6 +88,23 @@ def test_schrimpf2021_is_a_median_of_medians_over_merged_experiments(run, tmp_pa
     expected = [np.median(subjects), 1.4826 * median_abs_deviation(subjects)]
     np.testing.assert_allclose(rows.score[["r", "r_mad"]], expected, atol=1e-9)
     np.testing.assert_allclose(rows.normalized[["r", "r_mad"]], np.divide(expected, 0.5), atol=1e-9)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "bert"])
+def test_schrimpf2021_reads_the_last_token_of_separately_tokenised_parts(tiny, tmp_path, family):
+    entry = {"use": "blank2014", "path": files.blank(tmp_path / "data.nc")}
+    [task] = tasks(entry | {"protocol": "schrimpf2021", "window": 32})
+    model = {"use": "hf", "checkpoint": tiny(family)}
+    found = activations(model, task.stimuli, ["3"], **dict(task.protocol.reading))["3"]
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny(family))
+    network = transformers.AutoModel.from_pretrained(tiny(family)).eval()
+    start, tokens = [2] if family == "bert" else [], []
+    for row, part in enumerate(task.stimuli.documents[0].parts):
+        tokens += tokenizer(part.strip(), add_special_tokens=False).input_ids
+        states = network(torch.tensor([start + tokens[len(start) - 32 :]])).last_hidden_state
+        np.testing.assert_allclose(found[row], states[0, -1].detach(), atol=1e-4)
+    assert len(tokens) > 32
 
 
 @given(st.lists(st.integers(0, 12), min_size=40, max_size=80))

@@ -137,7 +137,9 @@ class AssemblyBenchmark(Benchmark, Layout):
         if not isinstance(where, dict):
             return where
         return {
-            field: [str(value) for value in (values if isinstance(values, list) else [values])]
+            field: [
+                str(value) for value in (values if isinstance(values, list | tuple) else [values])
+            ]
             for field, values in where.items()
         }
 
