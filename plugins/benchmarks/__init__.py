@@ -11,10 +11,13 @@ def harness_benchmarks() -> dict[str, str]:
         "blank2014": f"{__name__}.blank2014:Blank2014",
         "fedorenko2016": f"{__name__}.fedorenko2016:Fedorenko2016",
         "futrell2018": f"{__name__}.futrell2018:Futrell2018",
+        "lebel2023": f"{__name__}.lebel2023:LeBel2023",
         "pereira2018": f"{__name__}.pereira2018:Pereira2018",
         "probe": f"{__name__}.probe:Probe",
         "selectivity": f"{__name__}.selectivity:Selectivity",
         "simulated": f"{__name__}.simulated:Simulated",
         "table": f"{__name__}.table:TableBenchmark",
+        "timeseries": f"{__name__}.timeseries:TimeSeries",
         "tuckute2024": f"{__name__}.tuckute2024:Tuckute2024",
+        "wehbe2014": f"{__name__}.wehbe2014:Wehbe2014",
     }

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat
@@ -55,7 +55,7 @@ _Member = tuple[Subject, list[_Rows]]
 class Continuous(Benchmark):
     """A subclass reads its files into a `Recording`. The rest is done here."""
 
-    protocols = (BLOCKED,)
+    protocols: ClassVar[Sequence[Protocol]] = (BLOCKED,)
 
     resample: Literal["lanczos", "bin-sum", "bin-mean", "spm", "glover"] = "lanczos"
     """How words become scans: a three-lobe Lanczos filter, the sum or mean of the words within

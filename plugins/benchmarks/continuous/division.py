@@ -44,7 +44,7 @@ def divide(
             f"{len(set(names[held]))} of the {len(set(runs))} runs ({listing(dict.fromkeys(runs))})"
             f" are test runs ({listing(test_runs)}). Each subject needs runs of both kinds."
         )
-    tested = {stories[run]: run for run in test_runs}
+    tested = {stories[run]: run for run in test_runs if run in stories}
     for run in dict.fromkeys(names[~held].tolist()):
         if stories[run] in tested:
             raise InputError(

@@ -83,6 +83,16 @@ class Words:
     def midpoints(self) -> np.ndarray:
         return (self.onsets + self.offsets) / 2
 
+    def part(self, entries: np.ndarray) -> "Words":
+        """The words among these of the file's entries, given as a mask."""
+        own = entries[self.kept]
+        texts = [text for text, chosen in zip(self.texts, own, strict=True) if chosen]
+        if not texts:
+            raise InputError(
+                f"{self.path}: a run has 0 of the {len(own)} words. Check their times."
+            )
+        return Words(self.path, texts, self.onsets[own], self.offsets[own], self.kept[entries])
+
     def lowered(self) -> "Words":
         return replace(self, texts=[text.lower() for text in self.texts])
 
