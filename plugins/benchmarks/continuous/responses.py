@@ -160,10 +160,8 @@ def _text(path: Path, form: TableFormat) -> Responses:
     first = next((i for i, (_, cells) in enumerate(rows) if _is_data(cells)), None)
     if first is None:
         raise InputError(f"{path}: no row holds only numbers. Remove any column of text.")
-    # pandas names unnamed columns 0, 1, 2, ...
-    named = [cell for cell in rows[first][1] if cell]
-    first += len(named) > 1 and named == [str(i) for i in range(len(named))]
-    heads, rows = rows[:first], rows[first:]
+    numbered = _is_numbering(path, rows[first:])
+    heads, rows = rows[: first + numbered], rows[first + numbered :]
     if not rows:
         raise InputError(f"{path}: there are no rows under the header.")
     header = _header(path, heads, len(rows[0][1]))
@@ -188,7 +186,8 @@ def _text(path: Path, form: TableFormat) -> Responses:
     except ValueError:  # The slower reader knows decimal commas, and names the faulty line.
         lines = [line for line, _ in rows]
         values = Table(path, names, lines, list(columns.values()), form.decimal).numbers(names)
-    return Responses(path, values.shape, lambda: values, form.decimal, names if header else None)
+    given = names if header and not numbered else None
+    return Responses(path, values.shape, lambda: values, form.decimal, given)
 
 
 _Rows = list[tuple[int, list[str]]]
@@ -217,6 +216,18 @@ def _is_data(cells: Sequence[str]) -> bool:
     # Most cells, so that a first row with one bad value is reported and not taken for a header.
     filled = [cell for cell in cells if cell]
     return 2 * sum(cell in _MISSING or is_number(cell) for cell in filled) >= len(filled) > 0
+
+
+def _is_numbering(path: Path, rows: _Rows) -> bool:
+    """Whether the first row is 0, 1, 2, ..., which is how pandas heads unnamed columns."""
+    line, cells = rows[0]
+    if cells == ["0"] and len(rows) > 1 and not rows[1][1][0].lstrip("-").isdecimal():
+        raise InputError(
+            f"{path}, line {line}: 0 may be the column's name or its first value. "
+            "Give the column another name, or write the value as 0.0."
+        )
+    filled = [cell for cell in cells if cell]
+    return len(cells) > 1 and filled == [str(index) for index in range(len(filled))]
 
 
 def _header(path: Path, heads: _Rows, width: int) -> list[str] | None:
