@@ -1,6 +1,7 @@
 """The corpora that have a name."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,12 @@ def downloads(name: str, format: str) -> list[Download]:
     return [Download(name, f, f"{_URLS[name]}/{f}", f"sha256:{pin}") for f, pin in files.items()]
 
 
-def simulated_sentences() -> Iterator[Sentence]:
+@cache
+def simulated_sentences() -> tuple[Sentence, ...]:
+    return tuple(_generated())
+
+
+def _generated() -> Iterator[Sentence]:
     random = np.random.default_rng(0)
     for index in range(600):
         place = f"sentence {index + 1}"

@@ -81,7 +81,7 @@ class Corpus(Options):
     def read(self) -> Iterator[CorpusFile]:
         """The files in the order of their paths, each read only when it is reached."""
         if self.source == "simulated":
-            yield CorpusFile("simulated", tuple(builtin.simulated_sentences()))
+            yield CorpusFile("simulated", builtin.simulated_sentences())
             return
         format, sources = self._located
         root = commonpath([source.path.parent for source in sources])
