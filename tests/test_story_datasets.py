@@ -34,6 +34,13 @@ def test_alice_leaves_out_s33_and_word_rate_predicts_it(run, real_data, monkeypa
     assert score(run([RATE], ["alice"])) == pytest.approx(0.14, abs=0.04)
 
 
+def test_alice_is_aligned_as_its_authors_aligned_it(real_data):
+    [task] = tasks_of({"use": "alice", "path": str(real_data("alice")), "resample": "spm"})
+    theirs = np.loadtxt(real_data("alice/s18-rate.txt"))
+    ours = task.features(np.ones((len(task.stimuli), 1)))[:, 0]
+    assert np.corrcoef(ours, theirs)[0, 1] > 0.98  # One scan off gives 0.8.
+
+
 @pytest.mark.slow
 def test_alice_agrees_with_an_independent_analysis(run, real_data):
     gpt2 = {"use": "hf", "checkpoint": "openai-community/gpt2", "layers": [0, 3, 6, 9, 12]}

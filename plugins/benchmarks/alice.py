@@ -4,6 +4,8 @@ import csv
 from importlib.resources import files
 from pathlib import Path
 
+from pydantic import Field
+
 from harness.api import Download, FoldPlan, Protocol
 
 from .continuous.benchmark import BLOCKED, Continuous
@@ -34,6 +36,9 @@ class Alice(Continuous):
 
     path: Path | None = None
     """A folder with your own copy: the TextGrid, and `6mm/`. Default: downloaded."""
+    detrend: int = Field(0, ge=0, le=5)
+    """The degree of a polynomial to remove beside the cosines. With one run, no other can share
+    the shape of its drift, so none is needed."""
 
     def recording(self, protocol: Protocol) -> Recording:
         *people, textgrid = (d.get(self.path and self.path / d.name) for d in downloads())
