@@ -249,6 +249,9 @@ WRITERS = {
     "numbered.csv": lambda p, x: pd.DataFrame(x).to_csv(p, index=False),
     "pandas.csv": lambda p, x: pd.DataFrame(x).to_csv(p),
     "reordered.tsv": lambda p, x: frame(x).iloc[:, ::-1].assign(x=1).to_csv(p, sep="\t"),
+    "parcels.csv": lambda p, x: pd.DataFrame(x, columns=[1, 2, 3]).to_csv(p, index=False),
+    "remarks.csv": lambda p, x: frame(x).assign(remarks="seen twice").to_csv(p, index=False),
+    "commas.txt": lambda p, x: frame(x).to_csv(p, sep=" ", decimal=",", index=False),
     "typed.CSV": as_typed,
     "data.h5": save_hdf5,
     "old.mat": lambda p, x: scipy.io.savemat(p, {"bold": x, "tr": 2.0, "who": "someone"}),
@@ -262,6 +265,23 @@ def test_every_format_of_responses_gives_the_same_targets(single, name):
     [expected], [task] = tasks_of(single), tasks_of(single | {"responses": name})
     assert values_of(task) == pytest.approx(values_of(expected), abs=1e-5)
     assert task.targets.regions == ["up", "down", "noise"]
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("a,b\n0.1,0.2\n,\n0.3,0.4\n", "line 3: the row is empty"),
+        ("a,b\n,\n0.3,0.4\n", "line 2: the row is empty"),
+        ("17,42,8\n0.1,0.2,0.3\n", "line 1: these whole numbers may be names or values"),
+        ("0\n0.1\n0.2\n", "line 1: these whole numbers may be names or values"),
+        ("0.1 oops 0.3\n0.1 0.2 0.3\n", "line 1: 'column 2' has 'oops'"),
+        ("a b\n1 0.1 0.2\n2 0.3 0.4\n", "line 1: 2 names stand above 3 columns"),
+        ("0.1 0.2\n0.3\n0.1 0.2\n", "line 2: 1 values, not 2"),
+    ],
+)
+def test_a_line_that_may_or_may_not_be_a_scan_is_refused(single, text, message):
+    Path("bold.txt").write_text(text)
+    refused(single | {"responses": "bold.txt"}, f"bold.txt, {message}")
 
 
 @pytest.fixture

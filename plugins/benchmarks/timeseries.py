@@ -14,8 +14,9 @@ from harness.api import InputError, Protocol, TableFormat, listing, suggest
 from .continuous import patterns
 from .continuous.benchmark import Continuous
 from .continuous.confounds import read_confounds
+from .continuous.nifti import Mask
 from .continuous.recording import Presentation, Recording, Run, Subject
-from .continuous.responses import NIFTI, Mask, Responses, has_suffix, open_responses
+from .continuous.responses import NIFTI, Responses, has_suffix, open_responses
 from .continuous.words import PAUSES, Words, table_words, textgrid_words
 
 MAX_NAMED_REGIONS = 500

@@ -1,6 +1,5 @@
-"""Arrays of responses in text, .npy, HDF5, .mat and NIfTI files. Values are read on demand."""
+"""Arrays of responses in text, .npy, HDF5 and .mat files. Values are read on demand."""
 
-import csv
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from harness.api import InputError, Table, TableFormat, listing, read_text, suggest
+from harness.api import InputError, TableFormat, listing, suggest
 
-from .extra import neuro
+from .numbers import read_numbers
 
 TEXT = (".txt", ".csv", ".tsv", ".1d", ".dat", ".par")
 HDF5 = (".h5", ".hf5", ".hdf5", ".hdf")
 NIFTI = (".nii", ".nii.gz")
-_MISSING = {"", "n/a", "NA"}
 _NOT_NUMBERS = {"char", "cell", "struct", "object", "function", "sparse"}
 
 
@@ -156,151 +154,5 @@ def _hdf5(path: Path, variable: str | None, transposed: bool) -> Responses:
 
 
 def _text(path: Path, form: TableFormat) -> Responses:
-    rows = _cells(path, read_text(path, form.encoding))
-    first = next((i for i, (_, cells) in enumerate(rows) if _is_data(cells)), None)
-    if first is None:
-        raise InputError(f"{path}: no row holds only numbers. Remove any column of text.")
-    numbered = _is_numbering(path, rows[first:])
-    heads, rows = rows[: first + numbered], rows[first + numbered :]
-    if not rows:
-        raise InputError(f"{path}: there are no rows under the header.")
-    header = _header(path, heads, len(rows[0][1]))
-    width = len(header or rows[0][1])
-    for line, cells in rows:
-        if len(cells) < width or any(cells[width:]):
-            raise InputError(f"{path}, line {line}: {len(cells)} values, not {width} as above.")
-    # A column without a name is a saved index, and one without any value a trailing separator.
-    columns = {
-        i: column
-        for i, column in enumerate(zip(*(cells[:width] for _, cells in rows), strict=True))
-        if (header[i] if header else any(column))
-    }
-    names = [header[i] if header else f"column {i + 1}" for i in columns]
-    if len(set(names)) < len(names):
-        raise InputError(f"{path}: {len(names)} columns have {len(set(names))} distinct names.")
-    try:
-        if form.decimal == ",":
-            raise ValueError("A point may mark thousands.")
-        values = np.array([["nan" if c in _MISSING else c for c in x] for x in columns.values()])
-        values = values.astype(float).T
-    except ValueError:  # The slower reader knows decimal commas, and names the faulty line.
-        lines = [line for line, _ in rows]
-        values = Table(path, names, lines, list(columns.values()), form.decimal).numbers(names)
-    given = names if header and not numbered else None
-    return Responses(path, values.shape, lambda: values, form.decimal, given)
-
-
-_Rows = list[tuple[int, list[str]]]
-
-
-def _cells(path: Path, text: str) -> _Rows:
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(" \t,;|")]
-    if not lines:
-        raise InputError(f"{path}: the file is empty.")
-    typical = lines[len(lines) // 2][1]
-    separator = next((mark for mark in "\t;|," if mark in typical), None)
-    if separator is None or (separator == "," and " " in typical.replace(", ", ",").strip()):
-        return [(n, [cell.strip('"') for cell in line.split()]) for n, line in lines]
-    reader = csv.reader((line for _, line in lines), delimiter=separator, skipinitialspace=True)
-    return [(lines[reader.line_num - 1][0], [cell.strip() for cell in row]) for row in reader]
-
-
-def _is_data(cells: Sequence[str]) -> bool:
-    def is_number(cell: str) -> bool:
-        try:
-            float(cell.replace(",", "").replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            return False
-        return True
-
-    # Most cells, so that a first row with one bad value is reported and not taken for a header.
-    filled = [cell for cell in cells if cell]
-    return 2 * sum(cell in _MISSING or is_number(cell) for cell in filled) >= len(filled) > 0
-
-
-def _is_numbering(path: Path, rows: _Rows) -> bool:
-    """Whether the first row is 0, 1, 2, ..., which is how pandas heads unnamed columns."""
-    line, cells = rows[0]
-    if cells == ["0"] and len(rows) > 1 and not rows[1][1][0].lstrip("-").isdecimal():
-        raise InputError(
-            f"{path}, line {line}: 0 may be the column's name or its first value. "
-            "Give the column another name, or write the value as 0.0."
-        )
-    filled = [cell for cell in cells if cell]
-    return len(cells) > 1 and filled == [str(index) for index in range(len(filled))]
-
-
-def _header(path: Path, heads: _Rows, width: int) -> list[str] | None:
-    """The last line above the numbers, unless it is a title."""
-    if not heads:
-        return None
-    line, cells = heads[-1]
-    cells = [cells[0].lstrip("# "), *cells[1:]]  # As numpy.savetxt writes a header.
-    if len(cells) == width + 1 and not cells[0]:
-        cells = cells[1:]
-    named = sum(map(bool, cells))
-    if named == 1 and width > 2:
-        return None
-    if named > width or len(cells) < width - 1:
-        raise InputError(
-            f"{path}, line {line}: {named} names stand above {width} columns of numbers. Give "
-            "each column one name, or remove the line."
-        )
-    return cells if len(cells) >= width else [*cells, ""]
-
-
-@dataclass(frozen=True, eq=False)
-class Mask:
-    """The voxels to read from NIfTI images, in the order that nilearn reads them."""
-
-    path: Path
-    image: Any
-    labels: np.ndarray
-    coordinates: np.ndarray
-    """In the images' world space, in millimetres."""
-
-    @classmethod
-    def read(cls, path: Path) -> "Mask":
-        nibabel = neuro("nibabel")
-        with reading(path):
-            image = nibabel.squeeze_image(nibabel.load(path))
-            values = np.nan_to_num(np.asarray(image.dataobj))
-        if values.ndim != 3:
-            raise InputError(f"{path}: a mask has 3 axes, but this has shape {values.shape}.")
-        inside, labels = values != 0, values[values != 0]
-        if not inside.any():
-            raise InputError(f"{path}: the mask selects 0 of its {values.size:,} voxels.")
-        if labels.min() < 0.5 or np.abs(labels - labels.round()).max() > 0.01:
-            raise InputError(
-                f"{path}: a mask holds 0 and whole positive numbers, but this has values from "
-                f"{labels.min():g} to {labels.max():g}. Threshold it first."
-            )
-        places = nibabel.affines.apply_affine(image.affine, np.argwhere(inside))
-        binary = nibabel.Nifti1Image(inside.astype(np.uint8), image.affine)
-        return cls(path, binary, labels.round().astype(int), places)
-
-    def open(self, path: Path) -> tuple[Responses, float]:
-        """An image's responses, and the time between scans that its header states."""
-        with reading(path):
-            image = neuro("nibabel").load(path)
-        if len(image.shape) != 4:
-            raise InputError(f"{path}: a run has 4 axes, but this has shape {image.shape}.")
-        fix = "Resample the mask to the image, for instance with nilearn.image.resample_to_img."
-        if image.shape[:3] != self.image.shape:
-            raise InputError(
-                f"{self.path}: the mask has shape {self.image.shape}, but {path} has "
-                f"{image.shape[:3]}. {fix}"
-            )
-        if not np.allclose(image.affine, self.image.affine, atol=1e-3):
-            ours, theirs = (x.affine[:3].round(3).tolist() for x in (self.image, image))
-            raise InputError(
-                f"{self.path}: the mask has the affine {ours}, but {path} has {theirs}. {fix}"
-            )
-
-        def read() -> np.ndarray:
-            mask = neuro("nibabel").Nifti1Image(np.asarray(self.image.dataobj), image.affine)
-            return neuro("nilearn.masking").apply_mask(path, mask, ensure_finite=False)
-
-        unit = 1e-3 if image.header.get_xyzt_units()[1] == "msec" else 1.0
-        responses = Responses(path, (image.shape[3], len(self.labels)), read, self.path)
-        return responses, float(image.header.get_zooms()[3]) * unit
+    values, names = read_numbers(path, form)
+    return Responses(path, values.shape, lambda: values, form.decimal, names)

@@ -1,0 +1,139 @@
+"""A text file of numbers, with or without a header.
+
+A row too many or too few shifts every later scan against the words, so a line that may or may not
+be a row is refused.
+"""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from harness.api import InputError, Table, TableFormat, read_text
+
+_MISSING = {"", "n/a", "NA"}
+_Rows = list[tuple[int, list[str]]]  # Each with its line number.
+
+
+def read_numbers(path: Path, form: TableFormat) -> tuple[np.ndarray, list[str] | None]:
+    """Rows by columns, and the columns' names if the file gives any."""
+    rows = _cells(path, read_text(path, form.encoding))
+    data = [index for index, (_, cells) in enumerate(rows) if _is_data(cells)]
+    if not data:
+        raise InputError(f"{path}: there is no row of numbers.")
+    numbered = _is_numbering(path, rows[data[0] :])
+    heads, rows = rows[: data[0] + numbered], rows[data[0] + numbered :]
+    if not rows:
+        raise InputError(f"{path}: there are no rows under the header.")
+    header = _header(path, heads, rows[0][1])
+    width = len(header or rows[0][1])
+    # Under a header, an empty row may be the first scan.
+    for line, cells in [*(row for row in heads[-1:] if header and not any(row[1])), *rows]:
+        if not any(cells):
+            raise InputError(
+                f"{path}, line {line}: the row is empty. Remove it or, if a scan or word is "
+                "missing here, write NaN in it."
+            )
+        if len(cells) < width or any(cells[width:]):
+            raise InputError(f"{path}, line {line}: {len(cells)} values, not {width} as above.")
+    # Left out: a saved index, which has no name; remarks; and what follows a trailing separator.
+    columns = {
+        index: column
+        for index, column in enumerate(zip(*(cells[:width] for _, cells in rows), strict=True))
+        if (header[index] and not _is_remarks(column) if header else any(column))
+    }
+    names = [header[index] if header else f"column {index + 1}" for index in columns]
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"{path}, line {heads[-1][0]}: {len(names)} columns have {len(set(names))} distinct "
+            "names. Give each its own."
+        )
+    table = Table(path, names, [line for line, _ in rows], list(columns.values()), form.decimal)
+    return _values(table), names if header and not numbered else None
+
+
+def _values(table: Table) -> np.ndarray:
+    if table.decimal != ",":
+        try:
+            plain = [["nan" if c in _MISSING else c for c in column] for column in table.cells]
+            return np.array(plain, dtype=float).T
+        except ValueError:
+            pass  # The table's slower reader knows decimal commas, and names a faulty line.
+    return table.numbers(table.header)
+
+
+def _cells(path: Path, text: str) -> _Rows:
+    """The cells of every line that is not blank, up to the last one with a value."""
+    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(" ")]
+    filled = [(n, line) for n, line in lines if line.strip(" \t,;|")]
+    if not filled:
+        raise InputError(f"{path}: the file is empty.")
+    lines = [(n, line) for n, line in lines if n <= filled[-1][0]]
+    typical = filled[len(filled) // 2][1]
+    separator = next((mark for mark in "\t;|," if mark in typical), None)
+    spaced = typical.split()
+    if separator == "," and len(spaced) > 1 and all(_is_number(x) and x[-1] != "," for x in spaced):
+        separator = None  # Decimal commas, between spaces.
+    if separator is None:
+        return [(n, [cell.strip('"') for cell in line.split()]) for n, line in lines]
+    reader = csv.reader((line for _, line in lines), delimiter=separator, skipinitialspace=True)
+    return [(lines[reader.line_num - 1][0], [cell.strip() for cell in row]) for row in reader]
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", "").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return False
+    return True
+
+
+def _is_remarks(column: Sequence[str]) -> bool:
+    return not any(map(_is_number, column)) and not _MISSING.issuperset(column)
+
+
+def _is_data(cells: Sequence[str]) -> bool:
+    """By most cells, so that a first row with one bad value is not taken for a header."""
+    filled = [cell for cell in cells if cell]
+    return 2 * sum(cell in _MISSING or _is_number(cell) for cell in filled) >= len(filled) > 0
+
+
+def _is_numbering(path: Path, rows: _Rows) -> bool:
+    """Whether the first row counts the columns from 0 or 1, as pandas heads unnamed ones."""
+    line, cells = rows[0]
+    filled = [cell for cell in cells if cell]
+    if not all(cell.isdecimal() for cell in filled):
+        return False
+    numbers = [int(cell) for cell in filled]
+    counts = numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    if counts and len(cells) > 1:
+        return True
+    below = [cell for _, row in rows[1:3] for cell in row[-len(filled) :]]
+    if len(set(numbers)) == len(numbers) and below and not any(x.isdecimal() for x in below):
+        raise InputError(
+            f"{path}, line {line}: these whole numbers may be names or values. Give the columns "
+            f"names with a letter in them, or write the values as {numbers[0]}.0 and so on."
+        )
+    return False
+
+
+def _header(path: Path, heads: _Rows, first: Sequence[str]) -> list[str] | None:
+    """The last line of text above the numbers, unless it is a title."""
+    texts = [(line, cells) for line, cells in heads if any(cells)]
+    if not texts:
+        return None
+    line, cells = texts[-1]
+    width = len(first) - (not first[-1] and len(cells) < len(first))  # A trailing separator.
+    cells = [cells[0].lstrip("# "), *cells[1:]]  # As numpy.savetxt writes a header.
+    if len(cells) == width + 1 and not cells[0]:
+        cells = cells[1:]
+    named = sum(map(bool, cells))
+    if named == 1 and width > 2:
+        return None
+    if named > width or len(cells) < width:
+        raise InputError(
+            f"{path}, line {line}: {named} names stand above {width} columns of numbers. Give "
+            "each column one name, or remove the line."
+        )
+    return cells
