@@ -50,6 +50,13 @@ def test_scores_match_brainscores(run, real_data, dataset):
         assert abs(row.difference) < (0.04 if excepted else TOLERANCES[row.protocol]), row
 
 
+@pytest.mark.slow
+def test_openai_gpt_gives_its_published_score_on_tuckutes_real_responses(run, real_data):
+    model = {"use": "hf", "checkpoint": "openai-community/openai-gpt", "layers": [12]}
+    results = run([model], [entry(real_data, "tuckute2024", "brainscore-ridge")])
+    assert score(results) == pytest.approx(0.337, abs=0.0005)
+
+
 def test_the_extrapolated_ceiling_matches_brainscores(run, real_data):
     results = run([LENGTH], [entry(real_data, "blank2014", "brainscore-linear")])
     assert results.cells[0].record.ceiling == pytest.approx(0.4414, abs=0.01)
