@@ -1,7 +1,7 @@
 """Noise ceilings from how well subjects predict each other, by a task's own metric and folds."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import combinations
 from math import comb
@@ -21,7 +21,7 @@ from harness.task import Task
 CODE = ("ceilings", "solvers/saturation")
 LOWEST = 0.01  # Dividing by less would blow noise up into a score.
 DOUBTFUL = 0.1
-MAX_VALUES = 2**28
+SMALL, MAX_VALUES = 2**18, 2**28
 # Up to five subjects every pool of them is used, as Brain-Score does. Beyond, a sample is.
 MAX_EXHAUSTIVE, MAX_SIZES, POOLS_PER_SIZE = 5, 8, 2
 _FEWEST_SUBJECTS = {"leave-one-subject-out": 2, "extrapolation": 3}
@@ -97,10 +97,25 @@ def _cached(
     file = cache_dir() / "ceilings" / f"{key}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(file)
-    values = _compute(task, metric, method, device, report)
+    with _threads_for(task):
+        values = _compute(task, metric, method, device, report)
     with suppress(OSError), replacing(file) as scratch:
         np.save(scratch, values)
     return values
+
+
+@contextmanager
+def _threads_for(task: Task) -> Iterator[None]:
+    """One thread for small fits. Several spend longer waiting for each other than working, by a
+    factor of ten or more when the machine has other work."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1 if len(task.rows) * len(task.targets) < SMALL else threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _compute(
