@@ -5,9 +5,9 @@ Each fit minimises, as scikit-learn's `LogisticRegression` does,
     f(W, b) = sum of -log softmax(W x + b)[y]  +  |W|² / 2C.
 
 The standardised features are rotated once onto their principal axes, where X'X = diag(s). That
-leaves the penalty as it is, and makes the Hessian for class k nearly diagonal: h_k s + 1/C, with
-h_k the mean of p_k (1 - p_k). L-BFGS starts from that diagonal. All targets step together, so
-that each step is two large matrix products.
+leaves the penalty as it is, and makes the Hessian nearly A ⊗ diag(s) + I/C, where A, the mean of
+diag(p) - p p', is only classes by classes. L-BFGS starts from the inverse of that. All targets
+step together, so that each step is two large matrix products.
 
 f curves by at least 1/C along the weights, so with g its gradient, C |g|² / 2 bounds how far f
 lies above its minimum. A fit stops when that is a small fraction of f. The intercepts, which have
@@ -15,7 +15,7 @@ no penalty, count by their own curvature.
 """
 
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,9 @@ from harness.solvers.devices import linear
 
 _MEMORY = 8  # Steps that L-BFGS remembers.
 _BATCH_VALUES = 2**24  # The most logits to hold at once, unless one target has more.
+_FLAT = 1e-6  # The least curvature that is believed.
+
+_Map = Callable[[torch.Tensor], torch.Tensor]
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class _Point:
     value: float
     gradient: torch.Tensor
     curvature: torch.Tensor
-    """h: (classes, 1)."""
+    """A: (classes, classes)."""
 
 
 class Design:
@@ -112,13 +115,17 @@ class _Target:
         start = self.penalty.new_zeros(len(self.classes), len(self.penalty))
         start[:, -1] = start.new_tensor(np.log(self.counts / self.counts.sum()))
         point = yield start
+        # Here the gradient is -(class size) x (class mean). Rows with uncertain classes, which give
+        # the curvature, lie about halfway out to that mean: steps pivot on it, not on the origin.
+        centres = point.gradient / start.new_tensor(-2.0 * self.counts)[:, None]
+        centres[:, -1] = 0
         history: deque[tuple[torch.Tensor, torch.Tensor, float]] = deque(maxlen=_MEMORY)
         steps, length = 1, 1.0
         while not (converged := self._excess(point) <= tolerance * point.value):
             if steps >= max_steps or length < 1e-8:
                 break
             if length == 1.0:
-                direction = self._direction(point, history)
+                direction = _direction(point, history, self._preconditioner(point, centres))
                 slope = _dot(point.gradient, direction)
             trial = yield torch.add(point.weights, direction, alpha=length)
             steps += 1
@@ -136,25 +143,44 @@ class _Target:
 
     def _excess(self, point: _Point) -> float:
         """How far the objective may still lie above its minimum."""
-        weights, intercepts = point.gradient[:, :-1], point.gradient[:, -1:]
-        own = intercepts.square() / (point.curvature * self.design.squares[-1])
+        weights, intercepts = point.gradient[:, :-1], point.gradient[:, -1]
+        own = intercepts.square() / (
+            point.curvature.diagonal().clamp(min=_FLAT) * self.design.squares[-1]
+        )
         return float(weights.square().sum() / self.penalty[0] + own.sum()) / 2
 
-    def _direction(
-        self, point: _Point, history: Sequence[tuple[torch.Tensor, torch.Tensor, float]]
-    ) -> torch.Tensor:
-        inverse = (point.curvature * self.design.squares + self.penalty).reciprocal_()
-        direction, shares = -point.gradient, []
-        for step, change, product in reversed(history):
-            shares.append(_dot(step, direction) / product)
-            direction.sub_(change, alpha=shares[-1])
-        direction *= inverse
-        if history:
-            _, change, product = history[-1]
-            direction *= product / _dot(change, change * inverse)
-        for (step, change, product), share in zip(history, reversed(shares), strict=True):
-            direction.add_(step, alpha=share - _dot(change, direction) / product)
-        return direction
+    def _preconditioner(self, point: _Point, centres: torch.Tensor) -> _Map:
+        # A is singular, as one shift of all logits changes nothing. Give that shift any curvature.
+        curvature = point.curvature + point.curvature.diagonal().mean() / len(self.classes)
+        values, vectors = (part.to(centres) for part in torch.linalg.eigh(curvature.cpu().double()))
+        # A rare class curves more than A says, along its own few rows: count two rows more.
+        values = values.clamp(min=0) + 2 / len(self.design.train)
+        inverse = (values[:, None] * self.design.squares).add_(self.penalty).reciprocal_()
+
+        def apply(gradient: torch.Tensor) -> torch.Tensor:
+            pivoted = torch.addcmul(gradient, centres, gradient[:, -1:], value=-1)
+            step = vectors @ (vectors.T @ pivoted).mul_(inverse)
+            step[:, -1] -= (centres * step).sum(dim=1)
+            return step
+
+        return apply
+
+
+def _direction(
+    point: _Point, history: Sequence[tuple[torch.Tensor, torch.Tensor, float]], inverse: _Map
+) -> torch.Tensor:
+    """The two-loop recursion, from past steps, their changes in gradient, and their products."""
+    direction, shares = -point.gradient, []
+    for step, change, product in reversed(history):
+        shares.append(_dot(step, direction) / product)
+        direction.sub_(change, alpha=shares[-1])
+    direction = inverse(direction)
+    if history:
+        _, change, product = history[-1]
+        direction *= product / _dot(change, inverse(change))
+    for (step, change, product), share in zip(history, reversed(shares), strict=True):
+        direction.add_(step, alpha=share - _dot(change, direction) / product)
+    return direction
 
 
 def _dot(a: torch.Tensor, b: torch.Tensor) -> float:
@@ -167,14 +193,13 @@ def _evaluate(design: Design, trials: dict[_Target, torch.Tensor]) -> list[_Poin
     residuals = linear(torch.cat(list(trials.values())), design.train)
     losses, curvatures = [], []
     for target, own in zip(trials, residuals.split(sizes), strict=True):
-        # The floor keeps exp() away from denormal numbers, which are very slow.
         own.sub_(own.amax(dim=0))
         true = own.gather(0, target.codes)
+        # The floor keeps products of probabilities from denormal numbers, which are very slow.
         total = own.clamp_(min=-30).exp_().sum(dim=0)
         own /= total
         losses.append((total.log_() - true).sum())
-        spread = own.sum(dim=1) - torch.linalg.vector_norm(own, dim=1).square_()
-        curvatures.append(spread.clamp_(min=1e-3)[:, None] / own.shape[1])
+        curvatures.append((own.sum(dim=1).diag() - linear(own, own)) / own.shape[1])
         own.scatter_add_(0, target.codes, true.fill_(-1))
     gradients = linear(residuals, design.columns).split(sizes)
     points = []
