@@ -24,12 +24,16 @@ SUITE = {
 }
 
 
+def solve(x, labels, split, metric):
+    options = {"c": metric.c, "tolerance": metric.tolerance, "max_steps": metric.max_steps}
+    return fit_logistic(Design(x, split.train, split.test, "cpu"), labels[split.train], **options)
+
+
 def compare(x, labels, split, metric):
     """Processor seconds for all targets, and the largest gaps in objective and accuracy."""
     train, test = split.train, split.test
     started = time.process_time()
-    options = {"c": metric.c, "tolerance": metric.tolerance, "max_steps": metric.max_steps}
-    fits = fit_logistic(Design(x, train, test, "cpu"), labels[train], **options)
+    fits = solve(x, labels, split, metric)
     own = time.process_time() - started
 
     z = StandardScaler().fit(x[train]).transform(x)
@@ -56,6 +60,8 @@ if __name__ == "__main__":
     layers = cell.activations(task).get(
         cell.request(task), lambda r: cell.model.plugin.activations(r, Context()), cell.label
     )
+    # Untimed, as oneDNN compiles its kernels on first use, once for a whole run.
+    solve(task.features(next(iter(layers.values()))), task.targets.values, task.splits[2], metric)
     for layer, items in layers.items():
         report = compare(task.features(items), task.targets.values, task.splits[2], metric)
         print(f"Layer {layer}, {len(task.targets)} targets: {report}", flush=True)

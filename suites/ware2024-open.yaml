@@ -13,6 +13,8 @@ models:
     checkpoint: openai-community/gpt2
     init: gaussian
     seeds: [0, 1, 2]
+  # Knows which word it reads and nothing else, so it shows what word identity alone can do.
+  - {name: word-identity, use: random_embedding, width: 768}
 benchmarks:
   - use: probe
     corpus: {source: gum, files: GUM_news*}
@@ -23,3 +25,10 @@ benchmarks:
     corpus: {source: gum, files: GUM_news*}
     types: 20
     without_commonest: 3
+  # Twenty word types can seldom reach p < 0.001. This shares the activations of the one above.
+  - name: selectivity-lenient
+    use: selectivity
+    corpus: {source: gum, files: GUM_news*}
+    types: 20
+    without_commonest: 3
+    metric: {alpha: 0.05}

@@ -212,6 +212,12 @@ def test_plain_text_is_split_as_a_treebank_splits_it(tmp_path):
     assert words["place"][-1] == "a.txt, line 4"
 
 
+def test_plain_text_keeps_its_invisible_marks(tmp_path):
+    stream = read(tmp_path / "a.txt", "A  👨\u200d💻\tsat.")
+    assert text_of(stream) == "A 👨\u200d💻 sat."
+    assert list(stream.stimuli.texts) == stream.words["word"] == ["A", "👨", "💻", "sat", "."]
+
+
 @given(st.text("an't’s .!?\"U1,-\né😀_", max_size=40))
 def test_splitting_keeps_every_visible_character_once(text):
     spans = [span for sentence in split_sentences(text) for span in sentence]

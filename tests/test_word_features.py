@@ -74,6 +74,13 @@ def test_ngrams_against_counts_by_hand(tmp_path):
     )
 
 
+def test_a_corpus_edited_in_place_is_counted_again(tmp_path):
+    for text, share in [("a b b b", 1 / 4), ("a a a b", 3 / 4)]:
+        (tmp_path / "a.txt").write_text(text)
+        counted = feature("unigram", corpus="a.txt", smoothing=False)
+        assert counted.values(stimuli_of(["a"])) == pytest.approx([-log(share)])
+
+
 def test_longer_items_pool_their_words_without_punctuation(tmp_path):
     (tmp_path / "a.txt").write_text("a a a b , ,")
     stimuli = stimuli_of(["a b,", "zebra", ",", ""])

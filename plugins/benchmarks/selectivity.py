@@ -98,7 +98,9 @@ class Selectivity(CorpusBenchmark):
                 groups=words[drawn].tolist(),
                 folds=[Fold(tuple(ids[samples["training"].ravel()]), tuple(ids[held_out]))],
                 extras=extras,
-                **self.facts(stream, feature.notes(stimuli), tables=tables, plots=self._plots()),
+                **self.facts(
+                    stream, feature.notes(stream.stimuli), tables=tables, plots=self._plots()
+                ),
             )
         ]
 

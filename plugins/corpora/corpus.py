@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from harness.api import InputError, Options, Source, listing, read_text
+from harness.api import InputError, Options, Source, digest, listing, read_text
 
 from . import builtin
 from .dependencies import read_conllu
@@ -90,6 +90,10 @@ class Corpus(Options):
             name = path.name if source.official else path.relative_to(root).as_posix()
             yield CorpusFile(name, _read(source, format, self.encoding), source)
 
+    def words(self) -> tuple[str, ...]:
+        """Every word, read once however many features count in the corpus."""
+        return _words(self, digest(self))
+
     def fingerprint(self) -> list[Any]:
         if self.source == "simulated":
             return [self.source]
@@ -164,3 +168,8 @@ def _format_by_ending(path: Path) -> str | None:
 @lru_cache(maxsize=256)
 def _read(source: Source, format: str, encoding: str) -> tuple[Sentence, ...]:
     return tuple(_READERS[format](source.path, encoding))
+
+
+@lru_cache(maxsize=4)
+def _words(corpus: Corpus, content: str) -> tuple[str, ...]:
+    return tuple(word for file in corpus.read() for s in file.sentences for word in s.words)

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.api import read_text
 
 from .dependencies import blocks
-from .sentence import Sentence, Span, laid_out
+from .sentence import Sentence, Span
 
 _LETTER = r"[\w\u0300-\u036f]"
 _CLITIC = r"['’](?i:s|ve|ll|re|d|m)\b"
@@ -45,9 +45,13 @@ def split_sentences(text: str) -> Iterator[list[Span]]:
 
 
 def sentence_at(text: str, spans: Sequence[Span], place: str) -> Sentence:
-    words = [text[start:end] for start, end in spans]
-    spaced = [text[start - 1].isspace() for start, _ in spans]
-    return Sentence(words, *laid_out(words, spaced), place)
+    """White space becomes one space. Invisible marks, which are no words, stay in the text."""
+    written, moved, last = "", [], spans[0][0]
+    for start, end in spans:
+        written += re.sub(r"\s+", " ", text[last:start]) + text[start:end]
+        moved.append((len(written) - (end - start), len(written)))
+        last = end
+    return Sentence([text[start:end] for start, end in spans], written, moved, place)
 
 
 def read_plain(path: Path, encoding: str) -> Iterator[Sentence]:

@@ -33,9 +33,7 @@ class NGram(CorpusFeature):
             raise InputError(
                 f"{self.use} needs a corpus to count in, as in `{{use: {self.use}, corpus: gum}}`."
             )
-        words = [
-            self._key(w) for file in self.corpus.read() for s in file.sentences for w in s.words
-        ]
+        words = [self._key(word) for word in self.corpus.words()]
         if not words:
             raise InputError(f"{self.corpus.source}: the corpus has no words.")
         padded = [""] * (self.length - 1) + words
