@@ -1,6 +1,7 @@
 """Everything that a plugin needs from the core. With `harness.solvers`, the public API."""
 
 from harness.cache import cached_arrays
+from harness.columns import Column
 from harness.contracts import (
     Benchmark,
     Context,
@@ -33,6 +34,7 @@ from harness.task import Task
 __all__ = [
     "Aggregation",
     "Benchmark",
+    "Column",
     "Context",
     "Document",
     "Download",

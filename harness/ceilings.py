@@ -8,6 +8,7 @@ from math import comb
 
 import numpy as np
 
+from harness.aggregation import reduce_targets
 from harness.contracts import Context, Metric
 from harness.errors import InputError
 from harness.keys import core_digest, digest
@@ -15,7 +16,6 @@ from harness.locations import cache_dir, replacing
 from harness.readout import Readout
 from harness.solvers.correlation import pearson
 from harness.solvers.saturation import extrapolate
-from harness.summary import reduce_targets
 from harness.task import Task
 
 CODE = ("ceilings", "solvers/saturation")

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need, so that `--help` and `list` start at once."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -125,7 +126,7 @@ def leaderboard(
         bool, Option("--check", help="Write nothing; exit 1 if the files would change.")
     ] = False,
 ) -> None:
-    """Rebuild the tables and figures from result files alone."""
+    """Rebuild the tables, figures and pages from result files alone."""
     from harness import terminal
     from harness.report.publish import differences, publish
     from harness.report.results import load_results
@@ -139,6 +140,42 @@ def leaderboard(
         raise typer.Exit(1 if changes else 0)
     publish(results, target)
     terminal.show_results(results, target)
+
+
+@app.command()
+def compare(
+    folder: Annotated[Path, Argument(help="The --out folder of a run.")],
+    a: Annotated[str, Argument(help="A model's name.")],
+    b: Annotated[str, Argument(help="The model to subtract from it.")],
+    benchmark: Annotated[str | None, Option(help="Default: every benchmark.")] = None,
+    target: Annotated[
+        str | None, Option("--target", "--region", help="A region or other target of scores.csv.")
+    ] = None,
+    layer: Annotated[str, Option(help="The layer of both models.")] = "best",
+    layer_b: Annotated[str | None, Option(help="B's layer, if it is not A's.")] = None,
+    metric: Annotated[str | None, Option(help="Such as r2 or unique_r2.")] = None,
+    unit: Annotated[str, Option(help="What the test permutes: groups or subjects.")] = "groups",
+    csv: Annotated[Path | None, Option(help="Also write the table to this file.")] = None,
+) -> None:
+    """Compare two models: the paired difference, its interval, and a permutation test."""
+    from harness import terminal
+    from harness.locations import write_text
+    from harness.report.escape import csv_text
+    from harness.report.results import load_results
+
+    table = load_results([folder]).compare(
+        a,
+        b,
+        benchmark=benchmark,
+        target=target,
+        layer=layer,
+        layer_b=layer_b,
+        metric=metric,
+        unit=unit,
+    )
+    terminal.show_comparison(table)
+    if csv is not None:
+        write_text(csv, csv_text(table))
 
 
 @app.command()
@@ -159,6 +196,8 @@ def cache(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # No name is worth a crash in an ASCII terminal.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="harness")
     except InputError as error:

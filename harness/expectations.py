@@ -13,8 +13,8 @@ from harness.errors import InputError, suggest
 from harness.options import Options, option_error
 
 if TYPE_CHECKING:
+    from harness.entries import BenchmarkEntry, ModelEntry
     from harness.report.results import CellResult, Results
-    from harness.suite import BenchmarkEntry, ModelEntry
     from harness.task import Task
 
 

@@ -2,41 +2,50 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from harness.cache import CacheEntry
 from harness.ceilings import CODE as CEILING_CODE
 from harness.ceilings import check_ceiling
-from harness.contracts import Learner, Metric, Request
-from harness.errors import InputError, listing
+from harness.contracts import Learner, Metric, Model
+from harness.controls import Controls, resolve_controls
+from harness.entries import BenchmarkEntry, ModelEntry
+from harness.errors import InputError
+from harness.extraction import Instance
 from harness.keys import core_digest, digest, source_digest
 from harness.options import described
 from harness.readout import Readout
-from harness.suite import BenchmarkEntry, ModelEntry, Suite
+from harness.significance import check_significance
+from harness.suite import Suite
 from harness.task import Task
 
-# Core code that decides numbers, and so belongs in the keys beside the plugins' own.
-_READING_CODE = ("passes",)
-_SCORING_CODE = ("readout", "scoring", "summary", "targets", "task", "solvers/correlation")
+# Core code that decides scores, and so belongs in the keys beside the plugins' own.
+_SCORING_CODE = (
+    *("aggregation", "arrays", "columns", "controls", "evidence", "explanation", "readout"),
+    *("scoring", "significance", "statistics", "summary", "targets", "task"),
+    *("solvers/correlation", *CEILING_CODE),
+)
 
 
 @dataclass(frozen=True)
 class LoadedBenchmark:
-    """A benchmark with its data read."""
+    """A benchmark with its data read: its tasks, and each one's metric and controls."""
 
     entry: BenchmarkEntry
     given: tuple[Task, ...]
     metrics: tuple[Metric, ...]
+    controls: tuple[Controls, ...]
 
     @cached_property
     def tasks(self) -> tuple[Task, ...]:
         """The tasks that are scored. This reads every target, so a finished run never asks."""
         pairs = zip(self.given, self.metrics, strict=True)
         tasks = tuple(metric.prepared(task.screened()) for task, metric in pairs)
-        for task, metric in zip(tasks, self.metrics, strict=True):
+        for task, metric, controls in zip(tasks, self.metrics, self.controls, strict=True):
             metric.check(task)
+            controls.check()
             check_ceiling(task)
+            check_significance(task, metric)
             if task.protocol.layer_choice == "inner" and not task.folds[0].inner:
                 raise InputError(
                     "The layer is chosen on inner folds, but there are none. "
@@ -47,12 +56,14 @@ class LoadedBenchmark:
     @cached_property
     def comparable(self) -> str:
         """Results may be ranked together only if they share this: data, protocol and versions."""
-        return digest(self.entry.plugin.version, self.given, described(self.metrics))
+        controls = [each.described() for each in self.controls]
+        return digest(self.entry.plugin.version, self.given, described(self.metrics), controls)
 
     @cached_property
     def key(self) -> str:
-        code = source_digest(type(self.entry.plugin)), core_digest(*_SCORING_CODE, *CEILING_CODE)
-        return digest(self.entry.plugin.version, self.given, self.metrics, code)
+        code = source_digest(type(self.entry.plugin)), core_digest(*_SCORING_CODE)
+        rest = [(task.stimuli, task.protocol.significance) for task in self.given]
+        return digest(self.comparable, self.metrics, self.controls, rest, code)
 
 
 @dataclass(frozen=True)
@@ -60,14 +71,18 @@ class Cell:
     """One model and seed on one benchmark: the unit of work, of failure and of records."""
 
     model: ModelEntry
-    model_key: str
     seed: int
     benchmark: LoadedBenchmark
+    reference: bool = False
+    """Whether the protocol added the model, to show beside the ranking."""
+
+    @property
+    def instance(self) -> Instance:
+        return Instance(self.model, self.seed)
 
     @property
     def label(self) -> str:
-        seed = f" (seed {self.seed})" if self.model.plugin.is_random() else ""
-        return f"{self.model.name}{seed} on {self.benchmark.entry.name}"
+        return f"{self.instance.label} on {self.benchmark.entry.name}"
 
     @property
     def applicable(self) -> bool:
@@ -78,41 +93,26 @@ class Cell:
 
     @cached_property
     def key(self) -> str:
-        activations = [self.activations(task).key for task in self.benchmark.given]
-        return digest(self.benchmark.key, activations, sorted(self.model.layers or ()))
-
-    def activations(self, task: Task) -> CacheEntry:
-        plugin = self.model.plugin
-        return CacheEntry(
-            digest(
-                self.model_key,
-                self.seed if plugin.is_random() else None,
-                task.stimuli if plugin.uses_annotations else task.stimuli.text_digest,
-                self._request(task).reading if plugin.uses_reading else None,
-            )
-        )
-
-    def _request(self, task: Task) -> Request:
-        return Request(task.stimuli, task.protocol.reading.model_copy(update=self.model.reading))
-
-    def request(self, task: Task) -> Request:
-        layers = [task.output]
-        if task.output == "layers":
-            names = [str(name) for name in self.model.plugin.layer_names()]
-            layers = [name for name in names if name in (self.model.layers or names)]
-            if unknown := [name for name in self.model.layers or () if name not in names]:
-                raise InputError(
-                    f"There is no layer {listing(unknown)}. The layers are {listing(names, 100)}."
-                )
-        return replace(self._request(task), layers=layers)
+        return digest(self.benchmark.key, [self.instance.key(t) for t in self.benchmark.given])
 
 
-def load_benchmark(entry: BenchmarkEntry) -> LoadedBenchmark:
+def load_benchmark(entry: BenchmarkEntry, models: Sequence[ModelEntry]) -> LoadedBenchmark:
     tasks = tuple(entry.plugin.tasks(entry.protocol))
     if not tasks:
         raise InputError("The benchmark gave no task.")
     metrics = tuple(Metric.model_validate(task.protocol.metric) for task in tasks)
-    return LoadedBenchmark(entry, tasks, metrics)
+    controls = []
+    for task, metric in zip(tasks, metrics, strict=True):
+        wanted = task.protocol.controls
+        if not (isinstance(metric, Readout) and metric.takes_controls()):
+            if wanted and "controls" in task.protocol.overrides:
+                raise InputError(
+                    f"`controls` need a penalty for each set, which this {metric.use} does not "
+                    "give. Use the `blocked` protocol, or `metric: ridge` with `folds: {inner: 5}`."
+                )
+            wanted = ()
+        controls.append(Controls(task, resolve_controls(wanted, models, task.stimuli)))
+    return LoadedBenchmark(entry, tasks, metrics, tuple(controls))
 
 
 def blaming(suite: Suite, entry: ModelEntry | BenchmarkEntry) -> AbstractContextManager[None]:
@@ -120,21 +120,32 @@ def blaming(suite: Suite, entry: ModelEntry | BenchmarkEntry) -> AbstractContext
     return suite.origin.at(entry.place, f"{entry.plugin.kind} {entry.name!r}")
 
 
-def model_key(model: ModelEntry) -> str:
-    return digest(model.plugin, core_digest(*_READING_CODE))
-
-
 def plan_cells(suite: Suite) -> list[Cell]:
     """Every cell, with those that share loaded weights next to each other."""
-    benchmarks, cells = [], []
-    for entry in suite.benchmarks:
-        with blaming(suite, entry):
-            benchmarks.append(load_benchmark(entry))
+    benchmarks, cells, references = [], [], []
     for model in suite.models:
         with blaming(suite, model):
-            key = model_key(model)
-        cells += [Cell(model, key, seed, loaded) for seed in model.seeds for loaded in benchmarks]
-    return cells
+            _ = model.key
+    for entry in suite.benchmarks:
+        with blaming(suite, entry):
+            benchmarks.append(loaded := load_benchmark(entry, suite.models))
+            references += _leak_check(loaded)
+            _ = loaded.key
+    for model in suite.models:
+        cells += [Cell(model, seed, loaded) for seed in model.seeds for loaded in benchmarks]
+    return cells + references
+
+
+def _leak_check(loaded: LoadedBenchmark) -> list[Cell]:
+    """Shuffled folds leak wherever a document has several items. This cell shows by how much."""
+    task = loaded.given[0]
+    name = task.protocol.leak_check
+    if not (
+        name and task.protocol.folds.shuffled and len(task.stimuli) > len(task.stimuli.documents)
+    ):
+        return []
+    model = ModelEntry(f"{name} (leak check)", Model.model_validate(name), place=loaded.entry.place)
+    return [Cell(model, 0, loaded, reference=True)]
 
 
 def check_cells(suite: Suite, cells: Sequence[Cell]) -> dict[str, int | None]:
@@ -149,8 +160,8 @@ def check_cells(suite: Suite, cells: Sequence[Cell]) -> dict[str, int | None]:
             for task in tasks if cell.applicable else ():
                 same = cell.model.name, id(task)  # Seeds do not change what is read.
                 if same not in by_model:
-                    by_model[same] = cell.model.plugin.check(cell.request(task))
-                tokens[cell.activations(task).key] = by_model[same]
+                    by_model[same] = cell.model.plugin.check(cell.instance.request(task))
+                tokens[cell.instance.cached(task).key] = by_model[same]
         _check_expectations(suite, cell)
     return tokens
 
@@ -163,7 +174,7 @@ def _check_expectations(suite: Suite, cell: Cell) -> None:
                     raise InputError(f"{cell.label} is not applicable, so it has no score.")
                 tasks = cell.benchmark.tasks
                 layered = tasks[0].output == "layers" and not isinstance(cell.model.plugin, Learner)
-                wanted.check_row(tasks, cell.request(tasks[0]).layers if layered else ())
+                wanted.check_row(tasks, cell.instance.request(tasks[0]).layers if layered else ())
 
 
 def fetch_suite(suite: Suite) -> Iterator[str]:
@@ -172,7 +183,8 @@ def fetch_suite(suite: Suite) -> Iterator[str]:
         for benchmark in suite.benchmarks:
             with blaming(suite, benchmark):
                 benchmark.plugin.fetch()
-                load_benchmark(benchmark)
+                for controls in load_benchmark(benchmark, suite.models).controls:
+                    controls.fetch()
             yield benchmark.name
         for model in suite.models:
             with blaming(suite, model):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.errors import InputError
-from harness.plan import Cell, LoadedBenchmark, blaming, check_cells, load_benchmark, model_key
+from harness.plan import Cell, LoadedBenchmark, blaming, check_cells, load_benchmark
 from harness.records import ResultFolder
 from harness.suite import Suite
 
@@ -34,19 +34,19 @@ def preview(suite: Suite, folder: ResultFolder) -> Preview:
         for entry in suite.benchmarks:
             try:
                 with blaming(suite, entry):
-                    benchmarks[entry.name] = load_benchmark(entry)
+                    benchmarks[entry.name] = load_benchmark(entry, suite.models)
             except InputError as error:
                 problems.append(str(error))
         for model in suite.models:
             try:
                 with blaming(suite, model):
-                    keys[model.name] = model_key(model)
+                    keys[model.name] = model.key
             except InputError as error:
                 problems.append(str(error))
             for seed, name in ((s, e.name) for s in model.seeds for e in suite.benchmarks):
                 state: tuple[str, int | None] = ("unknown", None)
                 if model.name in keys and name in benchmarks:
-                    cell = Cell(model, keys[model.name], seed, benchmarks[name])
+                    cell = Cell(model, seed, benchmarks[name])
                     try:
                         state = ("done", 0) if cell.key in finished else _work(suite, cell, counted)
                     except InputError as error:
@@ -62,7 +62,7 @@ def _work(suite: Suite, cell: Cell, counted: set[tuple[str, str]]) -> tuple[str,
     tokens = check_cells(suite, [cell])
     needed, cached = [], True
     for task in cell.benchmark.tasks:
-        entry, layers = cell.activations(task), cell.request(task).layers
+        entry, layers = cell.instance.cached(task), cell.instance.request(task).layers
         missing = {(entry.key, layer) for layer in layers if layer not in entry.find([layer])}
         cached &= not missing
         if missing - counted:

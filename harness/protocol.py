@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 
 from harness.folds import FoldPlan
 from harness.options import Options
@@ -48,6 +48,12 @@ class Protocol(Options):
     ceiling: PositiveFloat | Literal["extrapolation", "leave-one-subject-out", "none"] | None = None
     """The noise ceiling that `normalized` divides by: a number, `none`, or how to compute one
     from the subjects where the benchmark gives none."""
+    controls: Any = ()
+    """Features, columns or models to explain the score by: a list, or a mapping of named steps."""
+    leak_check: str | None = None
+    """A model without content, scored beside the ranking whenever the folds are shuffled."""
+    significance: int | None = Field(None, ge=19, le=100_000)
+    """The number of block permutations with which to test each target. Default: no test."""
     overrides: tuple[str, ...] = ()
     """The parts that the suite changed."""
 
@@ -77,4 +83,13 @@ class Protocol(Options):
         return new.model_copy(update={"overrides": changed})
 
 
-OVERRIDABLE = ("folds", "metric", "aggregation", "layer_choice", "ceiling")
+OVERRIDABLE = (
+    "folds",
+    "metric",
+    "aggregation",
+    "layer_choice",
+    "ceiling",
+    "controls",
+    "leak_check",
+    "significance",
+)

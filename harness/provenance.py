@@ -21,17 +21,19 @@ def describe_cell(cell: Cell) -> CellInfo:
             groups=len(set(task.groups)),
             targets=len(task.targets),
             folds=len(task.folds),
+            planned=task.planned,
             shuffled=task.protocol.folds.shuffled,
-            protocol=described(task.protocol) | {"metric": described(metric)},
+            protocol=described(task.protocol) | {"metric": described(metric), "controls": None},
         )
         for task, metric in zip(loaded.given, loaded.metrics, strict=True)
     ]
     return CellInfo(
         key=cell.key,
         seed=cell.seed,
+        reference=cell.reference,
         model=ModelInfo(
             name=model.name,
-            key=digest(cell.model_key, sorted(model.layers or ()), model.reading),
+            key=digest(model.key, sorted(model.layers or ()), model.reading),
             layers=model.layers,
             reading=described(model.reading),
             citation=model.plugin.citation,
@@ -49,6 +51,7 @@ def describe_cell(cell: Cell) -> CellInfo:
                 for (file, sha256), official in sources.items()
             ],
             tasks=tasks,
+            controls=loaded.controls[0].described(),
             plots=[described(plot) for task in loaded.given for plot in task.plots],
             **described(entry.plugin),
         ),

@@ -11,6 +11,7 @@ import numpy as np
 
 from harness.contracts import Context, FoldScores, Metric
 from harness.errors import InputError
+from harness.explanation import explained
 from harness.folds import Split
 from harness.options import Plugin
 from harness.solvers.correlation import correlation_terms, pearson
@@ -18,6 +19,7 @@ from harness.targets import Targets
 from harness.task import Task
 
 MIN_TEST_ROWS = 3
+MODEL = "model"
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,56 @@ class Readout(Metric):
                 f"needs {MIN_TEST_ROWS}. Use fewer folds (`folds: 3`), or more rows."
             )
 
+    def takes_controls(self) -> bool:
+        """Whether each band gets its own penalty, so that a wide one cannot drown a narrow one."""
+        return False
+
+    def predict_with_controls(
+        self,
+        features: np.ndarray,
+        controls: Mapping[str, np.ndarray],
+        targets: Targets,
+        split: Split,
+        context: Context,
+    ) -> Iterator[tuple[Prediction, Prediction]]:
+        """Each chunk's predictions from the features alone, and together with the controls."""
+        alone = self.predict({MODEL: features}, targets, split, context)
+        joint = self.predict({**controls, MODEL: features}, targets, split, context)
+        return zip(alone, joint, strict=True)
+
     def score(self, features: np.ndarray, task: Task, split: Split, context: Context) -> FoldScores:
-        bands = {"model": features}
-        predictions = self.predict(bands, task.targets, split, context)
-        scores = self.score_predictions(predictions, task.targets, split, context)
+        bands, targets = {MODEL: features}, task.targets
+        if context.controls:
+            scores = self._score_with_controls(features, targets, split, context)
+        else:
+            predictions = self.predict(bands, targets, split, context)
+            scores = self.score_predictions(predictions, targets, split, context)
         if scores.inner is None and split.inner and task.protocol.layer_choice == "inner":
-            inner = [self._correlations(bands, task.targets, s, context) for s in split.inner]
+            inner = [self._correlations(bands, targets, s, context) for s in split.inner]
             return replace(scores, inner=np.mean(inner, axis=0))
         return scores
+
+    def _score_with_controls(
+        self, features: np.ndarray, targets: Targets, split: Split, context: Context
+    ) -> FoldScores:
+        def ladder() -> dict[str, FoldScores]:
+            steps, scores = {}, {}
+            for name, step in context.controls.items():
+                steps[name] = step
+                predictions = self.predict(steps, targets, split, context)
+                scores[name] = _Tally(targets, split, context).of(predictions)
+            return scores
+
+        alone, joint = (
+            _Tally(targets, split, context, self.scorers),
+            _Tally(targets, split, context),
+        )
+        for own, both in self.predict_with_controls(
+            features, context.controls, targets, split, context
+        ):
+            alone.add(own)
+            joint.add(both)
+        return explained(alone.of(), joint.of(), context.once(("ladder", split), ladder))
 
     def _correlations(
         self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
@@ -81,35 +125,51 @@ class Readout(Metric):
         self, predictions: Iterable[Prediction], targets: Targets, split: Split, context: Context
     ) -> FoldScores:
         """Score one fold's predictions, which come in the order of the targets."""
-        mean = context.once(("mean", split), lambda: _training_mean(targets, split))
-        variance = targets.variance
-        values: dict[str, list[np.ndarray]] = defaultdict(list)
-        rows: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(()))
-        baselines, inner, notes = [], [], list[str]()
+        return _Tally(targets, split, context, self.scorers).of(predictions)
+
+
+class _Tally:
+    """Scores predictions as their chunks arrive, keeping none."""
+
+    def __init__(
+        self, targets: Targets, split: Split, context: Context, scorers: Sequence[Scorer] = ()
+    ) -> None:
+        self._targets, self._split, self._scorers = targets, split, scorers
+        self._mean = context.once(("mean", split), lambda: _training_mean(targets, split))
+        self._values: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._rows: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(()))
+        self._baselines: list[np.ndarray] = []
+        self._inner: list[np.ndarray] = []
+        self._notes: list[str] = []
+
+    def add(self, chunk: Prediction) -> None:
+        observed = _observed(self._targets, self._split, chunk)
+        variance = self._targets.variance[chunk.columns]
+        error = (observed - chunk.values) ** 2
+        baseline = (observed - self._mean[chunk.columns]) ** 2
+        terms, gain = correlation_terms(chunk.values, observed), baseline - error
+        # Weighted by the baseline's error, the mean over folds is R² of the pooled errors.
+        self._baselines.append(baseline.sum(axis=0) + 1e-12 * variance)
+        self._values["r"].append(terms.mean(axis=0))
+        self._values["r2"].append(gain.sum(axis=0) / self._baselines[-1])
+        for scorer in self._scorers:
+            self._values[scorer.use].append(scorer.score(chunk.values, observed))
+        for name, by_row in (("r", terms), ("r2", gain / variance), ("errors", error / variance)):
+            self._rows[name] = self._rows[name] + self._targets.pool(by_row, chunk.columns)
+        self._inner += [] if chunk.inner is None else [chunk.inner]
+        self._notes += chunk.notes
+
+    def of(self, predictions: Iterable[Prediction] = ()) -> FoldScores:
+        """The scores of all that was added, and of these."""
         for chunk in predictions:
-            observed = _observed(targets, split, chunk)
-            error = (observed - chunk.values) ** 2
-            baseline = (observed - mean[chunk.columns]) ** 2
-            terms = correlation_terms(chunk.values, observed)
-            # Weighted by the baseline's error, the mean over folds is R² of the pooled errors.
-            baselines.append(baseline.sum(axis=0) + 1e-12 * variance[chunk.columns])
-            values["r"].append(terms.mean(axis=0))
-            values["r2"].append((baseline - error).sum(axis=0) / baselines[-1])
-            for scorer in self.scorers:
-                values[scorer.use].append(scorer.score(chunk.values, observed))
-            error /= variance[chunk.columns]
-            gain = baseline / variance[chunk.columns] - error
-            for name, by_row in (("r", terms), ("r2", gain), ("errors", error)):
-                rows[name] = rows[name] + targets.pool(by_row, chunk.columns)
-            inner += [] if chunk.inner is None else [chunk.inner]
-            notes += chunk.notes
+            self.add(chunk)
         return FoldScores(
-            values={name: np.concatenate(parts) for name, parts in values.items()},
-            weights={"r2": np.concatenate(baselines)},
-            inner=np.concatenate(inner) if inner else None,
-            errors=rows.pop("errors"),
-            rows=dict(rows),
-            notes=notes,
+            values={name: np.concatenate(parts) for name, parts in self._values.items()},
+            weights={"r2": np.concatenate(self._baselines)},
+            inner=np.concatenate(self._inner) if self._inner else None,
+            rows={name: self._rows[name] for name in ("r", "r2")},
+            errors=self._rows["errors"],
+            notes=self._notes,
         )
 
 

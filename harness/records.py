@@ -63,6 +63,8 @@ class TaskInfo(_Stored):
     targets: int
     folds: int
     shuffled: bool
+    planned: bool = True
+    """Whether the folds are just what the protocol's plan gives, not the benchmark's own."""
     protocol: dict[str, Any]
 
 
@@ -73,6 +75,7 @@ class BenchmarkInfo(PluginInfo):
     sources: list[SourceInfo]
     tasks: list[TaskInfo]
     plots: list[dict[str, Any]] = []
+    controls: dict[str, list[dict[str, Any]]] = {}
 
 
 class CellInfo(_Stored):
@@ -82,6 +85,8 @@ class CellInfo(_Stored):
     model: ModelInfo
     seed: int
     benchmark: BenchmarkInfo
+    reference: bool = False
+    """Whether the protocol added the model, to show beside the ranking."""
 
     @property
     def names(self) -> tuple[str, int, str]:
@@ -113,6 +118,11 @@ class TargetDetail(_Stored):
     """The layer that `best` took."""
     scores: dict[str, list[float]]
     """By layer."""
+    subject: str | None = None
+    region: str | None = None
+    """The one subject or region that the target covers, if it is not all of them."""
+    pooled: bool = False
+    """Whether every column counts equally, rather than every subject."""
 
 
 class Record(CellInfo):
@@ -141,6 +151,7 @@ class ListedCell(_Stored):
     key: str
     model_key: str
     benchmark_key: str
+    reference: bool = False
 
     @classmethod
     def of(cls, cell: CellInfo) -> "ListedCell":
@@ -151,6 +162,7 @@ class ListedCell(_Stored):
             key=cell.key,
             model_key=cell.model.key,
             benchmark_key=cell.benchmark.key,
+            reference=cell.reference,
         )
 
 
@@ -193,12 +205,13 @@ class StoredRecord:
         arrays, expected = self.path.with_suffix(".npz"), self.record.arrays_sha256
         return expected is None or (arrays.is_file() and file_digest(arrays) == expected)
 
-    def arrays(self, prefix: str = "") -> dict[str, np.ndarray]:
+    def arrays(self, prefix: str = "", only: str = "") -> dict[str, np.ndarray]:
         """The stored arrays whose names start with `prefix`, under the rest of their names."""
         if self.record.arrays_sha256 is None:
             return {}
         with np.load(self.path.with_suffix(".npz"), allow_pickle=False) as file:
-            return {name[len(prefix) :]: file[name] for name in file if name.startswith(prefix)}
+            names = (name for name in file if name.startswith(prefix) and re.match(only, name))
+            return {name[len(prefix) :]: file[name] for name in names}
 
     def table(self, name: str) -> pd.DataFrame:
         """A table that the metric added; empty if it added none of that name."""

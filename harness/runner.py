@@ -2,15 +2,14 @@
 
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
 
 from harness.ceilings import recorded_ceiling, with_ceiling
-from harness.contracts import Context, Learner, Metric
+from harness.contracts import Context, Learner
 from harness.errors import InputError
 from harness.expectations import find_misses
 from harness.plan import Cell, check_cells, plan_cells
@@ -20,9 +19,9 @@ from harness.records import Outcome, ResultFolder, safe_name
 from harness.report.publish import publish
 from harness.report.results import Results, load_results
 from harness.scoring import TaskScores, score_layers, score_learner
+from harness.significance import with_significance
 from harness.suite import Suite
 from harness.summary import summarize
-from harness.task import Task
 
 
 def result_folder(suite: Suite, out: str | PathLike[str] | None) -> ResultFolder:
@@ -60,16 +59,7 @@ def _attempt(cell: Cell, context: Context, progress: Progress) -> Outcome:
     """Score one cell. Whatever goes wrong in it is recorded, and stops no other cell."""
     started = time.perf_counter()
     try:
-        if not cell.applicable:
-            return Outcome(status="not_applicable")
-        scored = list(_score(cell, context, progress))
-        ceiling, method = recorded_ceiling([scores.task for scores in scored])
-        outcome = replace(summarize(scored), ceiling=ceiling, ceiling_method=method)
-        model = cell.model.plugin
-        own = dict.fromkeys(note for scores in scored for note in model.notes(scores.task.stimuli))
-        outcome = replace(
-            outcome, provenance=dict(model.provenance()), notes=[*outcome.notes, *own]
-        )
+        outcome = _score(cell, context, progress) if cell.applicable else Outcome("not_applicable")
     except Exception as error:
         expected = isinstance(error, InputError | OSError)
         outcome = Outcome(
@@ -80,24 +70,38 @@ def _attempt(cell: Cell, context: Context, progress: Progress) -> Outcome:
     return replace(outcome, device=context.device, seconds=time.perf_counter() - started)
 
 
-def _score(cell: Cell, context: Context, progress: Progress) -> Iterator[TaskScores]:
-    for task, metric in zip(cell.benchmark.tasks, cell.benchmark.metrics, strict=True):
-        task = with_ceiling(task, metric, context.device, progress.stage(f"{cell.label}: ceiling"))
-        yield _score_task(cell, task, metric, context, progress)
+def _score(cell: Cell, context: Context, progress: Progress) -> Outcome:
+    model, benchmark, device = cell.model.plugin, cell.benchmark, context.device
+    scored: list[TaskScores] = []
+    notes: list[str] = []
 
+    def stage(name: str) -> Callable[[float], None]:
+        return progress.stage(f"{cell.label}: {name}")
 
-def _score_task(
-    cell: Cell, task: Task, metric: Metric, context: Context, progress: Progress
-) -> TaskScores:
-    model = cell.model.plugin
-    if isinstance(model, Learner):
-        report = progress.stage(f"{cell.label}: training")
-        return score_learner(model, cell.benchmark.tasks, task, metric, context, report)
-    request = replace(cell.request(task), report=progress.stage(f"{cell.label}: reading"))
-    compute = partial(model.activations, context=context)
-    layers = cell.activations(task).get(request, compute, cell.label)
-    report = progress.stage(f"{cell.label}: scoring")
-    return score_layers(layers, task, metric, Context(context.device), report)
+    for task, metric, controls in zip(
+        benchmark.tasks, benchmark.metrics, benchmark.controls, strict=True
+    ):
+        task = with_ceiling(task, metric, device, stage("ceiling"))
+        if isinstance(model, Learner):
+            scores = score_learner(model, benchmark.tasks, task, metric, context, stage("training"))
+        else:
+            layers = cell.instance.read(task, context, stage("reading"), cell.label)
+            bands = controls.bands(device, stage("reading controls"))
+            scores = score_layers(
+                layers, task, metric, Context(device, controls=bands), stage("scoring")
+            )
+        scored.append(scores)
+        notes += [*model.notes(task.stimuli), *controls.notes()]
+
+    outcome = with_significance(summarize(scored), scored)
+    ceiling, method = recorded_ceiling([scores.task for scores in scored])
+    return replace(
+        outcome,
+        ceiling=ceiling,
+        ceiling_method=method,
+        provenance=dict(model.provenance()),
+        notes=list(dict.fromkeys([*outcome.notes, *notes])),
+    )
 
 
 def _usable(device: str) -> str:

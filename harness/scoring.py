@@ -1,15 +1,17 @@
 """Runs a metric over the layers and folds of one task, and stacks what it finds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from harness.contracts import Context, FoldScores, Learner, Metric
 from harness.errors import listing
-from harness.readout import Prediction, Readout
+from harness.folds import Split
+from harness.readout import MODEL, Prediction, Readout
 from harness.task import Task
 
 BEST = "best"
@@ -24,6 +26,8 @@ class TaskScores:
     """Just `best` for a model that is scored by its own head."""
     folds: Sequence[Sequence[FoldScores]]
     """By layer, then fold."""
+    predict: Callable[[str, Split], Iterable[Prediction]]
+    """Gives a layer's predictions on a fold again, where the metric is a readout."""
 
     def __post_init__(self) -> None:
         for layer, folds in zip(self.layers, self.folds, strict=True):
@@ -91,7 +95,13 @@ def score_layers(
         for split in task.splits:
             scores[-1].append(metric.score(features, task, split, context))
             report((index + len(scores[-1]) / len(task.splits)) / len(layers))
-    return TaskScores(task, list(layers) if task.output == "layers" else [BEST], scores)
+    names = list(layers) if task.output == "layers" else [BEST]
+
+    def predict(layer: str, split: Split) -> Iterable[Prediction]:
+        features = task.features(list(layers.values())[names.index(layer)])
+        return cast(Readout, metric).predict({MODEL: features}, task.targets, split, context)
+
+    return TaskScores(task, names, scores, predict)
 
 
 def score_learner(
@@ -104,10 +114,11 @@ def score_learner(
 ) -> TaskScores:
     if not isinstance(metric, Readout):
         raise TypeError(f"{metric.use} cannot score predictions.")
-    scores = []
+    scores, kept = [], {}
     for fold, split in zip(task.folds, task.splits, strict=True):
         predictor = model.fit(tasks, frozenset(fold.train), context)
         prediction = Prediction(slice(None), np.asarray(predictor(task, fold.test)))
         scores.append(metric.score_predictions([prediction], task.targets, split, Context()))
+        kept[split.index] = [prediction] if task.protocol.significance else []
         report(len(scores) / len(task.folds))
-    return TaskScores(task, [BEST], [scores])
+    return TaskScores(task, [BEST], [scores], lambda _, split: kept[split.index])

@@ -10,10 +10,12 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, ValidationError, field_validator
 
 from harness.contracts import Benchmark, Metric, Model
+from harness.controls import resolve_controls
+from harness.entries import BenchmarkEntry, ModelEntry
 from harness.errors import InputError, suggest
 from harness.expectations import Expectation
 from harness.options import Options, Plugin, Scope, option_error, split_use
-from harness.protocol import OVERRIDABLE, Protocol
+from harness.protocol import OVERRIDABLE
 from harness.reading import Reading
 from harness.registry import Registry
 from harness.yamlfile import Place, read_yaml
@@ -61,24 +63,6 @@ class BenchmarkKeys(Options):
     """Default: the plugin's name."""
     protocol: str | None = None
     """One of the benchmark's protocols. Default: its first."""
-
-
-@dataclass(frozen=True)
-class ModelEntry:
-    name: str
-    plugin: Model
-    seeds: tuple[int, ...]
-    layers: tuple[str, ...] | None
-    reading: Mapping[str, Any]
-    place: Place
-
-
-@dataclass(frozen=True)
-class BenchmarkEntry:
-    name: str
-    plugin: Benchmark
-    protocol: Protocol
-    place: Place
 
 
 @dataclass(frozen=True)
@@ -134,6 +118,9 @@ def load_suite(source: str | PathLike[str] | Mapping[str, Any]) -> Suite:
         benchmarks = [
             _benchmark(e, ("benchmarks", i), origin) for i, e in enumerate(file.benchmarks)
         ]
+        for entry in benchmarks:
+            with origin.at((*entry.place, "controls"), f"benchmark {entry.name!r}, controls"):
+                resolve_controls(entry.protocol.controls, models, None)
     _check_names(models, origin)
     _check_names(benchmarks, origin)
     for index, expectation in enumerate(file.expect):

@@ -222,7 +222,7 @@ def _text(cell: Any) -> str:
         cell = int(cell)
     if cell is None or cell != cell:
         return ""
-    return unicodedata.normalize("NFC", str(cell)).strip()
+    return unicodedata.normalize("NFC", str(cell)).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _folded(name: str) -> str:

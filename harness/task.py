@@ -62,6 +62,8 @@ class Task:
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """Facts about the data, kept with every record."""
     plots: Sequence[Plot] = ()
+    planned: bool = False
+    """Whether `folds` are what `protocol.folds` describes. It is set when they are left out."""
 
     def __post_init__(self) -> None:
         rows = tuple(self.rows) or self.stimuli.ids
@@ -78,6 +80,7 @@ class Task:
                 f"{counts[1]} group labels and {counts[2]} rows of targets. These must agree."
             )
         if not self.folds:
+            object.__setattr__(self, "planned", True)
             object.__setattr__(self, "folds", self.protocol.folds.divide(rows, self.groups))
         if isinstance(self.protocol.ceiling, float):
             object.__setattr__(self, "ceiling", self.protocol.ceiling)
@@ -111,7 +114,14 @@ class Task:
     def _digest(self) -> str:
         protocol = self.protocol
         return digest(
-            [self.name, self.stimuli, self.targets, self.rows, self.to_rows, list(self.groups)],
+            [
+                self.name,
+                self.stimuli.text_digest,
+                self.targets,
+                self.rows,
+                self.to_rows,
+                list(self.groups),
+            ],
             [self.folds, self.output, self.ceiling, self.extras],
             [protocol.reading, protocol.aggregation, protocol.layer_choice, protocol.ceiling],
         )

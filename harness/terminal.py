@@ -14,6 +14,8 @@ from harness.errors import InputError
 from harness.locations import cache_dir
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from harness.cache import CacheEntry
     from harness.preview import Preview
     from harness.report.results import Results
@@ -28,14 +30,47 @@ def _print(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def show_results(results: "Results", folder: Path) -> None:
-    from harness.report.leaderboard import sections
+    from harness.report.sections import sections
 
     for section in sections(results):
-        print(f"\n{section.benchmark}: {section.summary}")
+        print(f"\n{section.benchmark}. {section.heading}")
         _print(section.header, section.rows)
-        for note in section.notes:
-            print(f"  {note}")
-    print(f"\nResults: {folder / 'leaderboard.md'}, with every layer in {folder / 'scores.csv'}")
+        for remark in (*section.levels, *section.notes):
+            print(f"  {remark}")
+    print(f"\nOpen {folder / 'index.html'}. Every layer's score is in {folder / 'scores.csv'}.")
+
+
+def show_comparison(table: "pd.DataFrame") -> None:
+    from harness.report.sections import number
+
+    first = table.iloc[0]
+    print(f"A is {first.a} at layer {first.layer_a}; B is {first.b} at layer {first.layer_b}.")
+    _print(
+        [
+            "Benchmark",
+            "Target",
+            "Metric",
+            "A",
+            "B",
+            "A - B [95% interval]",
+            "p",
+            "q",
+            first.unit.title(),
+        ],
+        (
+            [
+                *(row.benchmark, row.target, row.metric, number(row.score_a), number(row.score_b)),
+                number(row.difference, row.ci_low, row.ci_high),
+                *(number(row.p, digits=4), number(row.q, digits=4), number(row.units, digits=0)),
+            ]
+            for row in table.dropna(subset="difference").itertuples()
+        ),
+    )
+    print(f"p permutes {first.unit}, and q corrects it for the rows above (Benjamini-Hochberg).")
+    for benchmark, note in (
+        table[table["note"] != ""][["benchmark", "note"]].drop_duplicates().values
+    ):
+        print(f"{benchmark}: {note}")
 
 
 def show_preview(preview: "Preview") -> None:

@@ -14,6 +14,7 @@ from support import ARRAYS_PLUGIN, save_tiny_model
 
 import harness
 from harness import cli
+from harness.report import publish
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -41,6 +42,12 @@ def isolated(tmp_path, monkeypatch):
         return retrieve(url, *args, **kwargs)
 
     monkeypatch.setattr(pooch, "retrieve", loopback_only)
+
+
+@pytest.fixture(autouse=True)
+def no_figures(request, monkeypatch):
+    if not request.node.get_closest_marker("figures"):
+        monkeypatch.setattr(publish, "_draw", lambda *_: iter(()))
 
 
 @pytest.fixture(scope="session")

@@ -92,6 +92,7 @@ def test_results_of_a_later_format_are_refused_and_left_alone(run, command, suit
     assert (status, "Upgrade" in error, file.read_text()) == (2, True, later)
 
 
+@pytest.mark.figures
 @pytest.mark.parametrize("name", ["../../a b/c", "<script>|[/x]$\\frac{$", "=1+1", "_模型"])
 def test_names_stay_text(command, suite_file, tmp_path, name):
     suite = suite_file([LENGTH | {"name": name}], [SMALL | {"name": name}], name=name)

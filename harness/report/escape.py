@@ -1,8 +1,19 @@
-"""Keeps users' text as text in Markdown and spreadsheets."""
+"""Keeps users' text as text in Markdown, LaTeX and spreadsheets."""
 
 import re
 
 import pandas as pd
+
+_LATEX = str.maketrans(
+    {mark: "\\" + mark for mark in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"±": r"$\pm$", "²": r"$^2$", "–": "--"}
+)
+
+
+def latex(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX)
 
 
 def markdown(text: str) -> str:

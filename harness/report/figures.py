@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from harness.report.leaderboard import benchmark_info, flags, headline_targets
+from harness.report.leaderboard import flags
 from harness.report.results import Results
 
 MAX_PANELS = 60
@@ -65,7 +65,7 @@ def model_style(results: Results, model: str) -> dict[str, Any]:
 
 
 def title(results: Results, benchmark: str) -> str:
-    warnings = flags(benchmark_info(results.select(benchmark=benchmark)))
+    warnings = flags(results.info(benchmark))
     return textwrap.fill(benchmark + (f" ({'; '.join(warnings)})" if warnings else ""), 80)
 
 
@@ -76,9 +76,8 @@ def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
 
 def complete_scores(results: Results, benchmark: str) -> pd.DataFrame:
     """The scores of the models that have a result for every seed."""
-    partial = {cell.model for cell in results.select(benchmark=benchmark) if cell.status != "ok"}
-    scores = results.scores
-    return scores[(scores["benchmark"] == benchmark) & ~scores["model"].isin(partial)]
+    scores, models = results.scores, results.complete(benchmark)
+    return scores[(scores["benchmark"] == benchmark) & scores["model"].isin(models)]
 
 
 def layer_figure(results: Results, benchmark: str) -> Figure | None:
@@ -86,7 +85,7 @@ def layer_figure(results: Results, benchmark: str) -> Figure | None:
     scores = complete_scores(results, benchmark)
     if scores.empty:
         return None
-    targets = list(headline_targets(results.select(benchmark=benchmark)).items())[:MAX_PANELS]
+    targets = list(results.headline(benchmark).items())[:MAX_PANELS]
     across = min(len(targets), 3)
     down = math.ceil(len(targets) / across)
     height = max(4.0, 1.9 * down, 0.22 * scores["model"].nunique() + 0.8)

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from harness.plot import Plot
 from harness.report import plots
 from harness.report.figures import layer_figure
-from harness.report.leaderboard import benchmark_info
 from harness.report.results import Results
 
 
@@ -24,7 +23,7 @@ class Picture:
 
 def pictures(results: Results, benchmark: str) -> Iterator[Picture]:
     """Score by layer, then the figures that the benchmark declared."""
-    info = benchmark_info(results.select(benchmark=benchmark))
+    info = results.info(benchmark)
     declared = {plot["name"]: Plot.model_validate(plot) for plot in (info.plots if info else ())}
     if "layers" not in declared and (figure := layer_figure(results, benchmark)) is not None:
         yield Picture("layers", "Score by layer. Bands show the SD over seeds.", figure)

@@ -1,68 +1,119 @@
-"""Writes a result folder's tables and figures, or tells how they would change."""
+"""Writes a result folder's tables, figures and pages, or tells how they would change."""
 
 import difflib
+import hashlib
+import json
 from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
+import pandas as pd
+
 from harness.errors import InputError
-from harness.keys import digest
-from harness.locations import replacing
-from harness.records import safe_name
-from harness.report.escape import csv_text, markdown
-from harness.report.leaderboard import sections
+from harness.keys import digest, file_digest
+from harness.locations import replacing, write_text
+from harness.report.documents import latex_table, markdown_page
+from harness.report.escape import csv_text
 from harness.report.results import Results
+from harness.report.sections import sections
+from harness.report.site import Shown, render_site, slug
 
-
-def slug(name: str) -> str:
-    """A file name of its own for any name, even where letter case does not count."""
-    safe = safe_name(name)
-    return safe if safe == name.lower() else f"{safe}-{digest(name)[:6]}"
+_STAMP = ".report.json"  # What the report was made from, and the files that it wrote.
 
 
 def render(results: Results) -> dict[str, bytes]:
     """Every file of the report, by its path in the folder."""
-    from harness.report import figures
-    from harness.report.pictures import pictures
-
-    files = {
-        "scores.csv": csv_text(results.scores).encode(),
-        "leaderboard.csv": csv_text(results.leaderboard).encode(),
+    tables = {"scores": results.scores, "leaderboard": results.leaderboard}
+    extra = {
+        "fold_scores": results.fold_scores,
+        "gain": results.gain,
+        "tracking": results.tracking,
+        "significance": _significance(results),
     }
-    shown: dict[str, dict[str, str]] = {benchmark: {} for benchmark in results.benchmarks}
+    tables |= {name: table for name, table in extra.items() if len(table)}
+    texts = {f"{name}.csv": csv_text(table) for name, table in tables.items()}
+    data = [*texts, "leaderboard.md"]
+    files: dict[str, bytes] = {}
+    figures, parts = list(_draw(results, files)), list(sections(results))
+    texts["leaderboard.md"] = markdown_page(results.name, parts, figures)
+    texts |= {f"latex/{slug(section.benchmark)}.tex": latex_table(section) for section in parts}
+    texts |= render_site(results, parts, figures, data)
+    return files | {path: text.encode() for path, text in texts.items()}
+
+
+def _significance(results: Results) -> pd.DataFrame:
+    tables = [
+        pd.DataFrame({"model": c.model, "seed": c.seed, "benchmark": c.benchmark, **table})
+        for c in results.cells
+        if c.status == "ok" and (table := c.arrays("tables/significance/"))
+    ]
+    return pd.concat(tables) if tables else pd.DataFrame()
+
+
+def _draw(results: Results, files: dict[str, bytes]) -> Iterator[Shown]:
+    """Put each figure's files into `files`."""
+    from harness.report import analyses, figures
+    from harness.report.pictures import Picture, pictures
+
+    def shown(picture: Picture, stem: str, benchmark: str | None) -> Shown:
+        for suffix in ("png", "svg", "pdf"):
+            files[f"{stem}.{suffix}"] = figures.encoded(picture.figure, suffix)
+            picture.figure.set_layout_engine("none")  # Laid out once, for all three.
+        width, height = (round(100 * inches) for inches in picture.figure.get_size_inches())
+        return Shown(stem, picture.caption, (width, height), benchmark, picture.model)
+
     with figures.styled():
-        for benchmark, captions in shown.items():
-            for picture in pictures(results, benchmark):
-                path = f"figures/{slug(benchmark)}.{slug(picture.name)}.png"
-                files[path], captions[path] = figures.encoded(picture.figure), picture.caption
-    files["leaderboard.md"] = "\n".join(_markdown(results, shown)).encode()
-    return files
-
-
-def _markdown(results: Results, shown: dict[str, dict[str, str]]) -> Iterator[str]:
-    yield f"# {markdown(results.name)}\n"
-    yield (
-        "Scores are held out. ± is the SD over seeds, and Layer the one chosen most often. "
-        "Every layer is in `scores.csv`.\n"
-    )
-    for section in sections(results):
-        yield f"## {markdown(section.benchmark)}\n"
-        yield markdown(section.summary[0].upper() + section.summary[1:]) + "\n"
-        for row in (section.header, ["---"] * len(section.header), *section.rows):
-            yield f"| {' | '.join(markdown(cell) for cell in row)} |"
-        yield ""
-        if section.notes:
-            yield "".join(f"- {markdown(note)}\n" for note in section.notes)
-        for path, caption in shown[section.benchmark].items():
-            yield f"![]({path})\n\n{markdown(caption)}\n"
+        for name in results.benchmarks:
+            for source in (pictures, analyses.analyses):
+                for picture in source(results, name):
+                    yield shown(picture, f"figures/{slug(name)}.{slug(picture.name)}", name)
+        for name in results.models:
+            if (overview := analyses.model_overview(results, name)) is not None:
+                yield shown(overview, f"figures/model.{slug(name)}.overview", None)
 
 
 def publish(results: Results, folder: Path) -> None:
+    """Write the report unless it stands there already, and remove what is left of an older one."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give --out a folder.")
-    for path, content in render(results).items():
+    inputs, (made_from, before) = _inputs(results), _stamp(folder)
+    intact = [path for path, sha in before.items() if _holds(folder / path, sha)]
+    if made_from == inputs and len(intact) == len(before):
+        return
+    files = render(results)
+    for path, content in files.items():
         with replacing(folder / path) as scratch:
             scratch.write_bytes(content)
+    for outdated in (folder / path for path in intact if path not in files):
+        if folder.resolve() in outdated.resolve().parents:
+            outdated.unlink()
+    hashes = {path: hashlib.sha256(content).hexdigest() for path, content in files.items()}
+    write_text(folder / _STAMP, json.dumps({"inputs": inputs, "files": hashes}, indent=1))
+
+
+def _inputs(results: Results) -> str:
+    core = Path(__file__).parents[1]
+    code = [
+        file for pattern in ("**/*.py", "report/templates/*") for file in sorted(core.glob(pattern))
+    ]
+    cells = [
+        (cell.model, cell.seed, cell.benchmark, cell.stored and cell.stored.path)
+        for cell in (*results.cells, *results.references)
+    ]
+    return digest(results.name, cells, code, version("matplotlib"))
+
+
+def _stamp(folder: Path) -> tuple[str, dict[str, str]]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        stamp = json.loads((folder / _STAMP).read_bytes())
+        return stamp["inputs"], dict(stamp["files"])
+    return "", {}
+
+
+def _holds(file: Path, sha256: str) -> bool:
+    return file.is_file() and file_digest(file) == sha256
 
 
 def differences(results: Results, folder: Path) -> list[str]:

@@ -10,19 +10,27 @@ from pathlib import Path
 import pandas as pd
 
 from harness.errors import InputError
+from harness.evidence import NEEDED_ARRAYS, group_scores
 from harness.expectations import Miss
 from harness.records import (
+    BenchmarkInfo,
     DamagedError,
     ListedCell,
     Record,
     ResultFolder,
+    ScoreRow,
     StoredRecord,
     read_record,
 )
+from harness.statistics import GroupScores
 
 SCORE_COLUMNS = [
     *("model", "seed", "benchmark", "target", "layer", "metric"),
     *("score", "normalized", "ci_low", "ci_high"),
+]
+FOLD_COLUMNS = [
+    *("model", "seed", "benchmark", "task", "target", "subject"),
+    *("layer", "layer_used", "metric", "fold", "score"),
 ]
 
 
@@ -52,6 +60,29 @@ class CellResult:
         """The per-target arrays whose names start with `prefix`, under the rest of their names."""
         return self._stored.arrays(prefix)
 
+    def row(self, target: str, layer: str, metric: str) -> ScoreRow | None:
+        return self._rows.get((target, layer, metric))
+
+    @cached_property
+    def _rows(self) -> dict[tuple[str, str, str], ScoreRow]:
+        rows = self.record.scores if self.stored else ()
+        return {(row.target, row.layer, row.metric): row for row in rows}
+
+    def evidence(self, target: str, metric: str) -> GroupScores | None:
+        """Scores by layer, subject and held-out group, if the metric keeps them."""
+        if (target, metric) not in self._evidence:
+            detail = self.record.targets[target]
+            self._evidence[target, metric] = group_scores(self._grouped, detail, metric)
+        return self._evidence[target, metric]
+
+    @cached_property
+    def _evidence(self) -> dict[tuple[str, str], GroupScores | None]:
+        return {}
+
+    @cached_property
+    def _grouped(self) -> dict:
+        return self._stored.arrays(only=NEEDED_ARRAYS) if self._stored.whole else {}
+
     @property
     def _stored(self) -> StoredRecord:
         if self.stored is None:
@@ -65,6 +96,8 @@ class Results:
     cells: Sequence[CellResult]
     misses: Sequence[Miss] = ()
     """The suite's expected scores that this run missed. Results that are loaded have none."""
+    references: Sequence[CellResult] = ()
+    """Cells that a protocol added, to show beside the ranking."""
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -85,9 +118,75 @@ class Results:
 
         return rank(self)
 
+    @cached_property
+    def fold_scores(self) -> pd.DataFrame:
+        """The rows of `fold_scores.csv`: the headline metric for every target, layer and fold."""
+        rows = [
+            (
+                *(cell.model, cell.seed, cell.benchmark, cell.record.benchmark.tasks[task].name),
+                *(target, detail.subject or "", layer, chosen if layer == "best" else layer),
+                *(detail.metric, fold, score),
+            )
+            for cell in self.cells
+            if cell.status == "ok"
+            for target, detail in cell.record.targets.items()
+            for layer, scores in detail.scores.items()
+            for (task, fold), chosen, score in zip(detail.folds, detail.chosen, scores, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=FOLD_COLUMNS)
+
+    @cached_property
+    def gain(self) -> pd.DataFrame:
+        """The rows of `gain.csv`."""
+        from harness.report.training import training_gain
+
+        return training_gain(self)
+
+    @cached_property
+    def tracking(self) -> pd.DataFrame:
+        """The rows of `tracking.csv`."""
+        from harness.report.training import probe_tracking
+
+        return probe_tracking(self)
+
+    def compare(
+        self,
+        a: str,
+        b: str,
+        *,
+        benchmark: str | None = None,
+        target: str | None = None,
+        layer: str | int = "best",
+        layer_b: str | int | None = None,
+        metric: str | None = None,
+        unit: str = "groups",
+    ) -> pd.DataFrame:
+        """Model `a` minus model `b`, as `harness compare` gives it."""
+        from harness.report.comparison import compare
+
+        layers = str(layer), str(layer if layer_b is None else layer_b)
+        return compare(self, a, b, benchmark, target, layers, metric, unit)
+
+    def headline(self, benchmark: str) -> dict[str, str]:
+        """What a benchmark is ranked on, with the metric: `all` or, without that, each target."""
+        cells = self.select(benchmark=benchmark)
+        targets = next((cell.record.targets for cell in cells if cell.status == "ok"), {})
+        names = ["all"] if "all" in targets else targets
+        return {name: targets[name].metric for name in names} or {"all": ""}
+
+    def info(self, benchmark: str) -> BenchmarkInfo | None:
+        cells = self.select(benchmark=benchmark)
+        return next((cell.record.benchmark for cell in cells if cell.stored), None)
+
+    def complete(self, benchmark: str) -> list[str]:
+        """The models that have a result on the benchmark for every seed."""
+        cells = self.select(benchmark=benchmark)
+        partial = {cell.model for cell in cells if cell.status != "ok"}
+        return list(dict.fromkeys(cell.model for cell in cells if cell.model not in partial))
+
     @property
     def failed(self) -> list[CellResult]:
-        return [cell for cell in self.cells if cell.status == "failed"]
+        return [cell for cell in (*self.cells, *self.references) if cell.status == "failed"]
 
     @property
     def models(self) -> list[str]:
@@ -108,7 +207,7 @@ class Results:
 def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
     """Merge result folders. Entries that share a name but not their content stay apart."""
     found: dict[tuple[str, str, int, str, str], StoredRecord | None] = {}
-    names = []
+    names, added = [], set()
     for folder in (ResultFolder(Path(path)) for path in folders):
         manifest = folder.manifest()
         records = {ListedCell.of(s.record): s for s in _records(folder, manifest is not None)}
@@ -117,11 +216,15 @@ def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
         names.append(manifest.name if manifest else folder.path.resolve().name)
         for cell in manifest.cells if manifest else records:
             identity = cell.model, cell.model_key, cell.seed, cell.benchmark, cell.benchmark_key
+            if cell.reference:
+                added.add(cell.model)
             found[identity] = max(found.get(identity), records.get(cell), key=_preference)
     model = _labels((name, key) for name, key, *_ in found)
     benchmark = _labels((name, key) for *_, name, key in found)
-    cells = [CellResult(model[k[:2]], k[2], benchmark[k[3:]], s) for k, s in found.items()]
-    return Results(" + ".join(dict.fromkeys(names)), cells)
+    cells: dict[bool, list[CellResult]] = {False: [], True: []}
+    for k, stored in found.items():
+        cells[k[0] in added].append(CellResult(model[k[:2]], k[2], benchmark[k[3:]], stored))
+    return Results(" + ".join(dict.fromkeys(names)), cells[False], references=cells[True])
 
 
 def _records(folder: ResultFolder, listed: bool) -> Iterable[StoredRecord]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def _standardized(values: np.ndarray) -> np.ndarray:
+def standardized(values: np.ndarray) -> np.ndarray:
     """Columns with mean 0 and variance 1, or zeros where they vary only by rounding."""
     mean = values.mean(axis=0, dtype=float)
     centred = values - mean
@@ -15,7 +15,7 @@ def _standardized(values: np.ndarray) -> np.ndarray:
 
 def pearson(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """r for each column of two (rows, columns) arrays; 0 where either column is constant."""
-    return np.einsum("ij,ij->j", _standardized(a), _standardized(b)) / len(a)
+    return np.einsum("ij,ij->j", standardized(a), standardized(b)) / len(a)
 
 
 def correlation_terms(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -23,7 +23,7 @@ def correlation_terms(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
     The mean over rows is r, and the terms' variance over the row count estimates r's variance.
     """
-    a, b = _standardized(a), _standardized(b)
+    a, b = standardized(a), standardized(b)
     product = a * b
     r = product.mean(axis=0)
     return product + r * (1 - (a * a + b * b) / 2)

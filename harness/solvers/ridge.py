@@ -9,7 +9,8 @@ so one eigendecomposition serves every penalty and target, and w is never formed
 X X' or of X' X, whichever is smaller, in float64.
 """
 
-from collections.abc import Iterable, Sequence
+import copy
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -48,6 +49,15 @@ class Design:
         varies = spread > 4 * rounding * mean.abs()
         self.x = x.sub_(mean).mul_(torch.where(varies, 1 / spread if standardize else 1.0, 0.0))
 
+    def joined(self, other: "Design", ratio: float) -> "Design":
+        """Both side by side, scaled so that this one's penalty is `ratio` times the other's."""
+        weights = (1 / max(ratio, 1.0), min(ratio, 1.0))
+        joined = copy.copy(self)
+        joined.__dict__.pop("_kernel", None)
+        parts = zip((self.x, other.x), weights, strict=True)
+        joined.x = torch.hstack([x * weight**0.5 for x, weight in parts if weight])
+        return joined
+
     @cached_property
     def _kernel(self) -> torch.Tensor:
         return self.x @ self.x.T
@@ -75,17 +85,18 @@ def _leading(gram: torch.Tensor, cutoff: float) -> tuple[torch.Tensor, torch.Ten
     return values[keep], vectors[:, keep]
 
 
-def _tensor(y: np.ndarray, like: torch.Tensor) -> torch.Tensor:
+def as_tensor(y: np.ndarray, like: torch.Tensor) -> torch.Tensor:
+    """In float64, on the device of `like`."""
     return torch.from_numpy(np.require(y, float, ["C", "W"])).to(like.device)
 
 
 def predict(spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
     """(test rows, targets) from training targets (rows, targets); one penalty, or one each."""
-    targets = _tensor(y, spectrum.basis)
+    targets = as_tensor(y, spectrum.basis)
     if isinstance(alpha, np.ndarray):
         mean = targets.mean(dim=0)
         shrunk = spectrum.basis.T @ (targets - mean)
-        shrunk /= spectrum.eigenvalues[:, None] + _tensor(alpha, shrunk)
+        shrunk /= spectrum.eigenvalues[:, None] + as_tensor(alpha, shrunk)
         return (spectrum.test @ shrunk + mean).cpu().numpy()
     left = spectrum.test / (spectrum.eigenvalues + alpha)
     if len(left) > min(len(spectrum.eigenvalues), targets.shape[1]):
@@ -99,7 +110,7 @@ def predict(spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray) -> np.
 def leave_one_out_errors(spectrum: Spectrum, y: np.ndarray, alphas: Sequence[float]) -> np.ndarray:
     """(penalties, targets): the sum of squared errors when each training row is left out."""
     basis, values = spectrum.basis, spectrum.eigenvalues
-    targets = _tensor(y, basis)
+    targets = as_tensor(y, basis)
     targets = targets - targets.mean(dim=0)
     projected = basis.T @ targets
     # I - H is split into what the features cannot reach and what the penalty holds back, since
@@ -116,7 +127,12 @@ def leave_one_out_errors(spectrum: Spectrum, y: np.ndarray, alphas: Sequence[flo
 
 
 class PenaltySearch:
-    """Held-out errors of every penalty on inner folds. The bulk of the work, so in float32."""
+    """Held-out errors of every penalty on inner folds. The bulk of the work, so in float32.
+
+    `variants` makes, for each fold, a function that gives how some variants of the fit would
+    change its errors: (targets, penalties, variants), from the centred training targets, their
+    projection, and the residuals.
+    """
 
     def __init__(
         self,
@@ -124,6 +140,7 @@ class PenaltySearch:
         folds: Iterable[tuple[Rows, Rows]],
         alphas: Sequence[float],
         device: str,
+        variants: Callable[[Spectrum, Rows, Rows], Callable[..., torch.Tensor]] | None = None,
     ):
         self._device, self._count = device, len(alphas)
         self._folds: list[tuple[Any, ...]] = []
@@ -131,26 +148,34 @@ class PenaltySearch:
             spectrum = design.spectrum(train, test)
             shrink = 1 / (spectrum.eigenvalues + spectrum.eigenvalues.new_tensor(alphas)[:, None])
             parts = (spectrum.basis.T, spectrum.test, shrink)
-            self._folds.append((train, test, *(p.float().contiguous().to(device) for p in parts)))
+            change = variants(spectrum, train, test) if variants else None
+            self._folds.append(
+                (train, test, change, *(p.float().contiguous().to(device) for p in parts))
+            )
 
-    def errors(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For all rows of `y`: squared errors (penalties, targets), and the mean's (targets,)."""
+    def r2(self, y: np.ndarray) -> np.ndarray:
+        """From all rows of `y`: R² of the pooled errors, (penalties, [variants,] targets)."""
         # Centred and scaled in float64, so that neither an offset nor the unit costs precision.
         reference = y[self._folds[0][0]].astype(float)
         scale = reference.std(axis=0)
         scale[scale == 0] = 1
         scaled = np.ascontiguousarray(((y - reference.mean(axis=0)) / scale).T, dtype=np.float32)
-        targets = torch.from_numpy(scaled).to(self._device)
-        errors = targets.new_zeros(len(targets), self._count)
-        baseline = targets.new_zeros(len(targets))
-        for train, test, basis, held_out, shrink in self._folds:
-            step = max(_SEARCH_VALUES // (self._count * max(held_out.shape)), 1)
-            for start in range(0, len(targets), step):
-                part = slice(start, start + step)
-                known = targets[part][:, train]
-                mean = known.mean(dim=1, keepdim=True)
-                observed = targets[part][:, test] - mean
-                predicted = linear(linear(known - mean, basis)[:, None] * shrink, held_out)
-                errors[part] += predicted.sub_(observed[:, None]).square_().sum(dim=2)
-                baseline[part] += observed.square().sum(dim=1)
-        return errors.T.cpu().numpy() * scale**2, baseline.cpu().numpy() * scale**2
+        longest = max(max(held_out.shape) for *_, held_out, _ in self._folds)
+        step = max(_SEARCH_VALUES // (self._count * longest), 1)
+        parts = torch.from_numpy(scaled).to(self._device).split(step)
+        return torch.cat([self._r2(part) for part in parts]).movedim(0, -1).cpu().numpy()
+
+    def _r2(self, targets: torch.Tensor) -> torch.Tensor:
+        gains, baselines = [], []
+        for train, test, change, basis, held_out, shrink in self._folds:
+            known = targets[:, train]
+            mean = known.mean(dim=1, keepdim=True)
+            known, observed = known - mean, targets[:, test] - mean
+            projected = linear(known, basis)
+            residual = linear(projected[:, None] * shrink, held_out).sub_(observed[:, None])
+            changes = change(known, projected, residual) if change else None
+            baselines.append(observed.square().sum(dim=1))
+            gain = baselines[-1][:, None] - residual.square_().sum(dim=2)
+            gains.append(gain if changes is None else gain[:, :, None] - changes)
+        total, baseline = torch.stack(gains).sum(dim=0), torch.stack(baselines).sum(dim=0)
+        return total / baseline.clamp(min=1e-30).view(-1, *[1] * (total.ndim - 1))

@@ -4,7 +4,11 @@ from typing import Any
 
 from harness.api import Aggregation, FoldPlan, Protocol, Reading
 
-BLOCKED = Protocol(name="blocked")
+BLOCKED = Protocol(
+    name="blocked",
+    controls=[{"use": name} for name in ("word_count", "char_count", "position")],
+    leak_check="oasm",
+)
 
 BRAINSCORE_LINEAR = Protocol(
     name="brainscore-linear",
@@ -16,6 +20,7 @@ BRAINSCORE_LINEAR = Protocol(
     aggregation=Aggregation(targets="median", subjects="pooled", folds="last", clip=True),
     layer_choice="test",
     ceiling="extrapolation",
+    leak_check="oasm",
 )
 
 BRAINSCORE_RIDGE = BRAINSCORE_LINEAR.model_copy(
@@ -39,6 +44,7 @@ SCHRIMPF2021 = Protocol(
     aggregation=Aggregation(targets="median", subjects="median", error="mad"),
     layer_choice="test",
     ceiling="extrapolation",
+    leak_check="oasm",
 )
 
 

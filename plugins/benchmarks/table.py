@@ -1,8 +1,10 @@
 """A user's own table of texts and responses."""
 
+import re
 from collections import Counter, defaultdict
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -24,6 +26,8 @@ from harness.api import (
 )
 
 from .protocols import BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
+
+MAX_OTHER_COLUMNS = 500
 
 
 class TableBenchmark(Benchmark, TableFormat):
@@ -58,6 +62,8 @@ class TableBenchmark(Benchmark, TableFormat):
         texts = table.texts(self.text, required=True)
         passages = table.texts(self.group, required=True) if self.group else None
         ids = self._ids(table, passages)
+        if re.fullmatch(r"(grand )?(total|sum|mean|average)s?:?", texts[-1].lower()):
+            _refuse_summary_row(table, values)
 
         members = defaultdict(list)
         for row, document in enumerate(passages or ids):
@@ -66,12 +72,13 @@ class TableBenchmark(Benchmark, TableFormat):
             Document.from_parts(name, [(ids[row], texts[row]) for row in rows])
             for name, rows in members.items()
         ]
+        order = [row for rows in members.values() for row in rows]
         scored = np.flatnonzero(~np.isnan(values).all(axis=1))
         if len(scored) == 0:
             raise InputError(f"{self.path}: there is no value under {listing(columns)}.")
         groups = passages or self._own_groups(texts, ids)
         task = Task(
-            stimuli=Stimuli(tuple(documents)),
+            stimuli=Stimuli(tuple(documents), self._other_columns(table, columns, order)),
             rows=[ids[row] for row in scored],
             groups=[groups[row] for row in scored],
             targets=Targets(values[scored], columns, regions=columns),
@@ -107,6 +114,22 @@ class TableBenchmark(Benchmark, TableFormat):
             )
         return list(found.values())
 
+    def _other_columns(
+        self, table: Table, responses: list[str], order: list[int]
+    ) -> dict[str, list[Any]]:
+        """For controls and features: as numbers where they are, else as text."""
+        taken = {table.find(name) for name in (self.text, *responses)}
+        counts = Counter(table.header)
+        names = [n for i, n in enumerate(table.header) if n and counts[n] == 1 and i not in taken]
+        found: dict[str, list[Any]] = {}
+        for name in names[:MAX_OTHER_COLUMNS]:
+            try:
+                cells = table.numbers([name])[:, 0].tolist()
+            except InputError:
+                cells = table.texts(name)
+            found[name] = [cells[row] for row in order]
+        return found
+
     def _ids(self, table: Table, passages: list[str] | None) -> list[str]:
         if self.id is not None:
             ids = table.texts(self.id, required=True)
@@ -133,6 +156,13 @@ class TableBenchmark(Benchmark, TableFormat):
             return [digest(text)[:12] for text in texts]
         smallest = dict(sorted(zip(texts, ids, strict=True), reverse=True))
         return [smallest[text] for text in texts]
+
+
+def _refuse_summary_row(table: Table, values: np.ndarray) -> None:
+    total, count = np.nansum(values[:-1], axis=0), np.isfinite(values[:-1]).sum(axis=0)
+    for name, summary in (("total", total), ("mean", total / np.maximum(count, 1))):
+        if np.allclose(values[-1], summary, rtol=0.001, atol=0.006):
+            raise InputError(f"{table.place(-1)}: this row is the {name} of the others. Remove it.")
 
 
 def _notes(

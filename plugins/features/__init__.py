@@ -8,6 +8,7 @@ def harness_features() -> dict[str, str]:
     return {
         "bigram": f"{__name__}.ngrams:Bigram",
         "char_count": f"{__name__}.surface:CharCount",
+        "column": "harness.api:Column",
         "conllu": f"{__name__}.labels:ConlluColumn",
         "function_content": f"{__name__}.labels:FunctionContent",
         "morphology": f"{__name__}.labels:Morphology",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, field_validator
@@ -16,12 +16,9 @@ if TYPE_CHECKING:
 WELL_PREDICTED = 0.01  # R² on the inner folds.
 
 
-def _design(
-    bands: Mapping[str, np.ndarray], split: Split, standardize: bool, context: Context
-) -> Design:
+def _design(features: np.ndarray, split: Split, standardize: bool, context: Context) -> Design:
     from harness.solvers.ridge import Design
 
-    features = np.hstack(list(bands.values()))
     return Design(features, split.train, standardize=standardize, device=context.device)
 
 
@@ -39,14 +36,17 @@ class Ols(Readout):
     ) -> Iterator[Prediction]:
         from harness.solvers import ridge
 
-        design = _design(bands, split, self.standardize, context)
+        design = _design(np.hstack(list(bands.values())), split, self.standardize, context)
         spectrum = design.spectrum(split.train, split.test, self.cutoff)
         for columns, y in targets.chunks():
             yield Prediction(columns, ridge.predict(spectrum, y[split.train], 0.0))
 
 
 class Ridge(Readout):
-    """Ridge regression with an intercept, whose penalty is chosen on the training rows."""
+    """Ridge regression with an intercept, whose penalty is chosen on the training rows.
+
+    Beside controls, the model and the controls each get a penalty of their own.
+    """
 
     alphas: tuple[PositiveFloat, ...] = Field(
         tuple(float(f"{10 ** (half / 2):.8g}") for half in range(-2, 15)),
@@ -78,7 +78,12 @@ class Ridge(Readout):
     ) -> Iterator[Prediction]:
         from harness.solvers import ridge
 
-        design = _design(bands, split, self.standardize, context)
+        *earlier, last = bands.items()
+        if earlier and self.takes_controls():
+            pairs = self.predict_with_controls(last[1], dict(earlier), targets, split, context)
+            yield from (joint for _, joint in pairs)
+            return
+        design = _design(np.hstack(list(bands.values())), split, self.standardize, context)
         spectrum = design.spectrum(split.train, split.test)
         alphas = np.array(self.alphas)
         if self.search == "leave-one-out":
@@ -94,10 +99,52 @@ class Ridge(Readout):
         inner = [(fold.train, fold.test) for fold in split.inner]
         search = ridge.PenaltySearch(design, inner, self.alphas, context.device)
         for columns, y in targets.chunks():
-            errors, baseline = search.errors(y)
-            predicted = ridge.predict(spectrum, y[split.train], alphas[errors.argmin(axis=0)])
-            r2 = (baseline - errors) / np.maximum(baseline, np.finfo(float).tiny)
+            r2 = search.r2(y)
+            predicted = ridge.predict(spectrum, y[split.train], alphas[r2.argmax(axis=0)])
             yield Prediction(columns, predicted, r2.max(axis=0), self._grid_notes(r2))
+
+    def takes_controls(self) -> bool:
+        return self.search == "inner-folds"
+
+    def predict_with_controls(
+        self,
+        features: np.ndarray,
+        controls: Mapping[str, np.ndarray],
+        targets: Targets,
+        split: Split,
+        context: Context,
+    ) -> Iterator[tuple[Prediction, Prediction]]:
+        design = _design(features, split, self.standardize, context)
+        fitter = self._banded(
+            design, self._ladder(controls, targets, split, context), split, context
+        )
+        for columns, y in targets.chunks():
+            fit = fitter.fit(y)
+            inner, notes = fit.alone_r2.max(axis=0), self._grid_notes(fit.alone_r2)
+            yield Prediction(columns, fit.alone, inner, notes), Prediction(columns, fit.joint)
+
+    def _banded(self, main: Design, controls: Design, split: Split, context: Context) -> Any:
+        from harness.solvers.banded import banded_ridge
+
+        outer, inner = (split.train, split.test), [(f.train, f.test) for f in split.inner]
+        return banded_ridge(main, controls, outer, inner, self.alphas, context.device)
+
+    def _ladder(
+        self, steps: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
+    ) -> Design:
+        """The steps as one set, each weighted by the ratio of penalties that suited it best."""
+
+        def make() -> Design:
+            *earlier, last = steps.items()
+            design = _design(last[1], split, self.standardize, context)
+            if not earlier:
+                return design
+            below = self._ladder(dict(earlier), targets, split, context)
+            fitter = self._banded(design, below, split, context)
+            r2 = np.sum([fitter.fit(y).joint_r2.sum(axis=1) for _, y in targets.chunks()], axis=0)
+            return design.joined(below, float(fitter.ratios[r2.argmax()]))
+
+        return context.once(("ridge ladder", split, *steps), make)
 
     def _grid_notes(self, r2: np.ndarray) -> list[str]:
         """Warn of an end of the grid that was chosen while the score was still rising."""

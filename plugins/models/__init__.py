@@ -8,7 +8,9 @@ def harness_models() -> dict[str, str]:
     return {
         "features": f"{__name__}.features:Features",
         "hf": f"{__name__}.hf:HuggingFace",
+        "oasm": f"{__name__}.oasm:Oasm",
         "random_embedding": f"{__name__}.embeddings:RandomEmbedding",
+        "static_embedding": f"{__name__}.embeddings:StaticEmbedding",
     }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from harness.api import Context, Init, Model, Pass, Request, compile_passes, suite_path
+from harness.api import Context, Init, Model, Pass, Request, compile_passes, digest, suite_path
 
 from .hf_files import Checkpoint
 
@@ -139,6 +139,12 @@ class HuggingFace(Model):
             found[SURPRISAL] = head.read(self._passes(request), request, self.batch_tokens)
         return found
 
+    def input_embeddings(self, texts: list[str]) -> Iterator[np.ndarray]:
+        """Tokens by width for each text: the rows of the embedding table, without positions."""
+        module: Any = self._architecture.build(self.init, 0, "float32")
+        table = module.get_input_embeddings().weight.numpy()
+        return (table[ids] for ids, _ in self._architecture.tokenizer.encode(texts))
+
     def provenance(self) -> dict[str, Any]:
         return {
             "commit": self._files.commit,
@@ -149,4 +155,6 @@ class HuggingFace(Model):
             "token_limit": self._architecture.tokenizer.limit,
             "parameters": sum(p.numel() for p in self._architecture.skeleton.parameters()),
             "dtype": self.dtype,
+            "family": digest(self._files.settings_digest, self.config),
+            "trained": self._trained,
         }

@@ -31,6 +31,8 @@ from .resampling import HRFS, Resampling
 from .words import Words
 
 BLOCKED = Protocol(
+    controls=[{"use": "word_count"}],  # Resampled to scans, it is the word rate.
+    leak_check="oasm",
     name="blocked",
     reading=Reading.model_validate({"bidirectional_context": {"words": 31}}),
     folds=FoldPlan(gap=GAP_ROWS),

@@ -1,0 +1,150 @@
+"""The static site: a leaderboard, and a page for each benchmark and model. It needs no network."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from harness.keys import digest
+from harness.records import Record, safe_name
+from harness.report import methods
+from harness.report.leaderboard import flags
+from harness.report.results import Results
+from harness.report.sections import LEGEND, Section, ranking
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A figure that has been written, as `stem` plus `.png`, `.svg` and `.pdf`."""
+
+    stem: str
+    caption: str
+    size: tuple[int, int]
+    benchmark: str | None = None
+    model: str | None = None
+
+
+def slug(name: str) -> str:
+    """A file name of its own for any name, even where letter case does not count."""
+    safe = safe_name(name)
+    return safe if safe == name and name.islower() else f"{safe}-{digest(name)[:6]}"
+
+
+def page_of(kind: str, name: str) -> str:
+    return f"pages/{kind}-{slug(name)}.html"
+
+
+def render_site(
+    results: Results, sections: Sequence[Section], figures: Sequence[Shown], data: Sequence[str]
+) -> dict[str, str]:
+    """Each page by its path. `data` has the paths of the files to offer for download."""
+    environment = Environment(
+        loader=PackageLoader("harness.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(results=results, page_of=page_of, slug=slug, legend=LEGEND)
+    board = results.leaderboard
+
+    def page(template: str, root: str = "../", **values: Any) -> str:
+        return environment.get_template(template).render(root=root, **values)
+
+    tables = {s.benchmark: _table(board[board["benchmark"] == s.benchmark]) for s in sections}
+    pages = {
+        "index.html": page(
+            "index.html", "", sections=sections, tables=tables, figures=figures, data=data
+        )
+    }
+    for section in sections:
+        name = section.benchmark
+        records = _records(results, benchmark=name)
+        pages[page_of("benchmark", name)] = page(
+            "benchmark.html",
+            section=section,
+            table=tables[name],
+            figures=[figure for figure in figures if figure.benchmark == name],
+            methods=[methods.benchmark_methods(record) for record in records[:1]],
+            bibtex=methods.bibtex(records),
+            info=results.info(name),
+            facts=_benchmark_facts(results, name),
+        )
+    for name in results.models:
+        cells, records = results.select(model=name), _records(results, model=name)
+        probes = [b for b in results.benchmarks if "all" not in results.headline(b)]
+        grids = [next((f for f in figures if f.benchmark == b), None) for b in probes]
+        pages[page_of("model", name)] = page(
+            "model.html",
+            name=name,
+            table=_table(board[board["model"] == name], "benchmark"),
+            marks={benchmark: flags(results.info(benchmark)) for benchmark in results.benchmarks},
+            figures=[f for f in figures if f.model == name or f in grids],
+            methods=[
+                *(methods.model_methods(r, (cell.seed for cell in cells)) for r in records[:1]),
+                *dict.fromkeys(methods.benchmark_methods(record) for record in records),
+            ],
+            bibtex=methods.bibtex(records),
+            cells=cells,
+            facts=_facts(
+                {"plugin": f"{r.model.use}, version {r.model.version}", **r.model.options}
+                | r.provenance
+                | r.packages
+                for r in records[:1]
+            ),
+        )
+    return pages
+
+
+def _records(results: Results, **which: str) -> list[Record]:
+    return [cell.record for cell in results.select(**which) if cell.status == "ok"]
+
+
+def _table(board: Any, names: str = "model") -> dict[str, Any]:
+    """A ranking, with what the page adds to each row: its link, tie and bar."""
+    header, values = ranking(board, names)
+    ends = board[["score", "ci_low", "ci_high", "ceiling", "baseline", "leak_check"]]
+    rows = []
+    for cells, row in zip(values, board.itertuples(), strict=True):
+        own = ends[board["target"] == row.target]
+        low, high = min(0, own.min().min()), max(1e-9, own.max().max())
+        places = (100 * (ends.loc[row.Index] - low) / (high - low)).dropna().round(1)
+        bar = places.to_dict() if row.status == "ok" and names == "model" else None
+        rows.append(
+            {
+                "cells": cells,
+                "entry": row,
+                "bar": bar and bar | {"zero": round(-100 * low / (high - low), 1)},
+            }
+        )
+    return {
+        "header": header,
+        "rows": rows,
+        "names": names,
+        "targets": list(board["target"].unique()) if names == "model" else [],
+    }
+
+
+def _benchmark_facts(results: Results, benchmark: str) -> dict[str, str]:
+    if (info := results.info(benchmark)) is None:
+        return {}
+    own = {"plugin": f"{info.use}, version {info.version}", "key": info.key, **info.options}
+    protocols = (
+        {
+            f"{task.name}: {key}" if len(info.tasks) > 1 else key: value
+            for key, value in task.protocol.items()
+        }
+        for task in info.tasks
+    )
+    return _facts([own, *protocols])
+
+
+def _facts(parts: Any) -> dict[str, str]:
+    merged: Mapping[str, Any] = {key: value for part in parts for key, value in part.items()}
+    return {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in merged.items()
+        if value not in (None, [], {})
+    }

@@ -1,0 +1,169 @@
+"""Ridge on two sets of features, each with its own penalty for every target.
+
+Each fit minimises |y - Xw - Cv - b|² + alpha |w|² + beta |v|², where C holds the controls.
+
+A few controls are a correction of low rank to the fit on X alone. With R = I - H, the residual
+maker of that fit at one alpha, and P its map from training targets to held-out predictions,
+
+    v = (C' R C + beta)⁻¹ C' R y,    prediction = P y + (C_test - P C) v,
+
+so X's one decomposition serves every pair of penalties. Many controls are instead joined to X at
+a few ratios of the penalties, with a decomposition for each.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from harness.solvers.ridge import Design, PenaltySearch, Rows, Spectrum, as_tensor, predict
+
+FEW_CONTROLS = 64
+_RATIOS = (0.0, *(10.0**power for power in range(-3, 6)), np.inf)
+
+
+@dataclass(frozen=True)
+class BandedFit:
+    """For one chunk of targets. Each R² is that of the inner folds."""
+
+    alone: np.ndarray
+    """(test rows, targets), from X alone."""
+    alone_r2: np.ndarray
+    """(penalties, targets)."""
+    joint: np.ndarray
+    """(test rows, targets)."""
+    joint_r2: np.ndarray
+    """(ratios, targets): the best at each of the fitter's `ratios` of alpha to beta."""
+
+
+def banded_ridge(
+    main: Design,
+    controls: Design,
+    fold: tuple[Rows, Rows],
+    inner: Sequence[tuple[Rows, Rows]],
+    alphas: Sequence[float],
+    device: str,
+) -> "FewControls | ManyControls":
+    kind = FewControls if controls.x.shape[1] <= FEW_CONTROLS else ManyControls
+    return kind(main, controls, fold, inner, alphas, device)
+
+
+class _Correction:
+    """The terms above for one fold and every alpha, in the basis that makes C' R C diagonal."""
+
+    def __init__(
+        self, controls: Design, spectrum: Spectrum, train: Rows, test: Rows, alphas: np.ndarray
+    ):
+        mean = controls.x[train].mean(dim=0)
+        known, held_out = controls.x[train] - mean, controls.x[test] - mean
+        inside = spectrum.basis.T @ known
+        self.outside = known - spectrum.basis @ inside
+        values, penalties = spectrum.eigenvalues, as_tensor(alphas, known)[:, None]
+        held_back = inside / (1 + values / penalties)[:, :, None]
+        gram = self.outside.T @ self.outside + inside.T @ held_back
+        eigenvalues, self.rotation = torch.linalg.eigh(gram)
+        self.eigenvalues = eigenvalues.clamp(min=0)  # (alphas, controls)
+        self.inside = held_back @ self.rotation  # (alphas, rank, controls)
+        fitted = spectrum.test @ (inside / (values + penalties)[:, :, None])
+        self.effect = (held_out - fitted) @ self.rotation  # (alphas, test rows, controls)
+
+
+class _InnerCorrection:
+    """How each beta changes the held-out error at each alpha, without forming predictions."""
+
+    def __init__(self, terms: _Correction, betas: np.ndarray, device: str) -> None:
+        shrink = 1 / (terms.eigenvalues[:, None] + as_tensor(betas, terms.effect)[:, None])
+        parts = (terms.outside, terms.rotation, terms.inside, terms.effect, shrink)
+        self._parts = [p.float().to(device) for p in (*parts, terms.effect.mT @ terms.effect)]
+
+    def __call__(
+        self, known: torch.Tensor, projected: torch.Tensor, residual: torch.Tensor
+    ) -> torch.Tensor:
+        outside, rotation, inside, effect, shrink, square = self._parts
+        moment = (known @ outside) @ rotation + torch.einsum("tr,arc->atc", projected, inside)
+        pull = 2 * residual.transpose(0, 1) @ effect
+        # |e + D v|² - |e|² = 2 v' D' e + v' D' D v, with v = shrink * moment.
+        change = (moment * pull) @ shrink.mT
+        if shrink.shape[2] <= 16:
+            pairs = (shrink[..., None] * square[:, None] * shrink[:, :, None]).flatten(2)
+            change += (moment[..., None] * moment[:, :, None]).flatten(2) @ pairs.mT
+        else:
+            for beta in range(shrink.shape[1]):
+                weights = moment * shrink[:, beta, None]
+                change[:, :, beta] += (weights @ square * weights).sum(dim=2)
+        return change.transpose(0, 1)
+
+
+class FewControls:
+    """Every pair of penalties from the grid. Infinite ones, which drop a set, are added."""
+
+    def __init__(
+        self,
+        main: Design,
+        controls: Design,
+        fold: tuple[Rows, Rows],
+        inner: Sequence[tuple[Rows, Rows]],
+        alphas: Sequence[float],
+        device: str,
+    ):
+        self._train, self._grid = fold[0], np.array([*alphas, np.inf])
+        self._spectrum = main.spectrum(*fold)
+        self._terms = _Correction(controls, self._spectrum, *fold, self._grid)
+
+        def correction(spectrum: Spectrum, train: Rows, test: Rows) -> _InnerCorrection:
+            terms = _Correction(controls, spectrum, train, test, self._grid)
+            return _InnerCorrection(terms, self._grid, device)
+
+        self._search = PenaltySearch(main, inner, self._grid.tolist(), device, correction)
+        finite = np.log10([*alphas, 10 * alphas[-1]])
+        self._ratio_of = (finite[:, None] - finite).round().ravel()
+        self.ratios = 10.0 ** np.unique(self._ratio_of)
+
+    def fit(self, y: np.ndarray) -> BandedFit:
+        r2 = self._search.r2(y)  # (alphas, betas, targets)
+        known, alone_r2 = y[self._train], r2[:-1, -1]
+        r2 = r2.reshape(-1, y.shape[1])
+        # The last pair drops both sets. It would give r = 0 where the others give its sign.
+        alpha, beta = np.divmod(r2[:-1].argmax(axis=0), len(self._grid))
+        joint = predict(self._spectrum, known, self._grid[alpha])
+        terms = self._terms
+        targets = as_tensor(known - known.mean(axis=0), terms.effect)
+        projected, outside = self._spectrum.basis.T @ targets, terms.outside.T @ targets
+        for index in np.unique(alpha):
+            own = np.flatnonzero(alpha == index)
+            moment = terms.rotation[index].T @ outside[:, own]
+            moment += terms.inside[index].T @ projected[:, own]
+            moment /= terms.eigenvalues[index][:, None] + as_tensor(self._grid[beta[own]], moment)
+            joint[:, own] += (terms.effect[index] @ moment).cpu().numpy()
+        by_ratio = [r2[self._ratio_of == ratio].max(axis=0) for ratio in np.unique(self._ratio_of)]
+        alone = predict(self._spectrum, known, self._grid[alone_r2.argmax(axis=0)])
+        return BandedFit(alone, alone_r2, joint, np.array(by_ratio))
+
+
+class ManyControls:
+    """The grid of penalties at each of a few ratios, from X alone to the controls alone."""
+
+    def __init__(
+        self,
+        main: Design,
+        controls: Design,
+        fold: tuple[Rows, Rows],
+        inner: Sequence[tuple[Rows, Rows]],
+        alphas: Sequence[float],
+        device: str,
+    ):
+        self._train, self._grid, self.ratios = fold[0], np.array(alphas), np.array(_RATIOS)
+        designs = (main.joined(controls, ratio) for ratio in _RATIOS)
+        self._fits = [(d.spectrum(*fold), PenaltySearch(d, inner, alphas, device)) for d in designs]
+
+    def fit(self, y: np.ndarray) -> BandedFit:
+        r2 = np.array([search.r2(y) for _, search in self._fits])  # (ratios, alphas, targets)
+        known = y[self._train]
+        ratio, alpha = np.divmod(r2.reshape(-1, y.shape[1]).argmax(axis=0), len(self._grid))
+        alone = predict(self._fits[0][0], known, self._grid[r2[0].argmax(axis=0)])
+        joint = np.empty_like(alone)
+        for index in np.unique(ratio):
+            own = ratio == index
+            joint[:, own] = predict(self._fits[index][0], known[:, own], self._grid[alpha[own]])
+        return BandedFit(alone, r2[0], joint, r2.max(axis=1))

@@ -1,0 +1,101 @@
+"""Intervals and paired tests over subjects and held-out groups; see docs/statistics.md."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+LEVEL = 0.05
+# Each fold is tested on what the others trained on, so noise that makes group A predict group B
+# also makes B predict A. Where there is no signal this doubles the variance of the mean.
+CROSS_VALIDATION = 2.0
+
+
+@dataclass(frozen=True)
+class GroupScores:
+    """Scores by subject and held-out group, whose weighted sum is the score of the whole."""
+
+    values: np.ndarray
+    """(..., subjects, groups)."""
+    weights: np.ndarray
+    """(subjects, groups), summing to 1; 0 where a subject did not meet a group."""
+    inflation: float = 1.0
+    """How much more the mean varies than it would if the groups' scores were independent."""
+
+    def with_values(self, values: np.ndarray) -> "GroupScores":
+        return replace(self, values=values)
+
+
+def half_width(scores: GroupScores) -> np.ndarray:
+    """Half the 95% interval, for new subjects and new groups; NaN with just one of each.
+
+    The variances are those that resampling subjects, or groups, would give in the limit. Each
+    holds their interaction, so that is taken off once. Student's t widens for small samples.
+    """
+    weights, (subjects, groups) = scores.weights, scores.weights.shape
+    mean = (scores.values * weights).sum(axis=(-2, -1), keepdims=True)
+    deviations = (scores.values - mean) * weights
+    of_subject, of_group = deviations.sum(axis=-1), deviations.sum(axis=-2)
+    parts = [
+        (factor * count / (count - 1) * (sums**2).sum(axis=-1), count - 1)
+        for sums, count, factor in ((of_subject, subjects, 1), (of_group, groups, scores.inflation))
+        if count > 1
+    ]
+    if not parts:
+        return np.full(mean.shape[:-2], np.nan)
+    variance = total = sum(part for part, _ in parts) + np.finfo(float).tiny ** 0.5
+    if len(parts) == 2:
+        rest = deviations - of_subject[..., None] * weights / weights.sum(axis=1, keepdims=True)
+        rest -= of_group[..., None, :] * weights / weights.sum(axis=0)
+        both = (rest**2).sum(axis=(-2, -1)) * subjects * groups / (subjects - 1) / (groups - 1)
+        variance = np.maximum(total - both, np.maximum(parts[0][0], parts[1][0]))
+    # Satterthwaite's degrees of freedom.
+    freedom = 1 / np.maximum(sum((part / total) ** 2 / count for part, count in parts), 1e-9)
+    return stdtrit(freedom, 1 - LEVEL / 2) * np.sqrt(variance)
+
+
+def permutation_p(differences: GroupScores, unit: str = "groups", draws: int = 9999) -> np.ndarray:
+    """Two-sided p for a mean difference of 0, by swapping the two models within units.
+
+    The statistic is Student's t. Over groups the observed one is deflated by `inflation`, which
+    swapping cannot reproduce. Every swap is tried where there are no more than `draws`.
+    """
+    axis, inflation = (-2, differences.inflation) if unit == "groups" else (-1, 1.0)
+    weights = differences.weights.sum(axis=axis)
+    terms = (differences.values * differences.weights).sum(axis=axis)
+    flat = terms.reshape(-1, len(weights))
+
+    def t(signs: np.ndarray) -> np.ndarray:
+        mean = flat @ signs.T
+        spread = (flat**2).sum(axis=1, keepdims=True) + mean**2 * (weights**2).sum()
+        spread -= 2 * mean * ((flat * weights) @ signs.T)
+        return np.abs(mean) / np.sqrt(np.maximum(spread, 1e-30))
+
+    observed = t(np.ones((1, len(weights)))) / np.sqrt(inflation) * (1 - 1e-9)
+    extreme, count = np.zeros(len(flat)), 0
+    for signs in _swaps(len(weights), draws):
+        extreme += (t(signs) >= observed).sum(axis=1)
+        count += len(signs)
+    return (extreme / count).reshape(terms.shape[:-1])
+
+
+def _swaps(units: int, draws: int) -> Iterator[np.ndarray]:
+    """Rows of signs, the unswapped one among them."""
+    if 2**units <= draws + 1:
+        yield 1.0 - 2 * (np.arange(2**units)[:, None] >> np.arange(units) & 1)
+        return
+    yield np.ones((1, units))
+    random = np.random.RandomState(0)  # The legacy stream never changes, so neither do reports.
+    for start in range(0, draws, 500):
+        yield 1.0 - 2 * random.randint(2, size=(min(500, draws - start), units), dtype=np.int8)
+
+
+def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
+    """Adjusted p-values. NaN stays NaN, and does not count as a test."""
+    p = np.asarray(p, dtype=float)
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 1)
+    return adjusted
