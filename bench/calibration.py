@@ -59,7 +59,7 @@ SCENARIOS = {
 
 @cache
 def dataset(name: str, index: int) -> dict[str, np.ndarray]:
-    """Responses, and the features of A and B. Everything is correlated within groups, or in time."""
+    """Responses, and the features of A and B, all correlated within groups or in time."""
     case = SCENARIOS[name]
     random = np.random.default_rng([list(SCENARIOS).index(name), index])
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 LEVEL = 0.05
+ROUNDING = 1e-7  # Scores are stored in float32, so a smaller difference is none.
 # Each fold is tested on what the others trained on, so noise that makes group A predict group B
 # also makes B predict A. Where there is no signal this doubles the variance of the mean.
 CROSS_VALIDATION = 2.0
@@ -63,7 +64,8 @@ def permutation_p(differences: GroupScores, unit: str = "groups", draws: int = 9
     """
     axis, inflation = (-2, differences.inflation) if unit == "groups" else (-1, 1.0)
     weights = differences.weights.sum(axis=axis)
-    terms = (differences.values * differences.weights).sum(axis=axis)
+    values = np.where(np.abs(differences.values) > ROUNDING, differences.values, 0)
+    terms = (values * differences.weights).sum(axis=axis)
     flat = terms.reshape(-1, len(weights))
 
     def t(signs: np.ndarray) -> np.ndarray:

@@ -56,7 +56,8 @@ def test_only_what_the_controls_lack_is_unique(study):
     np.testing.assert_allclose(found["shared_r2"], found["r2"] - found["unique_r2"], atol=1e-12)
     assert found["omega"]["lengthy"] > 0.95 > 0.15 > found["omega"]["meaning"]
     unique = best.query("metric == 'unique_r2'").set_index("model")
-    assert unique["ci_low"]["meaning"] > 0 > unique["ci_low"]["lengthy"]
+    assert unique["ci_low"]["meaning"] > 0.1
+    assert unique["ci_low"]["lengthy"] <= 1e-12  # The fit drops it, so this is 0 but for rounding.
 
 
 def test_controls_leave_the_models_own_scores_alone(study):
