@@ -48,6 +48,7 @@ class Scenario:
 
 
 SCENARIOS = {
+    "200 sentences, 1 subject, no signal": Scenario(200, 1, 1, 0, 0),
     "40 passages, 1 subject, no signal": Scenario(40, 4, 1, 0, 0),
     "40 passages, 5 subjects, no signal": Scenario(40, 4, 5, 0, 0.5),
     "40 passages, 5 subjects, signal": Scenario(40, 4, 5, 0.7, 0.5),

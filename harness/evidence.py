@@ -33,6 +33,8 @@ def group_scores(
 
         pools = f"task{task}/weights/{metric}" in arrays  # Then rows count equally, not folds.
         by_group = sizes if pools else sizes / np.bincount(folds, sizes)[folds]
+        if not pools:
+            values = _widened(values, by_group, folds)
         by_parcel = np.bincount(own["target_parcels"])[wanted].astype(float)
         subjects = parcels[wanted, 0]
         if not detail.pooled:
@@ -55,6 +57,22 @@ def group_scores(
         total /= total.sum(axis=1, keepdims=True)
     crossed = len(detail.folds) > len(tasks)
     return GroupScores(means, total / total.sum(), CROSS_VALIDATION if crossed else 1.0)
+
+
+def _widened(values: np.ndarray, shares: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Spread the groups around their fold's score as leaving each out would, keeping that score.
+
+    A group helps to set the mean and scale of its fold, so it lies too close to the fold's score:
+    with four groups to a fold, by a third.
+    """
+    membership = folds == np.unique(folds)[:, None]
+
+    def fold_means(each: np.ndarray) -> np.ndarray:
+        return membership.T @ ((membership * shares) @ each)
+
+    means = fold_means(values)
+    spread = (values - means) / np.maximum(1 - shares, 1e-9)[:, None] * (shares < 1)[:, None]
+    return means + spread - fold_means(spread)
 
 
 class _Task:

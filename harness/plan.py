@@ -96,7 +96,7 @@ class Cell:
         return digest(self.benchmark.key, [self.instance.key(t) for t in self.benchmark.given])
 
 
-def load_benchmark(entry: BenchmarkEntry, models: Sequence[ModelEntry]) -> LoadedBenchmark:
+def load_benchmark(entry: BenchmarkEntry, models: Sequence[ModelEntry] = ()) -> LoadedBenchmark:
     tasks = tuple(entry.plugin.tasks(entry.protocol))
     if not tasks:
         raise InputError("The benchmark gave no task.")
