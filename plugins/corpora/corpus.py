@@ -119,23 +119,21 @@ class Corpus(Options):
         paths = [source] if source.is_file() else _files(source)
         paths = [path for path in paths if self._matches(path.name)]
         if not paths:
+            named = "" if self.files == "*" else f" named {self.files}"
             raise InputError(
-                f"{source}: there is no such file, or none there is named {self.files}. Paths "
-                f"start at the suite's folder. The built-in corpora are {listing(builtin.CREDITS)}."
+                f"{source}: there is no such file{named}. Paths start at the suite's folder. "
+                f"The built-in corpora are {listing(builtin.CREDITS)}."
             )
         found = defaultdict(list)
         for path in paths:
             found[_format_by_ending(path)].append(path)
         if self.format:
             return self.format, found[self.format] or found[None] + found["text"] or paths
-        if not found.keys() - {None, "text"}:
+        formats = found.keys() - {None, "text"}
+        if not formats:
             for path in found.pop("text", None) or (paths if source.is_file() else []):
-                start = read_text(path, self.encoding)[:20_000]
-                looks = (name for name, look in _LOOKS.items() if look.search(start))
-                found[next(looks, _format_by_ending(path))].append(path)
+                found[self._format_by_content(path)].append(path)
             formats = found.keys() - {None}
-        else:
-            formats = found.keys() - {None, "text"}
         if len(formats) != 1:
             fault = "mixes formats" if formats else "has no known ending"
             choices = listing(sorted(map(str, formats)) or _READERS)
@@ -145,6 +143,11 @@ class Corpus(Options):
             )
         [format] = formats
         return str(format), found[format]
+
+    def _format_by_content(self, path: Path) -> str | None:
+        start = read_text(path, self.encoding)[:20_000]
+        looks = (name for name, look in _LOOKS.items() if look.search(start))
+        return next(looks, _format_by_ending(path))
 
 
 def _files(source: Path) -> list[Path]:
