@@ -64,7 +64,7 @@ def curves(results: Results, benchmark: str, plot: Plot) -> Figure | None:
                 axes.set_xlabel("")
     figure.suptitle(title(results, benchmark))
     handles |= baselines
-    labels = [textwrap.shorten(label, 40, placeholder="…") for label in handles]
+    labels = [textwrap.fill(label, 36) for label in handles]
     figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=3)
     return figure
 
@@ -110,7 +110,7 @@ def table(results: Results, benchmark: str, model: str, plot: Plot) -> Figure | 
         values = 100 * means.unstack().loc[layers, targets].to_numpy()
         axes.imshow(values, cmap="Blues", vmin=0, vmax=top, aspect="auto")
         for (y, x), value in np.ndenumerate(values):
-            text = "0" if value == 0 else f"{value:.{1 if value >= 0.05 else 2}f}"
+            text = "0" if value == 0 else "<0.1" if 0 < value < 0.05 else f"{value:.1f}"
             colour = "white" if value > 0.6 * top else "black"
             axes.text(x, y, text, ha="center", va="center", size=7.5, color=colour, in_layout=False)
         _label(axes, dict(enumerate(targets)), layers)

@@ -182,7 +182,8 @@ class Selectivity(CorpusBenchmark):
             Plot(
                 name="held-out",
                 caption="Responses to held-out words, for the first seed. A column is one word, "
-                "and a row the mean z-score of the units selective for a class (and their number).",
+                "and a row the mean z-score of the units selective for a class (and their number). "
+                "Grey: there are none.",
                 kind="heatmap",
                 table="held_out",
                 label="units",
