@@ -10,9 +10,11 @@ def harness_metrics() -> dict[str, str]:
         "logistic": f"{__name__}.logistic:Logistic",
         "ols": f"{__name__}.linear:Ols",
         "pearson": f"{__name__}.correlation:Pearson",
+        "pove": f"{__name__}.scorers:Pove",
         "probe_baselines": f"{__name__}.baselines:ProbeBaselines",
         "rank_sum": f"{__name__}.selectivity:RankSum",
         "ridge": f"{__name__}.linear:Ridge",
         "rsa": f"{__name__}.similarity:Rsa",
         "saga": f"{__name__}.logistic:Saga",
+        "twenty_vs_twenty": f"{__name__}.scorers:TwentyVsTwenty",
     }
