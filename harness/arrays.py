@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harness.aggregation import Stacked
+from harness.examples import example_arrays
 from harness.records import TargetDetail
 
 
@@ -56,3 +57,4 @@ def task_arrays(
         yield "rows", np.asarray(task.rows, dtype=str)[tested]
         yield "row_folds", fold_of
         yield "row_errors", at_best
+        yield from example_arrays(task).items()

@@ -11,6 +11,7 @@ from harness.contracts import Learner, Metric, Model
 from harness.controls import Controls, resolve_controls
 from harness.entries import BenchmarkEntry, ModelEntry
 from harness.errors import InputError
+from harness.examples import example_arrays, example_features
 from harness.extraction import Instance
 from harness.keys import core_digest, digest, source_digest
 from harness.options import described
@@ -23,7 +24,7 @@ from harness.task import Task
 _SCORING_CODE = (
     *("aggregation", "arrays", "columns", "controls", "evidence", "explanation", "readout"),
     *("scoring", "significance", "statistics", "summary", "targets", "task"),
-    *("solvers/correlation", *CEILING_CODE),
+    *("examples", "solvers/correlation", *CEILING_CODE),
 )
 
 
@@ -45,6 +46,7 @@ class LoadedBenchmark:
             metric.check(task)
             controls.check()
             check_ceiling(task)
+            example_arrays(task)
             check_significance(task, metric)
             if task.protocol.layer_choice == "inner" and not task.folds[0].inner:
                 raise InputError(
@@ -63,7 +65,8 @@ class LoadedBenchmark:
     def key(self) -> str:
         code = source_digest(type(self.entry.plugin)), core_digest(*_SCORING_CODE)
         rest = [(task.stimuli, task.protocol.significance) for task in self.given]
-        return digest(self.comparable, self.metrics, self.controls, rest, code)
+        examples = [(task.protocol.examples, example_features(task)) for task in self.given]
+        return digest(self.comparable, self.metrics, self.controls, rest, examples, code)
 
 
 @dataclass(frozen=True)
@@ -185,6 +188,8 @@ def fetch_suite(suite: Suite) -> Iterator[str]:
                 benchmark.plugin.fetch()
                 for controls in load_benchmark(benchmark, suite.models).controls:
                     controls.fetch()
+                    for feature in example_features(controls.task):
+                        feature.fetch()
             yield benchmark.name
         for model in suite.models:
             with blaming(suite, model):

@@ -31,6 +31,17 @@ class Aggregation(Options):
     """Whether a computed ceiling is one number that divides the score, or one for each target."""
 
 
+class Examples(Options):
+    """What a record keeps of each held-out row, to say on which words two models differ."""
+
+    features: tuple[Any, ...] = ()
+    """Features, or columns of the data, such as `{use: column, name: "Motion/*"}`."""
+    text: bool = False
+    """Whether to keep the words too. Leave it off for a text that you may not pass on."""
+    seconds: PositiveFloat = 10.1
+    """A scan's words are those that began within this time before it."""
+
+
 class Protocol(Options):
     """The defaults are those of `blocked`."""
 
@@ -54,6 +65,8 @@ class Protocol(Options):
     """A model without content, scored beside the ranking whenever the folds are shuffled."""
     significance: int | None = Field(None, ge=19, le=100_000)
     """The number of block permutations with which to test each target. Default: no test."""
+    examples: Examples | None = None
+    """Any of `features`, `text` and `seconds`: what to keep for the most-changed examples."""
     overrides: tuple[str, ...] = ()
     """The parts that the suite changed."""
 
@@ -92,4 +105,5 @@ OVERRIDABLE = (
     "controls",
     "leak_check",
     "significance",
+    "examples",
 )
