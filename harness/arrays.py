@@ -22,6 +22,7 @@ def task_arrays(
     yield "target_parcels", parcel_of
     if task.targets.coordinates is not None:
         yield "coordinates", task.targets.coordinates
+        yield "mni", np.array(task.targets.mni)
     for metric, values in source.values.items():
         yield f"scores/{metric}", values.astype(np.float32)
         if (weights := source.weights[metric]) is not None:

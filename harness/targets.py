@@ -29,6 +29,8 @@ class Targets:
     """Columns by 3."""
     key: str | None = None
     """A digest of the values, which lazy values need."""
+    mni: bool = False
+    """Whether the coordinates are MNI millimetres, and so may be drawn on a standard brain."""
 
     def __post_init__(self) -> None:
         if len(self.values.shape) != 2:
@@ -98,7 +100,8 @@ class Targets:
 
     @cached_property
     def _digest(self) -> str:
-        return digest(self.key or self.values, list(self.ids), self.labels, self.coordinates)
+        places = self.coordinates, self.mni
+        return digest(self.key or self.values, list(self.ids), self.labels, *places)
 
     def fingerprint(self) -> str:
         return self._digest

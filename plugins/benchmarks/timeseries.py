@@ -235,7 +235,7 @@ class TimeSeries(Continuous, TableFormat):
             self._note_coverage(runs[-1], seen)
         if mask:
             regions = _label_names(mask, self.regions) if self.regions else None
-            return Subject(name, runs, regions, coordinates=mask.coordinates)
+            return Subject(name, runs, regions, coordinates=mask.coordinates, mni=mask.mni)
         if header and len(header) > MAX_NAMED_REGIONS and not self.regions:
             return Subject(name, runs, columns=header)
         if len(runs[0].responses.shape) == 3:

@@ -113,6 +113,7 @@ class Wehbe2014(Continuous):
             regions=[regions[column] for column in columns.tolist()],
             columns=[str(column) for column in columns],
             coordinates=coordinates[columns],
+            mni=True,
         )
 
 

@@ -189,6 +189,7 @@ class Continuous(Benchmark):
             regions=[region for s in subjects for region in s.regions or [""] * s.width],
             coordinates=np.vstack(places) if len(places) == len(subjects) else None,
             key=key,
+            mni=all(s.mni for s in subjects),
         )
         repeated = all(len(run.repeats) > 1 for run in subjects[0].runs if run.name in tested)
         ceiling = np.array(arrays["ceiling"], dtype=float) if repeated else None

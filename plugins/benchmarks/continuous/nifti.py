@@ -11,6 +11,8 @@ from harness.api import InputError
 from .extra import neuro
 from .responses import Responses, reading
 
+_MNI_CODE = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Mask:
@@ -21,6 +23,8 @@ class Mask:
     labels: np.ndarray
     coordinates: np.ndarray
     """In the images' world space, in millimetres."""
+    mni: bool
+    """Whether the header calls that space MNI."""
 
     @classmethod
     def read(cls, path: Path) -> "Mask":
@@ -40,7 +44,8 @@ class Mask:
             )
         places = nibabel.affines.apply_affine(image.affine, np.argwhere(inside))
         binary = nibabel.Nifti1Image(inside.astype(np.uint8), image.affine)
-        return cls(path, binary, labels.round().astype(int), places)
+        space = image.header.get("sform_code") or image.header.get("qform_code")
+        return cls(path, binary, labels.round().astype(int), places, bool(space == _MNI_CODE))
 
     def open(self, path: Path) -> tuple[Responses, float]:
         """An image's responses, and the time between scans that its header states."""

@@ -60,6 +60,7 @@ class Subject:
     columns: Sequence[str] | None = None
     """Distinct names. Default: their positions."""
     coordinates: np.ndarray | None = None
+    mni: bool = False
 
     def __post_init__(self) -> None:
         first = self.runs[0].responses
