@@ -3,7 +3,8 @@
     python bench/speed.py
 
 The Pereira case takes its sentences from `brainscore_standin/` in `HARNESS_DATA_DIR` where that
-has them, and otherwise generates 243. Responses are random, at the real size.
+has them, and otherwise generates 243. Responses are random, at the real size. The ceiling is a
+constant, as it is for the official file.
 """
 
 import os
@@ -67,7 +68,7 @@ def pereira(path: Path) -> None:
     entry = {"use": "pereira2018", "experiment": "243sentences", "protocol": "brainscore-linear"}
     suite = {
         "models": [{"use": "hf", "checkpoint": "distilbert/distilgpt2"}],
-        "benchmarks": [entry | {"path": path}],
+        "benchmarks": [entry | {"path": path, "ceiling": 0.35}],
     }
     with tempfile.TemporaryDirectory() as cold:
         os.environ["HARNESS_CACHE_DIR"] = cold

@@ -120,7 +120,7 @@ def cached_arrays(
                 scratch = {k: stack.enter_context(replacing(entry._file(k))) for k in names}
                 fill({name: _zeros_on_disk(scratch[name], shapes[name]) for name in names})
         write_text(entry.folder / "label.json", json.dumps(label))
-        return entry.find(names)
+        return {name: np.load(entry._file(name), mmap_mode="r") for name in names}
 
 
 def _zeros_on_disk(path: Path, shape: tuple[int, ...]) -> np.memmap:

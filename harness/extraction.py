@@ -51,7 +51,10 @@ class Instance:
                 raise InputError(
                     f"There is no layer {listing(unknown)}. The layers are {listing(names, 100)}."
                 )
-        return Request(task.stimuli, self._reading(task), layers)
+        reading, documents = self._reading(task), task.stimuli.documents
+        if reading.lookahead and any(i.onset is not None for d in documents for i in d.items):
+            raise InputError("`lookahead` would show a model words that nobody has met yet.")
+        return Request(task.stimuli, reading, layers)
 
     def read(
         self, task: Task, context: Context, report: Callable[[float], None], label: str

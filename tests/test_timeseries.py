@@ -118,6 +118,13 @@ def test_no_context_holds_future_words(tiny, single, family):
     assert task.protocol.reading.bidirectional_context.words == 31
 
 
+def test_neither_a_benchmark_nor_a_model_may_ask_to_look_ahead(run, tiny, single):
+    model, ahead = {"use": "hf", "checkpoint": tiny("bert")}, {"lookahead": True}
+    for models, benchmarks in (([model], [single | ahead]), ([model | ahead], [single])):
+        with pytest.raises(InputError, match="nobody has met"):
+            run(models, benchmarks)
+
+
 def test_rows_keep_their_runs_and_times(study):
     [task] = tasks_of(study | {"trim": [5, 3], "start": {"1": 0, "2": 1.5, "3": -4}})
     assert (task.rows[0], task.rows[72], len(task.rows)) == ("1:scan5", "2:scan5", 216)
@@ -433,7 +440,6 @@ def test_faulty_files_are_named_with_both_numbers(study, fault):
         ({"tr": 2000}, "less than or equal to 30"),
         ({"high_pass": 0.008}, "not a frequency"),
         ({"trim": [40, 35]}, "5 of its 80 rows"),
-        ({"lookahead": True}, "nobody has met"),
         ({"test_runs": "7"}, "There is no run '7'"),
         ({"test_runs": ["1", "2", "3"]}, "runs of both kinds"),
         ({"words": "words_1.csv"}, "the words of 1 run, but the responses have 3"),
@@ -453,7 +459,7 @@ def test_a_transposed_array_is_recognised(single):
 
 def test_a_missing_extra_gives_its_install_command(single, monkeypatch):
     monkeypatch.setitem(sys.modules, "nilearn", None)
-    refused(single | {"resample": "spm"}, 'pip install "lm-brain-harness[neuro]"')
+    refused(single | {"resample": "spm"}, 'pip install ".[neuro]"')
 
 
 def test_cleaned_responses_follow_the_files_and_survive_a_damaged_cache(single):

@@ -193,7 +193,7 @@ def _tracking(results: Results, benchmark: str, tracking: pd.DataFrame) -> Figur
     named = tracking["probe"].nunique() > 1
     probes = tracking["probe"] + ": " + tracking["target"] if named else tracking["target"]
     table = tracking.assign(probe=probes).pivot_table("r", "probe", "model", sort=False)
-    figure = Figure(figsize=(3.5 + 0.55 * max(table.shape[1], 4), 2.2 + 0.24 * len(table)))
+    figure = Figure(figsize=(3.5 + 0.55 * max(table.shape[1], 4), 2.6 + 0.24 * len(table)))
     axes = figure.add_subplot()
     image = axes.imshow(table, cmap=colormaps["RdBu_r"], vmin=-1, vmax=1, aspect="auto")
     for (row, column), value in np.ndenumerate(table.to_numpy()):
@@ -203,7 +203,10 @@ def _tracking(results: Results, benchmark: str, tracking: pd.DataFrame) -> Figur
                 column, row, f"{value:z.2f}", ha="center", va="center", color=colour, fontsize=7.5
             )
     axes.set_xticks(
-        range(table.shape[1]), [name or "all models" for name in table], rotation=40, ha="right"
+        range(table.shape[1]),
+        [textwrap.fill(name[:48], 24) or "all models" for name in table],
+        rotation=40,
+        ha="right",
     )
     axes.set_yticks(range(len(table)), table.index)
     axes.grid(False)

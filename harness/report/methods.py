@@ -1,12 +1,17 @@
 """A methods paragraph and its references, written from what a record says was done."""
 
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from harness.records import Record, TaskInfo
 from harness.report.sections import control_names
 
+# Options that say how files are opened or work is batched, which no reader of a paper needs.
+_PLUMBING = (
+    *("sheet", "separator", "decimal", "encoding", "simulated"),
+    *("batch_tokens", "allow_pickle", "trust_remote_code"),
+)
 _FOLDS = {
     "groups": "{count} folds that held out whole groups",
     "group-kfold": "{count} folds that held out whole groups",
@@ -37,6 +42,8 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
         f"{record.packages.get('lm-brain-harness', '')} (benchmark {info.use}, version "
         f"{info.version}), under the {info.protocol} protocol{changes}."
     )
+    if settings := _settings(info.options, _PLUMBING):
+        yield f"Its settings were {settings}."
     if info.simulated:
         yield "The data were simulated."
     if any(source.official is False for source in info.sources):
@@ -87,29 +94,35 @@ def _fit(task: TaskInfo, several: bool) -> str:
     plan, metric = task.protocol["folds"], task.protocol["metric"]
     other = "{count} shuffled folds" if task.shuffled else "{count} folds"
     folds = (_FOLDS.get(plan["method"], other) if task.planned else other).format(count=task.folds)
-    if plan["gap"] and task.planned:
+    if plan["gap"] and plan["method"] == "contiguous" and task.planned:
         folds += f", with {plan['gap']} rows dropped on each side of a test block"
-    settings = [
-        f"{key}: {_setting(value)}"
-        for key, value in metric["options"].items()
-        if value not in (None, [])
-    ]
+    settings = _settings(metric["options"])
     return (
         f"{f'For {task.name}, the' if several and task.name else 'The'} {task.targets:,} "
         f"target{'s' * (task.targets != 1)} of {task.rows:,} rows in {task.groups:,} groups "
         f"{'were' if task.targets != 1 else 'was'} scored by {metric['use']}"
-        f"{f' ({listed})' if (listed := '; '.join(settings)) else ''}"
+        f"{f' ({settings})' if settings else ''}"
         f"{f' over {folds}' if task.folds > 1 else ''}."
     )
 
 
+def _settings(options: dict[str, Any], skipped: Collection[str] = ()) -> str:
+    """The options that are set, as `key: value; ...`."""
+    unset = (None, [], {})
+    given = {k: v for k, v in options.items() if k not in skipped and v not in unset}
+    return "; ".join(f"{key}: {_setting(value)}" for key, value in given.items())
+
+
 def _setting(value: Any) -> str:
-    if isinstance(value, list) and len(value) > 2 and isinstance(value[0], int | float):
+    if isinstance(value, list) and len(value) > 6 and all(isinstance(v, float) for v in value):
         return f"{len(value)} from {min(value):g} to {max(value):g}"
     if isinstance(value, list):
         return ", ".join(map(_setting, value))
+    if isinstance(value, dict) and "options" in value:  # A plugin.
+        own = _settings(value["options"], _PLUMBING)
+        return f"{value['use']} ({own})" if own else value["use"]
     if isinstance(value, dict):
-        return str(value.get("use", value))
+        return f"({_settings(value, _PLUMBING)})"
     return {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value)
 
 
@@ -127,13 +140,10 @@ def _aggregation(how: dict[str, Any], record: Record) -> str:
 
 def model_methods(record: Record, seeds: Iterable[int]) -> str:
     model = record.model
-    settings = {**model.options, **model.reading, "layers": model.layers and list(model.layers)}
-    shown = [
-        f"{key}: {_option(value)}"
-        for key, value in settings.items()
-        if value not in (None, [], {}, False)
-    ]
-    text = f"{model.name} is the model {model.use}, version {model.version} ({'; '.join(shown)})"
+    options = {**model.options, **model.reading, "layers": model.layers and list(model.layers)}
+    text = f"{model.name} is the model {model.use}, version {model.version}"
+    if settings := _settings(options, _PLUMBING):
+        text += f" ({settings})"
     if commit := record.provenance.get("commit"):
         text += f", at commit {commit[:10]}"
     listed = sorted(set(seeds))
@@ -141,14 +151,6 @@ def model_methods(record: Record, seeds: Iterable[int]) -> str:
         f" It was drawn with the seeds {', '.join(map(str, listed))}." if len(listed) > 1 else ""
     )
     return f"{text}.{drawn}"
-
-
-def _option(value: Any) -> str:
-    if isinstance(value, dict) and "use" in value:
-        return value["use"] + (f" {_option(value['options'])}" if value["options"] else "")
-    if isinstance(value, dict):
-        return "(" + ", ".join(f"{key} {_option(part)}" for key, part in value.items()) + ")"
-    return ", ".join(map(_option, value)) if isinstance(value, list) else _setting(value)
 
 
 def bibtex(records: Iterable[Record]) -> str:

@@ -31,9 +31,9 @@ from .resampling import HRFS, Resampling
 from .words import Words
 
 BLOCKED = Protocol(
+    name="blocked",
     controls=[{"use": "word_count"}],  # Resampled to scans, it is the word rate.
     leak_check="oasm",
-    name="blocked",
     reading=Reading.model_validate({"bidirectional_context": {"words": 31}}),
     folds=FoldPlan(gap=GAP_ROWS),
 )
@@ -80,8 +80,6 @@ class Continuous(Benchmark):
         """Open the files. Responses are read later, and only if the cache lacks them."""
 
     def tasks(self, protocol: Protocol) -> list[Task]:
-        if protocol.reading.lookahead:
-            raise InputError("`lookahead` would show a model words that nobody has met yet.")
         if self.resample in HRFS:
             neuro("nilearn")
         recording = self.recording(protocol)
@@ -147,6 +145,7 @@ class Continuous(Benchmark):
             to_rows=to_rows,
             groups=division.groups,
             folds=division.folds,
+            planned=not recording.test_runs,
             ceiling=ceiling,
             ceiling_method="" if ceiling is None else "repeats",
             extras={"runs": runs, "times": np.concatenate([part.times for part in rows])},

@@ -12,5 +12,5 @@ def neuro(module: str) -> Any:
     except ImportError as error:
         raise InputError(
             f"This needs {module.split('.')[0]} ({error}). "
-            'Install it with: pip install "lm-brain-harness[neuro]"'
+            'In a clone of lm-brain-harness, run: pip install ".[neuro]"'
         ) from error
