@@ -3,7 +3,7 @@
 import io
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -142,6 +142,10 @@ def leaderboard(
     terminal.show_results(results, target)
 
 
+def _by_voxel(help: str) -> Any:
+    return Option(help=help, rich_help_panel="By voxel and example")
+
+
 @app.command()
 def compare(
     folder: Annotated[Path, Argument(help="The --out folder of a run.")],
@@ -156,14 +160,40 @@ def compare(
     metric: Annotated[str | None, Option(help="Such as r2 or unique_r2.")] = None,
     unit: Annotated[str, Option(help="What the test permutes: groups or subjects.")] = "groups",
     csv: Annotated[Path | None, Option(help="Also write the table to this file.")] = None,
+    out: Annotated[Path | None, _by_voxel("Write tables, maps and a page to this folder.")] = None,
+    subjects: Annotated[str | None, _by_voxel("Only these participants: a,b or patterns.")] = None,
+    meg: Annotated[str | None, _by_voxel("Participants to mark as having given MEG.")] = None,
+    test: Annotated[str | None, _by_voxel("The voxel test: folds (default) or paper.")] = None,
+    q: Annotated[float | None, _by_voxel("The false discovery rate. Default: 0.01.")] = None,
+    sort: Annotated[str | None, _by_voxel("Sort curves on other-folds (default) or paper.")] = None,
+    regions: Annotated[str | None, _by_voxel("Where examples' changes are measured.")] = None,
+    threshold: Annotated[float | None, _by_voxel("The change that counts. Default: 0.1.")] = None,
+    block: Annotated[int | None, _by_voxel("Examples to a bootstrap block. Default: 10.")] = None,
 ) -> None:
-    """Compare two models: the paired difference, its interval, and a permutation test."""
+    """Compare two models: the paired difference, its interval, and a permutation test.
+
+    With --out, also where in the brain and on which examples they differ.
+    """
     from harness import terminal
     from harness.locations import write_text
     from harness.report.escape import csv_text
     from harness.report.results import load_results
 
-    table = load_results([folder]).compare(
+    lists = {"subjects": subjects, "meg": meg, "regions": regions}
+    given = {"test": test, "q": q, "sort": sort, "threshold": threshold, "block": block}
+    options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    options |= {key: [x.strip() for x in text.split(",")] for key, text in lists.items() if text}
+    if options and out is None:
+        raise InputError(
+            f"--{next(iter(options))} is for the comparison by voxel. Add --out FOLDER."
+        )
+    results, changes = load_results([folder]), []
+    if out is not None:
+        from harness.report.changes.tables import asked_changes
+
+        shared = {"benchmark": benchmark, "metric": metric, "layer": layer, "layer_b": layer_b}
+        changes = asked_changes(results, {"a": a, "b": b, **shared, **options})
+    table = results.compare(
         a,
         b,
         benchmark=benchmark,
@@ -176,6 +206,8 @@ def compare(
     terminal.show_comparison(table)
     if csv is not None:
         write_text(csv, csv_text(table))
+    for each in changes:
+        terminal.show_changes(each, each.save(out or ""))
 
 
 @app.command()

@@ -166,6 +166,7 @@ def check_cells(suite: Suite, cells: Sequence[Cell]) -> dict[str, int | None]:
                     by_model[same] = cell.model.plugin.check(cell.instance.request(task))
                 tokens[cell.instance.cached(task).key] = by_model[same]
         _check_expectations(suite, cell)
+        _check_pairs(suite, cell)
     return tokens
 
 
@@ -178,6 +179,17 @@ def _check_expectations(suite: Suite, cell: Cell) -> None:
                 tasks = cell.benchmark.tasks
                 layered = tasks[0].output == "layers" and not isinstance(cell.model.plugin, Learner)
                 wanted.check_row(tasks, cell.instance.request(tasks[0]).layers if layered else ())
+
+
+def _check_pairs(suite: Suite, cell: Cell) -> None:
+    tasks, name = cell.benchmark.tasks, cell.benchmark.entry.name
+    for index, pair in enumerate(suite.compare):
+        covered = (
+            pair.benchmark == name if pair.benchmark else tasks[0].protocol.aggregation.overall
+        )
+        if covered and cell.applicable and cell.model.name in (pair.a, pair.b):
+            with suite.origin.at(("compare", index), f"compare on {name!r}"):
+                pair.check_parcels([p for task in tasks for p in task.targets.parcels[0].tolist()])
 
 
 def fetch_suite(suite: Suite) -> Iterator[str]:

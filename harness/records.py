@@ -23,6 +23,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from harness.errors import InputError
 from harness.keys import digest, file_digest
 from harness.locations import replacing, write_text
+from harness.pairs import Pair
 
 FORMAT = 1
 _PACKAGES = ("lm-brain-harness", "numpy", "scipy", "scikit-learn", "torch", "transformers")
@@ -172,6 +173,7 @@ class Manifest(_Stored):
     format: int = FORMAT
     name: str
     cells: list[ListedCell]
+    compare: list[Pair] = []
 
 
 @dataclass(frozen=True)
@@ -246,7 +248,11 @@ class ResultFolder:
         return found
 
     def begin(
-        self, name: str, cells: Sequence[CellInfo], finished: Mapping[str, Sequence[StoredRecord]]
+        self,
+        name: str,
+        cells: Sequence[CellInfo],
+        finished: Mapping[str, Sequence[StoredRecord]],
+        compare: Sequence[Pair] = (),
     ) -> None:
         """List the suite's cells, and file each finished one under its present names."""
         listed = [ListedCell.of(cell) for cell in cells]
@@ -258,8 +264,9 @@ class ResultFolder:
             record = stored.record.model_copy(update=dict(cell))
             if stored.path != self._file(cell) or record != stored.record:
                 renamed.append((record, stored.arrays()))
+        manifest = Manifest(name=name, cells=listed, compare=list(compare))
         try:
-            write_text(self._manifest, Manifest(name=name, cells=listed).model_dump_json(indent=1))
+            write_text(self._manifest, manifest.model_dump_json(indent=1))
         except OSError as error:
             raise InputError(
                 f"Cannot write results to {self.path}: {error.strerror}. Choose another --out."

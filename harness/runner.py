@@ -40,7 +40,7 @@ def run_suite(
             check_cells(suite, pending)
             device = _usable(device)
         described = {cell.label: describe_cell(cell) for cell in cells}
-        folder.begin(suite.name, list(described.values()), finished)
+        folder.begin(suite.name, list(described.values()), finished, suite.compare)
 
         with Progress(len(cells), len(pending), show=show_progress) as progress:
             for (_, seed), sharing in groupby(pending, lambda cell: (cell.model.name, cell.seed)):

@@ -15,6 +15,7 @@ from harness.entries import BenchmarkEntry, ModelEntry
 from harness.errors import InputError, suggest
 from harness.expectations import Expectation
 from harness.options import Options, Plugin, Scope, option_error, split_use
+from harness.pairs import Pair
 from harness.protocol import OVERRIDABLE
 from harness.reading import Reading
 from harness.registry import Registry
@@ -34,6 +35,8 @@ class SuiteFile(Options):
     benchmarks: tuple[Any, ...] = Field(min_length=1)
     expect: tuple[Expectation, ...] = ()
     """Scores that the run must give, or exit with status 1."""
+    compare: tuple[Pair, ...] = Field((), max_length=100)
+    """Pairs of models whose differences the report shows by voxel and by example."""
 
 
 class ModelKeys(Options):
@@ -98,6 +101,7 @@ class Suite:
     scope: Scope
     origin: Origin
     expect: tuple[Expectation, ...] = ()
+    compare: tuple[Pair, ...] = ()
 
 
 def load_suite(source: str | PathLike[str] | Mapping[str, Any]) -> Suite:
@@ -126,10 +130,21 @@ def load_suite(source: str | PathLike[str] | Mapping[str, Any]) -> Suite:
     for index, expectation in enumerate(file.expect):
         with origin.at(("expect", index), "expect"):
             expectation.check_names(models, benchmarks)
+    for index, pair in enumerate(file.compare):
+        with origin.at(("compare", index), "compare"):
+            pair.check_names([m.name for m in models], [b.name for b in benchmarks])
     cells = sum(len(model.seeds) for model in models) * len(benchmarks)
     if cells > MAX_CELLS:
         raise InputError(f"{origin.label}: {cells:,} cells pass the limit of {MAX_CELLS:,}.")
-    return Suite(file.name or stem, tuple(models), tuple(benchmarks), scope, origin, file.expect)
+    return Suite(
+        file.name or stem,
+        tuple(models),
+        tuple(benchmarks),
+        scope,
+        origin,
+        file.expect,
+        file.compare,
+    )
 
 
 def _find(source: str | PathLike[str]) -> Path:

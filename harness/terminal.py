@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from harness.cache import CacheEntry
     from harness.preview import Preview
+    from harness.report.changes.tables import Changes
     from harness.report.results import Results
 
 
@@ -71,6 +72,16 @@ def show_comparison(table: "pd.DataFrame") -> None:
         table[table["note"] != ""][["benchmark", "note"]].drop_duplicates().values
     ):
         print(f"{benchmark}: {note}")
+
+
+def show_changes(changes: "Changes", folder: Path) -> None:
+    from harness.report.changes.page import participant_rows
+
+    print(f"\n{changes.benchmark}: {changes.metric} by voxel, tested at q = {changes.pair.q:g}.")
+    _print(*participant_rows(changes))
+    for remark in (*(f"Warning: {text}" for text in changes.warnings), *changes.notes):
+        print(f"  {remark}")
+    print(f"Open {folder / 'index.html'}.")
 
 
 def show_preview(preview: "Preview") -> None:

@@ -15,6 +15,7 @@ from support import ARRAYS_PLUGIN, save_tiny_model
 import harness
 from harness import cli
 from harness.report import publish
+from harness.report.changes import page
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -47,7 +48,8 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_figures(request, monkeypatch):
     if not request.node.get_closest_marker("figures"):
-        monkeypatch.setattr(publish, "_draw", lambda *_: iter(()))
+        for module in (publish, page):
+            monkeypatch.setattr(module, "_draw", lambda *_: iter(()))
 
 
 @pytest.fixture(scope="session")

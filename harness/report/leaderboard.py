@@ -31,7 +31,9 @@ def flags(info: BenchmarkInfo | None) -> list[str]:
     """What a reader must know before quoting a benchmark's numbers."""
     if info is None:
         return []
-    changed = [part for part in info.overrides if part not in ("controls", "significance")]
+    changed = [
+        part for part in info.overrides if part not in ("controls", "significance", "examples")
+    ]
     conditions = {
         "simulated data": info.simulated,
         "not the official data": any(source.official is False for source in info.sources),

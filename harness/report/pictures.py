@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 
 from harness.plot import Plot
 from harness.report import plots
-from harness.report.figures import layer_figure
+from harness.report.figures import encoded, layer_figure
 from harness.report.results import Results
+from harness.report.site import Shown
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,15 @@ class Picture:
     figure: Figure
     model: str | None = None
     """The model, for a picture of just one."""
+
+
+def written(picture: Picture, stem: str, benchmark: str | None, files: dict[str, bytes]) -> Shown:
+    """Put the picture's files into `files`."""
+    for suffix in ("png", "svg", "pdf"):
+        files[f"{stem}.{suffix}"] = encoded(picture.figure, suffix)
+        picture.figure.set_layout_engine("none")  # Laid out once, for all three.
+    width, height = (round(100 * inches) for inches in picture.figure.get_size_inches())
+    return Shown(stem, picture.caption, (width, height), benchmark, picture.model)
 
 
 def pictures(results: Results, benchmark: str) -> Iterator[Picture]:

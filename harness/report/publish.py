@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import version
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pandas as pd
 from harness.errors import InputError
 from harness.keys import digest, file_digest
 from harness.locations import replacing, write_text
+from harness.report.changes.page import listed, report_files
 from harness.report.documents import latex_table, markdown_page
 from harness.report.escape import csv_text
 from harness.report.results import Results
@@ -39,7 +41,10 @@ def render(results: Results) -> dict[str, bytes]:
     figures, parts = list(_draw(results, files)), list(sections(results))
     texts["leaderboard.md"] = markdown_page(results.name, parts, figures)
     texts |= {f"latex/{slug(section.benchmark)}.tex": latex_table(section) for section in parts}
-    texts |= render_site(results, parts, figures, data)
+    compared = list(listed(results))
+    for entry in compared:
+        files |= report_files(results, entry)
+    texts |= render_site(results, parts, figures, data, compared)
     return files | {path: text.encode() for path, text in texts.items()}
 
 
@@ -55,23 +60,17 @@ def _significance(results: Results) -> pd.DataFrame:
 def _draw(results: Results, files: dict[str, bytes]) -> Iterator[Shown]:
     """Put each figure's files into `files`."""
     from harness.report import analyses, figures
-    from harness.report.pictures import Picture, pictures
-
-    def shown(picture: Picture, stem: str, benchmark: str | None) -> Shown:
-        for suffix in ("png", "svg", "pdf"):
-            files[f"{stem}.{suffix}"] = figures.encoded(picture.figure, suffix)
-            picture.figure.set_layout_engine("none")  # Laid out once, for all three.
-        width, height = (round(100 * inches) for inches in picture.figure.get_size_inches())
-        return Shown(stem, picture.caption, (width, height), benchmark, picture.model)
+    from harness.report.pictures import pictures, written
 
     with figures.styled():
         for name in results.benchmarks:
             for source in (pictures, analyses.analyses):
                 for picture in source(results, name):
-                    yield shown(picture, f"figures/{slug(name)}.{slug(picture.name)}", name)
+                    stem = f"figures/{slug(name)}.{slug(picture.name)}"
+                    yield written(picture, stem, name, files)
         for name in results.models:
             if (overview := analyses.model_overview(results, name)) is not None:
-                yield shown(overview, f"figures/model.{slug(name)}.overview", None)
+                yield written(overview, f"figures/model.{slug(name)}.overview", None, files)
 
 
 def publish(results: Results, folder: Path) -> None:
@@ -102,7 +101,8 @@ def _inputs(results: Results) -> str:
         (cell.model, cell.seed, cell.benchmark, cell.stored and cell.stored.path)
         for cell in (*results.cells, *results.references)
     ]
-    return digest(results.name, cells, code, version("matplotlib"))
+    maps = bool(results.pairs) and find_spec("nilearn") is not None
+    return digest(results.name, cells, results.pairs, maps, code, version("matplotlib"))
 
 
 def _stamp(folder: Path) -> tuple[str, dict[str, str]]:

@@ -1,21 +1,25 @@
 """The results of one or more runs, as data frames."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from harness.errors import InputError
+from harness.errors import InputError, listing
 from harness.evidence import NEEDED_ARRAYS, group_scores
 from harness.expectations import Miss
+from harness.pairs import Pair
 from harness.records import (
     BenchmarkInfo,
     DamagedError,
     ListedCell,
+    Manifest,
     Record,
     ResultFolder,
     ScoreRow,
@@ -24,6 +28,10 @@ from harness.records import (
 )
 from harness.statistics import GroupScores
 
+if TYPE_CHECKING:
+    from harness.report.changes.tables import Changes
+
+_Labels = dict[tuple[str, str], str]
 SCORE_COLUMNS = [
     *("model", "seed", "benchmark", "target", "layer", "metric"),
     *("score", "normalized", "ci_low", "ci_high"),
@@ -98,6 +106,8 @@ class Results:
     """The suite's expected scores that this run missed. Results that are loaded have none."""
     references: Sequence[CellResult] = ()
     """Cells that a protocol added, to show beside the ranking."""
+    pairs: Sequence[Pair] = ()
+    """The comparisons that the suites asked for."""
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -167,6 +177,17 @@ class Results:
         layers = str(layer), str(layer if layer_b is None else layer_b)
         return compare(self, a, b, benchmark, target, layers, metric, unit)
 
+    def changes(self, a: str, b: str, **options: Any) -> "Changes":
+        """Where, and on which examples, `a` differs from `b`, with the options of `compare:`."""
+        from harness.report.changes.tables import asked_changes
+
+        found = asked_changes(self, {"a": a, "b": b, **options})
+        if len(found) > 1:
+            raise InputError(f"Name the `benchmark`: {listing(each.benchmark for each in found)}.")
+        for warning in found[0].warnings:
+            warnings.warn(warning, stacklevel=2)
+        return found[0]
+
     def headline(self, benchmark: str) -> dict[str, str]:
         """What a benchmark is ranked on, with the metric: `all` or, without that, each target."""
         cells = self.select(benchmark=benchmark)
@@ -207,13 +228,14 @@ class Results:
 def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
     """Merge result folders. Entries that share a name but not their content stay apart."""
     found: dict[tuple[str, str, int, str, str], StoredRecord | None] = {}
-    names, added = [], set()
+    names, added, manifests = [], set(), []
     for folder in (ResultFolder(Path(path)) for path in folders):
         manifest = folder.manifest()
         records = {ListedCell.of(s.record): s for s in _records(folder, manifest is not None)}
         if manifest is None and not records:
             raise InputError(f"{folder.path} holds no results. Name the --out folder of a run.")
         names.append(manifest.name if manifest else folder.path.resolve().name)
+        manifests += [manifest] if manifest else []
         for cell in manifest.cells if manifest else records:
             identity = cell.model, cell.model_key, cell.seed, cell.benchmark, cell.benchmark_key
             if cell.reference:
@@ -224,7 +246,17 @@ def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
     cells: dict[bool, list[CellResult]] = {False: [], True: []}
     for k, stored in found.items():
         cells[k[0] in added].append(CellResult(model[k[:2]], k[2], benchmark[k[3:]], stored))
-    return Results(" + ".join(dict.fromkeys(names)), cells[False], references=cells[True])
+    pairs = tuple(dict.fromkeys(p for each in manifests for p in _pairs(each, model, benchmark)))
+    return Results(" + ".join(dict.fromkeys(names)), cells[False], (), cells[True], pairs)
+
+
+def _pairs(manifest: Manifest, model: _Labels, benchmark: _Labels) -> Iterable[Pair]:
+    """A suite's comparisons, under the names that its entries have among merged results."""
+    models = {c.model: model[c.model, c.model_key] for c in manifest.cells}
+    benchmarks = {c.benchmark: benchmark[c.benchmark, c.benchmark_key] for c in manifest.cells}
+    for pair in manifest.compare:
+        names = {"a": models.get(pair.a, pair.a), "b": models.get(pair.b, pair.b)}
+        yield pair.model_copy(update=names | {"benchmark": benchmarks.get(pair.benchmark or "")})
 
 
 def _records(folder: ResultFolder, listed: bool) -> Iterable[StoredRecord]:
@@ -244,7 +276,7 @@ def _preference(stored: StoredRecord | None) -> tuple[bool, str]:
     return (stored.record.status != "failed", stored.record.created) if stored else (False, "")
 
 
-def _labels(entries: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
+def _labels(entries: Iterable[tuple[str, str]]) -> _Labels:
     keys = defaultdict(set)
     for name, key in entries:
         keys[name].add(key)

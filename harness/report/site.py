@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -13,6 +13,9 @@ from harness.report import methods
 from harness.report.leaderboard import flags
 from harness.report.results import Results
 from harness.report.sections import LEGEND, Section, ranking
+
+if TYPE_CHECKING:
+    from harness.report.changes.page import Listed
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,7 @@ def page_of(kind: str, name: str) -> str:
     return f"pages/{kind}-{slug(name)}.html"
 
 
-def render_site(
-    results: Results, sections: Sequence[Section], figures: Sequence[Shown], data: Sequence[str]
-) -> dict[str, str]:
-    """Each page by its path. `data` has the paths of the files to offer for download."""
+def templates(results: Results) -> Environment:
     environment = Environment(
         loader=PackageLoader("harness.report"),
         autoescape=True,
@@ -48,7 +48,18 @@ def render_site(
         lstrip_blocks=True,
     )
     environment.globals.update(results=results, page_of=page_of, slug=slug, legend=LEGEND)
-    board = results.leaderboard
+    return environment
+
+
+def render_site(
+    results: Results,
+    sections: Sequence[Section],
+    figures: Sequence[Shown],
+    data: Sequence[str],
+    compared: Sequence["Listed"],
+) -> dict[str, str]:
+    """Each page by its path. `data` has the paths of the files to offer for download."""
+    environment, board = templates(results), results.leaderboard
 
     def page(template: str, root: str = "../", **values: Any) -> str:
         return environment.get_template(template).render(root=root, **values)
@@ -56,7 +67,13 @@ def render_site(
     tables = {s.benchmark: _table(board[board["benchmark"] == s.benchmark]) for s in sections}
     pages = {
         "index.html": page(
-            "index.html", "", sections=sections, tables=tables, figures=figures, data=data
+            "index.html",
+            "",
+            sections=sections,
+            tables=tables,
+            figures=figures,
+            data=data,
+            compared=compared,
         )
     }
     for section in sections:
@@ -65,6 +82,7 @@ def render_site(
         pages[page_of("benchmark", name)] = page(
             "benchmark.html",
             section=section,
+            compared=[each for each in compared if each.benchmark == name],
             table=tables[name],
             figures=[figure for figure in figures if figure.benchmark == name],
             methods=[methods.benchmark_methods(record) for record in records[:1]],

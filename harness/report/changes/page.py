@@ -1,0 +1,108 @@
+"""A comparison's files: a folder with its tables, its figures and a page that shows them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.locations import replacing
+from harness.pairs import Pair
+from harness.report.changes.tables import Changes, benchmarks_of, find_changes
+from harness.report.escape import csv_text
+from harness.report.leaderboard import flags
+from harness.report.results import Results
+from harness.report.sections import number
+from harness.report.site import Shown, slug, templates
+
+TABLES = ("participants", "regions", "voxels", "curves", "examples", "prevalence")
+_OWN_FILE = re.compile(rf"({'|'.join(TABLES)}|map-\d+)\.(csv|png|svg|pdf)")
+EXAMPLES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A comparison that a suite asked for, as the report links to it."""
+
+    pair: Pair
+    benchmark: str
+    folder: str
+
+
+def listed(results: Results) -> Iterator[Listed]:
+    seen = Counter[str]()
+    for pair in results.pairs:
+        for benchmark in benchmarks_of(results, pair):
+            seen[name := _folder(pair, benchmark)] += 1
+            yield Listed(pair, benchmark, f"changes/{name}" + f".{seen[name]}" * (seen[name] > 1))
+
+
+def _folder(pair: Pair, benchmark: str) -> str:
+    parts = slug(pair.a), "vs", slug(pair.b), slug(benchmark), pair.metric and slug(pair.metric)
+    return ".".join(filter(None, parts))
+
+
+def report_files(results: Results, entry: Listed) -> dict[str, bytes]:
+    """A comparison that cannot be made says why on its page, and holds up no other."""
+    try:
+        files = _files(find_changes(results, entry.pair, entry.benchmark), root="../../")
+    except InputError as error:
+        template = templates(results).get_template("changes.html")
+        page = template.render(root="../../", changes=None, error=str(error), **vars(entry))
+        files = {"index.html": page.encode()}
+    return {f"{entry.folder}/{name}": content for name, content in files.items()}
+
+
+def save(changes: Changes, parent: Path) -> Path:
+    if parent.exists() and not parent.is_dir():
+        raise InputError(f"{parent} is a file. Give --out a folder.")
+    folder, files = parent / _folder(changes.pair, changes.benchmark), _files(changes, root=None)
+    for name, content in files.items():
+        with replacing(folder / name) as scratch:
+            scratch.write_bytes(content)
+    for file in folder.iterdir():  # A figure of other options must not pass for one of these.
+        if _OWN_FILE.fullmatch(file.name) and file.name not in files:
+            file.unlink()
+    return folder
+
+
+def participant_rows(changes: Changes) -> tuple[list[str], list[list[str]]]:
+    """The header and rows that the page and the terminal show."""
+    return ["Participant", "Voxels", "A", "B", "A - B", "A better", "B better"], [
+        [
+            *(row.participant + " (also MEG)" * row.meg, f"{row.voxels:,}"),
+            *(number(x).text for x in (row.score_a, row.score_b, row.difference)),
+            *(f"{x:,}" if row.tested else "not tested" for x in (row.a_better, row.b_better)),
+        ]
+        for row in changes.participants.itertuples()
+    ]
+
+
+def _files(changes: Changes, root: str | None) -> dict[str, bytes]:
+    """`root` leads to the report that the page is part of, if any."""
+    tables = {f"{name}.csv": table for name in TABLES if len(table := getattr(changes, name))}
+    files = {name: csv_text(table).encode() for name, table in tables.items()}
+    template = templates(changes.results).get_template("changes.html")
+    page = template.render(
+        root=root,
+        changes=changes,
+        pair=changes.pair,
+        benchmark=changes.benchmark,
+        flags=flags(changes.results.info(changes.benchmark)),
+        participants=participant_rows(changes),
+        examples=changes.examples.head(EXAMPLES_SHOWN).to_dict("records"),
+        figures=list(_draw(changes, files)),
+        data=list(tables),
+    )
+    return files | {"index.html": page.encode()}
+
+
+def _draw(changes: Changes, files: dict[str, bytes]) -> Iterator[Shown]:
+    from harness.report.changes.charts import charts
+    from harness.report.figures import styled
+    from harness.report.pictures import written
+
+    with styled():
+        for picture in charts(changes):
+            yield written(picture, picture.name, None, files)
