@@ -1,13 +1,12 @@
 """Reads a suite and checks every name and option in it, touching no data."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
 from harness.contracts import Benchmark, Metric, Model
 from harness.controls import resolve_controls
@@ -15,6 +14,7 @@ from harness.entries import BenchmarkEntry, ModelEntry
 from harness.errors import InputError, suggest
 from harness.expectations import Expectation
 from harness.options import Options, Plugin, Scope, option_error, split_use
+from harness.origin import Origin
 from harness.pairs import Pair
 from harness.protocol import OVERRIDABLE
 from harness.reading import Reading
@@ -66,31 +66,6 @@ class BenchmarkKeys(Options):
     """Default: the plugin's name."""
     protocol: str | None = None
     """One of the benchmark's protocols. Default: its first."""
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a suite came from, so that errors can point into it."""
-
-    label: str
-    lines: Mapping[Place, int]
-
-    @contextmanager
-    def at(self, place: Place, subject: str = "") -> Iterator[None]:
-        """Turn a fault in the block into an `InputError` that names the file, line and entry."""
-        try:
-            yield
-        except ValidationError as error:
-            option, message = _explain(error)
-            subject = ", ".join(part for part in (subject, ".".join(map(str, option))) if part)
-            raise InputError(self._located((*place, *option), subject, message)) from None
-        except InputError as error:
-            raise InputError(self._located(place, subject, str(error))) from error
-
-    def _located(self, place: Place, subject: str, message: str) -> str:
-        known = (place[:length] for length in range(len(place), 0, -1))
-        line = next((f", line {self.lines[part]}" for part in known if part in self.lines), "")
-        return f"{self.label}{line}: {subject + ': ' if subject else ''}{message}"
 
 
 @dataclass(frozen=True)
@@ -223,30 +198,3 @@ def _check_names(entries: Sequence[ModelEntry | BenchmarkEntry], origin: Origin)
                 kind = entry.plugin.kind
                 raise InputError(f"Two {kind}s are named {entry.name!r}. Give each its own `name`.")
         seen.add(entry.name)
-
-
-def _explain(error: ValidationError) -> tuple[Place, str]:
-    """The option at fault and what is wrong with it, for the first of pydantic's findings."""
-
-    def option(fault: Any) -> Place:
-        # Pydantic also lists the branch of a union that it tried, as `Words` or `list[int]`.
-        plain = (p for p in fault["loc"] if isinstance(p, int) or p.isidentifier() or "-" in p)
-        types = ("int", "float", "str", "bool", "reading")
-        return tuple(
-            p for p in plain if isinstance(p, int) or not (p in types or p.istitle() or "[" in p)
-        )
-
-    faults = error.errors()
-    first = next((f for f in faults if f["type"] in ("option", "value_error")), faults[0])
-    if first["type"] == "missing":
-        return option(first), "This option is required."
-    if first["type"] == "option":
-        return (*option({"loc": first["loc"][:-1]}), first["loc"][-1]), first["msg"]
-    if first["type"] == "value_error":
-        return option(first), first["msg"].removeprefix("Value error, ")
-    demands = dict.fromkeys(
-        fault["msg"].replace("Tuple", "The list").replace("tuple", "list")
-        for fault in faults
-        if option(fault) == option(first)
-    )
-    return option(first), f"{'; or '.join(demands)} (got {first['input']!r:.80})."

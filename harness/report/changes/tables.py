@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from harness.errors import InputError
+from harness.origin import Origin
 from harness.pairs import Pair
 from harness.report.changes import voxels
 from harness.report.changes.examples import Examples, changed_examples, prevalence
 from harness.report.changes.participants import Participant, Seeds, gather, parcels_of
 from harness.report.results import Results
 from harness.statistics import benjamini_hochberg
-from harness.suite import Origin
 
 CURVE_POINTS = 200
 
