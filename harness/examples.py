@@ -1,7 +1,6 @@
 """The words and feature values of each held-out row, kept in the record where a suite asks."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
 
@@ -24,7 +23,6 @@ def example_features(task: Task) -> list[Feature]:
     ]
 
 
-@lru_cache(maxsize=8)
 def example_arrays(task: Task) -> dict[str, np.ndarray]:
     """Arrays with one entry per test row, fold after fold, and the names of the features."""
     if (wanted := task.protocol.examples) is None:

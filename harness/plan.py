@@ -14,8 +14,8 @@ from harness.errors import InputError
 from harness.examples import example_arrays, example_features
 from harness.extraction import Instance
 from harness.keys import core_digest, digest, source_digest
-from harness.options import described
-from harness.readout import Readout
+from harness.options import current_scope, described
+from harness.readout import Readout, Scorer
 from harness.significance import check_significance
 from harness.suite import Suite
 from harness.task import Task
@@ -190,6 +190,19 @@ def _check_pairs(suite: Suite, cell: Cell) -> None:
         if covered and cell.applicable and cell.model.name in (pair.a, pair.b):
             with suite.origin.at(("compare", index), f"compare on {name!r}"):
                 pair.check_parcels([p for task in tasks for p in task.targets.parcels[0].tolist()])
+                _check_scorer(pair.metric, cell.benchmark.metrics[0])
+
+
+def _check_scorer(name: str | None, metric: Metric) -> None:
+    """A scorer that is forgotten would cost the whole run again."""
+    offered = [offer.name for offer in current_scope().registry.offers("metric")]
+    if name not in offered or not isinstance(metric, Readout):
+        return
+    if name not in [scorer.use for scorer in metric.scorers]:
+        Scorer.named(name)  # Refuses a metric that is no scorer.
+        raise InputError(
+            f"The benchmark does not report {name}. Give it `metric: {{scorers: [{name}]}}`."
+        )
 
 
 def fetch_suite(suite: Suite) -> Iterator[str]:

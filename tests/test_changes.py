@@ -188,6 +188,7 @@ def test_columns_and_classes_are_named_and_other_examples_are_scored_anew(run):
     [
         ({"b": "rte"}, r"line \d+: compare, b: There is no model 'rte'. Did you mean 'rate'"),
         ({"regions": ["nose"]}, r"line \d+: compare on .* no region 'nose'. Did you mean 'noise'"),
+        ({"metric": "pove"}, r"does not report pove. Give it `metric: {scorers: \[pove\]}`"),
         ({"meg": ["z"]}, "no subject 'z'"),
         ({"test": "seeds"}, "'folds' or 'paper'"),
     ],
@@ -202,11 +203,11 @@ def test_a_bad_comparison_is_refused_before_any_scoring(suite_file, pair, messag
 def test_the_report_has_a_page_for_each_pair_and_rebuilds_it_from_records(run, command):
     odd = LENGTH | {"name": "../<b>odd"}
     pair = {"a": odd["name"], "b": "rate"}
-    pairs = [pair, pair | {"test": "paper"}, pair | {"metric": "pove"}]
+    pairs = [pair, pair | {"test": "paper"}, pair | {"metric": "unheard"}]
     run([odd, RATE], [SMALL | {"examples": {"text": True}}], compare=pairs)
     pages = [file.read_text() for file in sorted(Path("out/changes").glob("*/index.html"))]
     assert ["counts seeds and folds" in page for page in pages] == [False, True, False]
-    assert "has no metric &#39;pove&#39;" in pages[2]
+    assert "has no metric &#39;unheard&#39;" in pages[2]
     assert "simulated data" in pages[0] and "<b>" not in pages[0]
     assert Path("out/index.html").read_text().count('href="changes/') == 3
     shutil.copytree("out/records", "copy/records")
@@ -244,6 +245,28 @@ def test_subjects_of_several_tasks_share_their_examples(run):
     changes = run([LENGTH, RATE], [entry]).changes("length", "rate")
     assert changes.participants["participant"].tolist() == ["a", "b"]
     assert len(changes.examples) == changes.examples["example"].nunique() == 320
+
+
+def test_seeds_are_paired_and_merged_folders_keep_their_comparisons(run):
+    def models(width):
+        entry = {"use": "random_embedding", "seeds": [0, 1, 2, 3]}
+        return [entry | {"name": "a", "width": width}, entry | {"name": "b", "width": 3}]
+
+    benchmarks, pairs = [SMALL | {"controls": []}], [{"a": "a", "b": "b"}]
+    results = run(models(8), benchmarks, compare=pairs)
+    with pytest.warns(UserWarning, match="independent"):
+        changes = results.changes("a", "b", test="paper")
+    own = [cell.arrays("task0/") for cell in results.cells]
+    a, b = np.reshape([each["scores/r"] for each in own], (2, 12, -1))
+    found = changes.voxels.set_index("voxel").loc[own[0]["targets"]]
+    assert found["p"].to_numpy() == pytest.approx(stats.ttest_rel(a, b).pvalue, abs=1e-5)
+    d = np.sqrt([each["row_errors"] @ np.bincount(each["target_parcels"]) for each in own])
+    found = changes.examples.set_index("example").loc[own[0]["rows"]]
+    assert found["change"].to_numpy() == pytest.approx((d[:4] / d[4:] - 1).mean(axis=0))
+
+    run(models(5), benchmarks, out="other", compare=pairs)
+    merged = harness.load("out", "other")
+    assert [pair.a for pair in merged.pairs] == [name for name in merged.models if name != "b"]
 
 
 def test_shuffled_folds_are_not_tested(run):

@@ -45,7 +45,7 @@ def brain_map(
     }
     figure, drawn = Figure(figsize=(9, 5.4)), []
     for axes, (name, shown) in zip(figure.subplots(2), rows.items(), strict=True):
-        axes.set_title(f"{participant.label}: {name}", fontsize=9, loc="left")
+        axes.set_title(f"Participant {participant.label}: {name}", fontsize=9, loc="left")
         axes.set_axis_off()
         limit = colour_limit(difference[shown])
         limit = limit if limit > 0 else np.abs(difference).max(initial=0) or 1.0
@@ -65,9 +65,9 @@ def brain_map(
         else:
             _projections(axes, volume, cells, affine, limit)
     caption = (
-        f"{participant.label}. Red is where {changes.pair.a} is better. Each point shows the "
-        "largest difference along the line of sight, and each scale ends at the 95th percentile of "
-        "the sizes shown."
+        f"Participant {participant.label}. Red is where {changes.pair.a} is better. "
+        "Each point shows the largest difference along the line of sight, and each scale ends at "
+        "the 95th percentile of the sizes shown."
     )
     if not participant.mni:
         caption += " The coordinates are not known to be MNI, so no standard brain is drawn."

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from harness.errors import InputError
 from harness.locations import replacing
 from harness.pairs import Pair
@@ -18,7 +20,7 @@ from harness.report.site import Shown, slug, templates
 
 TABLES = ("participants", "regions", "voxels", "curves", "examples", "prevalence")
 _OWN_FILE = re.compile(rf"({'|'.join(TABLES)}|map-\d+)\.(csv|png|svg|pdf)")
-EXAMPLES_SHOWN = 10
+EXAMPLES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -91,11 +93,19 @@ def _files(changes: Changes, root: str | None) -> dict[str, bytes]:
         benchmark=changes.benchmark,
         flags=flags(changes.results.info(changes.benchmark)),
         participants=participant_rows(changes),
-        examples=changes.examples.head(EXAMPLES_SHOWN).to_dict("records"),
+        examples=_extremes(changes.examples).to_dict("records"),
         figures=list(_draw(changes, files)),
         data=list(tables),
     )
     return files | {"index.html": page.encode()}
+
+
+def _extremes(examples: pd.DataFrame) -> pd.DataFrame:
+    """Both ends, since a distance can grow without limit but shrink by 100% at most."""
+    if examples.empty:
+        return examples
+    ends = (examples[sign * examples["change"] > 0].head(EXAMPLES_SHOWN) for sign in (-1, 1))
+    return pd.concat(ends).sort_values("change", kind="stable")
 
 
 def _draw(changes: Changes, files: dict[str, bytes]) -> Iterator[Shown]:
