@@ -1,11 +1,13 @@
 """Everything that a plugin needs from the core. With `harness.solvers`, the public API."""
 
-from harness.cache import cached_arrays
+from harness.cache import cache_folder, cached_arrays
 from harness.columns import Column
 from harness.contracts import (
     Benchmark,
     Context,
     Feature,
+    FitRequest,
+    Fitted,
     FoldScores,
     Init,
     Learner,
@@ -19,7 +21,7 @@ from harness.errors import InputError, listing, suggest
 from harness.folds import Fold, FoldPlan, Split
 from harness.hooks import hookimpl
 from harness.keys import digest, file_digest
-from harness.locations import cache_dir
+from harness.locations import cache_dir, replacing
 from harness.options import Options, suite_path
 from harness.passes import Pass, Tokenizer, compile_passes
 from harness.plot import Plot
@@ -39,6 +41,8 @@ __all__ = [
     "Document",
     "Download",
     "Feature",
+    "FitRequest",
+    "Fitted",
     "Fold",
     "FoldPlan",
     "FoldScores",
@@ -67,6 +71,7 @@ __all__ = [
     "Task",
     "Tokenizer",
     "cache_dir",
+    "cache_folder",
     "cached_arrays",
     "compile_passes",
     "digest",
@@ -74,6 +79,7 @@ __all__ = [
     "hookimpl",
     "listing",
     "read_text",
+    "replacing",
     "suggest",
     "suite_path",
 ]

@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -121,6 +121,20 @@ def cached_arrays(
                 fill({name: _zeros_on_disk(scratch[name], shapes[name]) for name in names})
         write_text(entry.folder / "label.json", json.dumps(label))
         return {name: np.load(entry._file(name), mmap_mode="r") for name in names}
+
+
+@contextmanager
+def cache_folder(key: str, label: str) -> Iterator[Path]:
+    """A folder in the cache for a plugin's own files, held by one process at a time.
+
+    `key` and `label` are as for `cached_arrays`. Write each file through `replacing`.
+    """
+    entry = CacheEntry(key)
+    with entry._lock():
+        for leftover in entry.folder.glob(".*.partial*"):
+            leftover.unlink()
+        write_text(entry.folder / "label.json", json.dumps(label))
+        yield entry.folder
 
 
 def _zeros_on_disk(path: Path, shape: tuple[int, ...]) -> np.memmap:

@@ -93,15 +93,44 @@ class Model(Plugin):
         return ()
 
 
-Predictor = Callable[[Task, Sequence[str]], np.ndarray]
+@dataclass(frozen=True)
+class FitRequest:
+    """One fold of one task, for a learner to train on and predict."""
+
+    task: Task
+    split: Split
+    tasks: Sequence[Task]
+    """All of the benchmark's tasks. The others have folds of their own, which may not match."""
+    label: str = ""
+    """Names the model, seed and benchmark."""
+    report: Callable[[float], None] = lambda _: None
+    """Takes the fraction of the fold's work that is done, for the progress bar."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What a learner gives for one fold."""
+
+    predictions: np.ndarray
+    """The rows of `split.test` by the task's targets."""
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Kept with the record. The report draws `losses`: `stage`, `head`, `epoch` and `loss`."""
+    notes: Sequence[str] = ()
 
 
 class Learner(Model):
     """A model that learns from the targets and is scored by its own head, fold by fold."""
 
     @abstractmethod
-    def fit(self, tasks: Sequence[Task], train_ids: frozenset[str], context: Context) -> Predictor:
-        """Train on these rows alone. The predictor maps a task and row ids to rows by targets."""
+    def fit(self, request: FitRequest, context: Context) -> Fitted:
+        """Of the task's targets, only those of `request.split.train` may be used."""
+
+    def applies(self, task: Task) -> bool:
+        """Whether it can learn such a task at all. If not, the cell is not applicable."""
+        return task.output == "layers"
+
+    def check_fit(self, request: FitRequest) -> None:
+        """Raise `InputError` if the fold cannot be trained. This runs before any training."""
 
     def activations(self, request: Request, context: Context) -> Mapping[str, np.ndarray]:
         raise NotImplementedError(f"{self.use} has no activations outside a fold.")

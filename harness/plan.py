@@ -7,7 +7,7 @@ from functools import cached_property
 
 from harness.ceilings import CODE as CEILING_CODE
 from harness.ceilings import check_ceiling
-from harness.contracts import Learner, Metric, Model
+from harness.contracts import FitRequest, Learner, Metric, Model
 from harness.controls import Controls, resolve_controls
 from harness.entries import BenchmarkEntry, ModelEntry
 from harness.errors import InputError
@@ -91,7 +91,8 @@ class Cell:
     def applicable(self) -> bool:
         plugin = self.model.plugin
         if isinstance(plugin, Learner):
-            return all(isinstance(metric, Readout) for metric in self.benchmark.metrics)
+            pairs = zip(self.benchmark.given, self.benchmark.metrics, strict=True)
+            return all(isinstance(m, Readout) and plugin.applies(task) for task, m in pairs)
         return all(task.output in plugin.outputs() for task in self.benchmark.given)
 
     @cached_property
@@ -163,11 +164,19 @@ def check_cells(suite: Suite, cells: Sequence[Cell]) -> dict[str, int | None]:
             for task in tasks if cell.applicable else ():
                 same = cell.model.name, id(task)  # Seeds do not change what is read.
                 if same not in by_model:
-                    by_model[same] = cell.model.plugin.check(cell.instance.request(task))
+                    by_model[same] = _check_model(cell, task)
                 tokens[cell.instance.cached(task).key] = by_model[same]
         _check_expectations(suite, cell)
         _check_pairs(suite, cell)
     return tokens
+
+
+def _check_model(cell: Cell, task: Task) -> int | None:
+    plugin = cell.model.plugin
+    if isinstance(plugin, Learner):
+        for split in task.splits:
+            plugin.check_fit(FitRequest(task, split, cell.benchmark.tasks, cell.label))
+    return plugin.check(cell.instance.request(task))
 
 
 def _check_expectations(suite: Suite, cell: Cell) -> None:

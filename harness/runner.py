@@ -83,7 +83,9 @@ def _score(cell: Cell, context: Context, progress: Progress) -> Outcome:
     ):
         task = with_ceiling(task, metric, device, stage("ceiling"))
         if isinstance(model, Learner):
-            scores = score_learner(model, benchmark.tasks, task, metric, context, stage("training"))
+            scores = score_learner(
+                model, benchmark.tasks, task, metric, context, stage("training"), cell.label
+            )
         else:
             layers = cell.instance.read(task, context, stage("reading"), cell.label)
             bands = controls.bands(device, stage("reading controls"))

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from harness.contracts import Context, FoldScores, Learner, Metric
+from harness.contracts import Context, FitRequest, FoldScores, Learner, Metric
 from harness.errors import listing
 from harness.folds import Split
 from harness.readout import MODEL, Prediction, Readout
@@ -111,14 +111,22 @@ def score_learner(
     metric: Metric,
     context: Context,
     report: Callable[[float], None],
+    label: str,
 ) -> TaskScores:
     if not isinstance(metric, Readout):
         raise TypeError(f"{metric.use} cannot score predictions.")
-    scores, kept = [], {}
-    for fold, split in zip(task.folds, task.splits, strict=True):
-        predictor = model.fit(tasks, frozenset(fold.train), context)
-        prediction = Prediction(slice(None), np.asarray(predictor(task, fold.test)))
-        scores.append(metric.score_predictions([prediction], task.targets, split, Context()))
+    scores: list[FoldScores] = []
+    kept = {}
+
+    def advance(part: float) -> None:
+        report((len(scores) + part) / len(task.splits))
+
+    for split in task.splits:
+        fitted = model.fit(FitRequest(task, split, tasks, label, advance), context)
+        notes = [f"Scored by its own head: no {metric.use} was fitted.", *fitted.notes]
+        prediction = Prediction(slice(None), np.asarray(fitted.predictions), notes=notes)
+        found = metric.score_predictions([prediction], task.targets, split, Context())
+        scores.append(replace(found, tables={**found.tables, **fitted.tables}))
         kept[split.index] = [prediction] if task.protocol.significance else []
-        report(len(scores) / len(task.folds))
+        advance(0)
     return TaskScores(task, [BEST], [scores], lambda _, split: kept[split.index])

@@ -9,6 +9,7 @@ from harness import hookimpl
 from harness.api import (
     Benchmark,
     Document,
+    Fitted,
     Learner,
     Model,
     Prediction,
@@ -43,14 +44,11 @@ class Broken(Model):
 class Memoriser(Learner):
     """Gives the true targets of rows that it trained on and, for others, their mean."""
 
-    def fit(self, tasks, train_ids, context):
-        known = {
-            r: y
-            for r, y in zip(tasks[0].rows, tasks[0].targets.values, strict=True)
-            if r in train_ids
-        }
+    def fit(self, request, context):
+        values, split = request.task.targets.values, request.split
+        known = {row: values[row] for row in split.train}
         mean = np.mean(list(known.values()), axis=0)
-        return lambda task, rows: np.array([known.get(row, mean) for row in rows])
+        return Fitted(np.array([known.get(row, mean) for row in split.test]))
 
 
 class Nearest(Readout):

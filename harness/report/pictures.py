@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from matplotlib.figure import Figure
 
 from harness.plot import Plot
-from harness.report import plots
+from harness.report import losses, plots
 from harness.report.figures import encoded, layer_figure
 from harness.report.results import Results
 from harness.report.site import Shown
@@ -32,11 +32,14 @@ def written(picture: Picture, stem: str, benchmark: str | None, files: dict[str,
 
 
 def pictures(results: Results, benchmark: str) -> Iterator[Picture]:
-    """Score by layer, then the figures that the benchmark declared."""
+    """Score by layer, any loss curves, then the figures that the benchmark declared."""
     info = results.info(benchmark)
     declared = {plot["name"]: Plot.model_validate(plot) for plot in (info.plots if info else ())}
     if "layers" not in declared and (figure := layer_figure(results, benchmark)) is not None:
         yield Picture("layers", "Score by layer. Bands show the SD over seeds.", figure)
+    for model in results.models:
+        if (figure := losses.loss_figure(results, benchmark, model)) is not None:
+            yield Picture(f"losses-{model}", f"{model}: {losses.CAPTION}", figure, model)
     for name, plot in declared.items():
         if plot.kind in ("curves", "bars"):
             draw = plots.curves if plot.kind == "curves" else plots.bars
