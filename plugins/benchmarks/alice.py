@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from harness.api import Download, FoldPlan, Protocol
+from harness.api import Download, FoldPlan, InputError, Protocol, suggest
 
 from .continuous.benchmark import BLOCKED, Continuous
 from .continuous.division import GAP_ROWS
@@ -36,12 +36,19 @@ class Alice(Continuous):
 
     path: Path | None = None
     """A folder with your own copy: the TextGrid, and `6mm/`. Default: downloaded."""
+    subjects: tuple[str, ...] = ()
+    """Such as `[s18, s22]`. Default: all."""
     detrend: int = Field(0, ge=0, le=5)
     """The degree of a polynomial to remove beside the cosines. With one run, no other can share
     the shape of its drift, so none is needed."""
 
     def recording(self, protocol: Protocol) -> Recording:
-        *people, textgrid = (d.get(self.path and self.path / d.name) for d in downloads())
+        *everyone, story = downloads()
+        named = {Path(each.name).name.split("-")[0]: each for each in everyone}
+        for name in (name for name in self.subjects if name not in named):
+            raise InputError(f"There is no subject {name!r}. {suggest(name, named)}")
+        wanted = [each for name, each in named.items() if name in (self.subjects or named)]
+        *people, textgrid = (d.get(self.path and self.path / d.name) for d in (*wanted, story))
         words = textgrid_words(textgrid.path)
         subjects = [
             Subject(

@@ -42,6 +42,8 @@ class Wehbe2014(Continuous):
     """AAL regions to keep: names, or patterns such as `"Temporal_*"`. Default: every voxel."""
     trim: tuple[NonNegativeInt, NonNegativeInt] = (20, 15)
     """The scans to drop at the start and at the end of each run."""
+    full_windows: bool = False
+    """Keep only the scans whose last 10 s begin with a word, as Schwartz et al. (2019) did."""
     simulated: bool = False
     """Marks the results as coming from simulated files."""
 
@@ -84,6 +86,12 @@ class Wehbe2014(Continuous):
             simulated=self.simulated,
             notes=notes,
         )
+
+    def usable(self, run: Run, times: np.ndarray) -> np.ndarray:
+        if not self.full_windows:
+            return super().usable(run, times)
+        ages = (times[:, None] - run.words.onsets).round(6)
+        return ((ages >= 9.6) & (ages <= 10.1)).any(axis=1)
 
     def _subject(
         self, name: str, path: Path, clock: np.ndarray, words: dict[int, Words]

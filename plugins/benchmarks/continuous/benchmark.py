@@ -79,6 +79,10 @@ class Continuous(Benchmark):
     def recording(self, protocol: Protocol) -> Recording:
         """Open the files. Responses are read later, and only if the cache lacks them."""
 
+    def usable(self, run: Run, times: np.ndarray) -> np.ndarray:
+        """A mask of the rows at these times to keep, for a dataset with a rule of its own."""
+        return np.ones(len(times), dtype=bool)
+
     def tasks(self, protocol: Protocol) -> list[Task]:
         if self.resample in HRFS:
             neuro("nilearn")
@@ -105,6 +109,7 @@ class Continuous(Benchmark):
             rows = _Rows(np.arange(count), np.arange(count), run.start + tr * np.arange(count))
         total = count if tr else len(run.words.texts)
         kept = (rows.numbers >= self.trim[0]) & (rows.numbers < total - self.trim[1])
+        kept &= self.usable(run, rows.times)
         if kept.sum() < MIN_ROWS:
             raise InputError(
                 f"{run.responses.path}: {kept.sum()} of its {count} rows are left with "
