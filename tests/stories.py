@@ -42,6 +42,18 @@ def write_study(subjects="ab", runs="123", scans=80, noise=0.3):
     return {"use": "timeseries", **paths, "tr": 2, "regions": ["up", "down", "noise"]}
 
 
+def write_meg(runs=3, scans=24):
+    """Responses to the words of `write_study`, under other run names and in other spelling."""
+    random = np.random.default_rng(1)
+    for seed, name in enumerate("zyx"[:runs]):
+        words = story(2 * scans, seed)
+        words.assign(word=words.word.str.upper()).to_csv(f"megwords_{name}.csv", index=False)
+        for subject in "mn":
+            np.save(f"meg-{subject}-{name}.npy", random.normal(size=(len(words), 2, 2)))
+    paths = {"words": "megwords_{run}.csv", "responses": "meg-{subject}-{run}.npy"}
+    return {"use": "timeseries", "rows": "words", "simulated": True, **paths}
+
+
 def tasks_of(entry):
     """The tasks that a run would score."""
     suite = load_suite({"models": [RATE], "benchmarks": [entry]})

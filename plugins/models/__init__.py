@@ -11,6 +11,7 @@ def harness_models() -> dict[str, str]:
         "oasm": f"{__name__}.oasm:Oasm",
         "random_embedding": f"{__name__}.embeddings:RandomEmbedding",
         "static_embedding": f"{__name__}.embeddings:StaticEmbedding",
+        "tuned": f"{__name__}.tuning.tuned:Tuned",
     }
 
 

@@ -12,9 +12,20 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from harness.api import Context, Init, Model, Pass, Request, compile_passes, digest, suite_path
+from harness.api import (
+    Context,
+    Init,
+    Model,
+    Pass,
+    Request,
+    Stimuli,
+    compile_passes,
+    digest,
+    suite_path,
+)
 
 from .hf_files import Checkpoint
+from .hf_history import History, read_history
 
 if TYPE_CHECKING:
     from .hf_architecture import Architecture
@@ -22,42 +33,19 @@ if TYPE_CHECKING:
 SURPRISAL = "surprisal"
 
 
-class HuggingFace(Model):
-    """A causal or masked Hugging Face text model, trained or not; of T5 and its kin, the encoder.
-
-    Layer 0 is the embedding output, and layer k the output of block k. A causal model also gives
-    surprisal: the sum over an item's tokens, in bits.
-    """
-
-    uses_annotations = False
-    unkeyed = frozenset({"checkpoint", "revision", "batch_tokens", "allow_pickle"})
+class Pretrained(Model):
+    """A model that starts from a Hugging Face checkpoint."""
 
     checkpoint: str | Path
     """A name on the hub, or a folder."""
     revision: str | None = None
     """A branch, tag or commit on the hub. The record has the commit that was used."""
-    init: Init | None = None
-    """Replaces the trained weights, which are then not downloaded: see `harness list inits`."""
-    config: dict[str, Any] = Field(default_factory=dict)
-    """Changes to the checkpoint's configuration, such as `{n_layer: 4}`, for an untrained model.
-    `init` then defaults to `untrained`."""
-    dtype: Literal["float32", "float64", "bfloat16", "float16"] = "float32"
-    """The precision of the forward pass, whatever the checkpoint's."""
     causal: bool | None = None
     """Whether a token sees only earlier ones. Default: as the architecture says."""
-    batch_tokens: PositiveInt = 2048
-    """The most tokens in one batch."""
     allow_pickle: bool = False
     """Load `pytorch_model.bin` where there are no safetensors. Only for sources that you trust."""
     trust_remote_code: bool = False
     """Run code that comes with the checkpoint. Only for sources that you trust."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _untrained_with_config(cls, data: Any) -> Any:
-        if isinstance(data, Mapping) and data.get("config") and data.get("init") is None:
-            return {**data, "init": "untrained"}
-        return data
 
     @field_validator("checkpoint")
     @classmethod
@@ -65,10 +53,6 @@ class HuggingFace(Model):
         text = str(value)
         is_path = text.startswith((".", "/", "~")) or text.count("/") > 1 or "\\" in text
         return suite_path(text) if is_path or suite_path(text).exists() else value
-
-    @property
-    def _trained(self) -> bool:
-        return self.init is None or self.init.starts_trained()
 
     @cached_property
     def _files(self) -> Checkpoint:
@@ -78,7 +62,63 @@ class HuggingFace(Model):
     def _architecture(self) -> Architecture:
         from .hf_architecture import Architecture
 
-        return Architecture(self._files, self.config, self.causal)
+        return Architecture(self._files, self._changes(), self.causal)
+
+    @cached_property
+    def _history(self) -> History:
+        return read_history(self._files.folder)
+
+    def notes(self, stimuli: Stimuli) -> Sequence[str]:
+        return self._history.leakage(stimuli)
+
+    def _changes(self) -> Mapping[str, Any]:
+        """To the configuration."""
+        return {}
+
+    def _described(self) -> dict[str, Any]:
+        return {
+            "commit": self._files.commit,
+            "settings_sha256": self._files.settings_digest,
+            "architecture": self._architecture.config.model_type,
+            "causal": self._architecture.tokenizer.causal,
+            "token_limit": self._architecture.tokenizer.limit,
+            "parameters": sum(p.numel() for p in self._architecture.skeleton.parameters()),
+        }
+
+
+class HuggingFace(Pretrained):
+    """A causal or masked Hugging Face text model, trained or not; of T5 and its kin, the encoder.
+
+    Layer 0 is the embedding output, and layer k the output of block k. A causal model also gives
+    surprisal: the sum over an item's tokens, in bits.
+    """
+
+    uses_annotations = False
+    unkeyed = frozenset({"checkpoint", "revision", "batch_tokens", "allow_pickle"})
+
+    init: Init | None = None
+    """Replaces the trained weights, which are then not downloaded: see `harness list inits`."""
+    config: dict[str, Any] = Field(default_factory=dict)
+    """Changes to the checkpoint's configuration, such as `{n_layer: 4}`, for an untrained model.
+    `init` then defaults to `untrained`."""
+    dtype: Literal["float32", "float64", "bfloat16", "float16"] = "float32"
+    """The precision of the forward pass, whatever the checkpoint's."""
+    batch_tokens: PositiveInt = 2048
+    """The most tokens in one batch."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _untrained_with_config(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and data.get("config") and data.get("init") is None:
+            return {**data, "init": "untrained"}
+        return data
+
+    @property
+    def _trained(self) -> bool:
+        return self.init is None or self.init.starts_trained()
+
+    def _changes(self) -> Mapping[str, Any]:
+        return self.config
 
     def fingerprint(self) -> dict[str, Any]:
         # A seed gives the same weights only under the same libraries.
@@ -93,6 +133,9 @@ class HuggingFace(Model):
         super().fetch()
         if self._files.folder and self._trained:
             self._files.weights()
+
+    def notes(self, stimuli: Stimuli) -> Sequence[str]:
+        return super().notes(stimuli) if self._trained else ()
 
     def is_random(self) -> bool:
         return self.init is not None
@@ -112,6 +155,7 @@ class HuggingFace(Model):
         return compile_passes(request.stimuli, reading, self._architecture.tokenizer)
 
     def check(self, request: Request) -> int:
+        _ = self._history
         if self.init is not None:
             self.init.check(self._architecture.network(self._architecture.skeleton, seed=0))
         return sum(len(each.tokens) for each in self._passes(request))
@@ -146,14 +190,8 @@ class HuggingFace(Model):
         return (table[ids] for ids, _ in self._architecture.tokenizer.encode(texts))
 
     def provenance(self) -> dict[str, Any]:
-        return {
-            "commit": self._files.commit,
+        return self._described() | {
             "weights_sha256": self._files.weight_digests() if self._trained else None,
-            "settings_sha256": self._files.settings_digest,
-            "architecture": self._architecture.config.model_type,
-            "causal": self._architecture.tokenizer.causal,
-            "token_limit": self._architecture.tokenizer.limit,
-            "parameters": sum(p.numel() for p in self._architecture.skeleton.parameters()),
             "dtype": self.dtype,
             "family": digest(self._files.settings_digest, self.config),
             "trained": self._trained,

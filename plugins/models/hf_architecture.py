@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -34,22 +35,15 @@ class Architecture:
 
     @contextmanager
     def _loading(self, part: str) -> Iterator[None]:
-        """Quiets transformers, whose reports of unused heads would alarm, and words its errors."""
-        logging = transformers.utils.logging
-        verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
+        """Words the errors of transformers."""
         try:
-            yield
+            with _quiet():
+                yield
         except (InputError, MemoryError):
             raise
         except Exception as error:  # Transformers raises every kind for a bad checkpoint.
             cause = " ".join(str(error).split())[:400]
             raise InputError(f"Cannot load the {part} of {self._files.source}: {cause}") from error
-        finally:
-            logging.set_verbosity(verbosity)
-            if bars:
-                logging.enable_progress_bar()
 
     def _from_config(self) -> Any:
         config = copy.deepcopy(self.config)
@@ -73,12 +67,13 @@ class Architecture:
         return Network(module, self.blocks(module), seed)
 
     @cached_property
-    def tokenizer(self) -> Tokenizer:
-        source = self._files.source
+    def _auto_tokenizer(self) -> Any:
         with self._loading("tokenizer"):
-            tokenizer = transformers.AutoTokenizer.from_pretrained(
-                self._files.folder, **self._trust
-            )
+            return transformers.AutoTokenizer.from_pretrained(self._files.folder, **self._trust)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        source, tokenizer = self._files.source, self._auto_tokenizer
         if not tokenizer.is_fast:
             raise InputError(
                 f"The tokenizer of {source} gives no offsets: it needs tokenizer.json."
@@ -135,6 +130,16 @@ class Architecture:
         known = self.config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
         return known or "AutoModelForCausalLM" in getattr(self.config, "auto_map", {})
 
+    def has_pooler(self) -> bool:
+        """Whether the checkpoint has weights for BERT's layer on top of the first token."""
+        if getattr(self.skeleton, "pooler", None) is None:
+            return False
+        # Weights that the checkpoint lacks are drawn afresh for each seed.
+        first, second = (
+            self.build(None, seed, "float32").get_submodule("pooler") for seed in (0, 1)
+        )
+        return all(map(torch.equal, first.parameters(), second.parameters()))
+
     def build(self, init: Init | None, seed: int, dtype: str) -> torch.nn.Module:
         """The network without an output head, with dropout off. It leaves torch's seed alone."""
         with torch.random.fork_rng(devices=[]):
@@ -150,6 +155,18 @@ class Architecture:
                 for tensor in module.parameters():  # Not buffers: rotary angles need float32.
                     tensor.data = tensor.data.to(getattr(torch, dtype))
         return module
+
+    def save(self, tensors: Mapping[str, torch.Tensor], folder: Path) -> None:
+        """Write the checkpoint anew, with these tensors in the network that `build` gives."""
+        with torch.random.fork_rng(devices=[]):
+            whole = self._pretrained(transformers.AutoModel, "float32")
+        for name, tensor in self._encoder(whole).named_parameters():
+            tensor.data = tensors.get(name, tensor.data)
+        if hasattr(whole, "pooler") and not self.has_pooler():
+            whole.pooler = None  # Or random weights would pass for trained ones.
+        with _quiet():
+            whole.save_pretrained(folder)
+            self._auto_tokenizer.save_pretrained(folder)
 
     def with_head(self, body: Any, trained: bool, seed: int, dtype: str) -> Any:
         """The language model around a network from `build`.
@@ -193,6 +210,21 @@ class Architecture:
                 f"{listing(missing, 4)}. Save the checkpoint again, whole."
             )
         return module
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Quiets transformers, whose reports of unused heads would alarm."""
+    logging = transformers.utils.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
 
 
 def _changed(config: Any, changes: Mapping[str, Any]) -> Any:

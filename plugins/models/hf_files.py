@@ -8,6 +8,8 @@ from typing import Any
 
 from harness.api import InputError, digest, file_digest
 
+from .hf_history import HISTORY
+
 _SETTINGS = (
     "config.json",
     "tokenizer*",
@@ -17,6 +19,7 @@ _SETTINGS = (
     "added_tokens.json",
     "*.model",
     "bpe.codes",
+    HISTORY,
 )
 
 

@@ -1,0 +1,68 @@
+"""Saves a tuned encoder as an ordinary Hugging Face folder, with what it was tuned on."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from safetensors.torch import load_file
+
+from harness.api import InputError, digest
+
+from .. import overlap
+from ..hf_architecture import Architecture
+from ..hf_history import HISTORY, History
+from .examples import Lesson
+from .stages import Training
+
+Chain = Sequence[tuple[Training, Sequence[Lesson]]]
+
+
+def folder_of(root: Path, label: str, fold: int, subject: str) -> Path:
+    """Such as `root/tuned-seed-0-on-alice/fold-1-s22`. Only an earlier export may lie there."""
+    parts = label, f"fold {fold + 1} {subject}".strip()
+    folder = root.joinpath(*map(_file_name, parts))
+    if folder.exists() and not (folder / HISTORY).is_file():
+        raise InputError(f"{folder} exists and is no earlier export. Move it, or change `export`.")
+    if blocking := [path for path in folder.parents if path.is_file()]:
+        raise InputError(f"{blocking[0]} is a file. Give `export` a folder.")
+    return folder
+
+
+def _file_name(text: str) -> str:
+    plain = "-".join(re.findall(r"[a-z0-9_]+", text))[:100]
+    whole = plain == re.sub(r"[()]", "", text).replace(" ", "-")
+    # Names that differ only in letter case or in other signs must not share a folder.
+    readable = "-".join(re.findall(r"\w+", text, re.ASCII))[:100]
+    return plain if whole else f"{readable}-{digest(text)[:6]}"
+
+
+def export(
+    architecture: Architecture, weights: Path | None, chain: Chain, earlier: History, folder: Path
+) -> None:
+    """The folder appears whole or not at all, so that no weights lack their history."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".partial") as scratch:
+        made = Path(scratch) / "model"
+        architecture.save(load_file(weights) if weights else {}, made)
+        (made / HISTORY).write_text(_history(chain, earlier).model_dump_json(), encoding="utf-8")
+        if folder.exists():
+            shutil.rmtree(folder)
+        made.rename(folder)
+
+
+def _history(chain: Chain, earlier: History) -> History:
+    stages, seen = list(earlier.stages), []
+    for how, lessons in (stage for stage in chain if stage[0].full_epochs):
+        heads = []
+        for lesson in lessons:
+            stimuli, sources = lesson.task.stimuli, lesson.task.sources
+            seen.append((stimuli, lesson.inputs.windows.select(lesson.kept).items(len(stimuli))))
+            files = {source.path.name: source.sha256 for source in sources}
+            heads.append({"name": lesson.name, "rows": len(lesson.rows[0]), "files": files})
+        stages.append(how.model_dump() | {"heads": heads})
+    found = overlap.phrases(seen)
+    for size, hashes in earlier.phrases.items():
+        found.setdefault(size, set()).update(hashes)
+    return History(format=1, stages=stages, phrases={k: sorted(v) for k, v in found.items()})

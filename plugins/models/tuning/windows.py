@@ -1,0 +1,85 @@
+"""Which items a tuned model sees for each row of a task."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.api import Task
+
+STEP_SECONDS = 2.0
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Row `rows[i]` of the targets is predicted from the items `starts[i]` up to `stops[i]`."""
+
+    rows: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
+    words: np.ndarray | None = None
+    """For responses to single words, the item at whose token each row is read."""
+
+    def select(self, index: np.ndarray) -> "Windows":
+        words = None if self.words is None else self.words[index]
+        return Windows(self.rows[index], self.starts[index], self.stops[index], words)
+
+    def items(self, count: int) -> np.ndarray:
+        """A mask of the items, of `count`, that lie in any window."""
+        opened, closed = (np.bincount(x, minlength=count + 1) for x in (self.starts, self.stops))
+        return np.cumsum(opened - closed)[:count] > 0
+
+    def touch(self, marked: np.ndarray) -> np.ndarray:
+        """A mask of the windows that hold a marked item."""
+        before = np.concatenate([[0], np.cumsum(marked)])
+        return before[self.stops] > before[self.starts]
+
+
+def is_timed(task: Task) -> bool:
+    return "runs" in task.extras and "times" in task.extras
+
+
+def is_word_locked(task: Task) -> bool:
+    return is_timed(task) and task.to_rows is None
+
+
+def scored_windows(task: Task, seconds: float) -> Windows:
+    """One for each row, with no later word: those before a scan, up to a word, or a lone item."""
+    rows = np.arange(len(task.rows))
+    if not is_timed(task):
+        items = task.features(np.arange(len(task.stimuli)))
+        return Windows(rows, items, items + 1)
+    starts, stops = _before(task, np.asarray(task.extras["times"], dtype=float), seconds)
+    if not is_word_locked(task):
+        return Windows(rows, starts, stops)
+    words = task.features(np.arange(len(task.stimuli)))
+    return Windows(rows, np.minimum(starts, words), words + 1, words)
+
+
+def sliding_windows(task: Task, seconds: float) -> Windows:
+    """For training on responses to words: a window ends every 2 s, and serves all its words."""
+    words = task.features(np.arange(len(task.stimuli)))
+    times = np.asarray(task.extras["times"], dtype=float)
+    runs = {d.id: (d.items[0].onset, d.items[-1].onset) for d in task.stimuli.documents}
+    first, last = np.array([runs[run] for run in task.extras["runs"]], dtype=float).T
+    step = min(STEP_SECONDS, seconds)
+    following = first + step * (np.floor((times - first) / step + _ROUNDING) + 1)
+    found = []
+    for ends in (following + step * later for later in range(math.ceil(seconds / step))):
+        starts, stops = _before(task, ends, seconds)
+        rows = np.flatnonzero((starts <= words) & (words < stops) & (ends <= last + step))
+        found.append([rows, starts[rows], stops[rows], words[rows]])
+    return Windows(*np.hstack(found))
+
+
+def _before(task: Task, times: np.ndarray, seconds: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the items of its run that begin in the `seconds` before its time."""
+    runs = np.asarray(task.extras["runs"])
+    bounds, first = np.zeros((2, len(runs)), dtype=int), 0
+    for document in task.stimuli.documents:
+        own, onsets = runs == document.id, np.array([item.onset for item in document.items], float)
+        edges = np.array([times[own] - seconds, times[own]]) - _ROUNDING
+        bounds[:, own] = first + np.searchsorted(onsets, edges)
+        first += len(onsets)
+    return bounds[0], bounds[1]

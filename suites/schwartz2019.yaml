@@ -1,0 +1,63 @@
+# Schwartz, Toneva and Wehbe (2019), on your copy of the data: see docs/tuning.md.
+# Copy this file and set the two paths. It is the published method, but cannot give the published
+# numbers, which came from private files. It trains about 2,000 encoders, so it needs a GPU.
+benchmarks:
+  - use: wehbe2014
+    path: ~/wehbe2014
+    full_windows: true
+    high_pass: null
+    detrend: 1
+    metric: {scorers: [twenty_vs_twenty, pove]}
+    examples:
+      features:
+        - {use: column, name: "Motion/*"}
+        - {use: column, name: "Emotion/*"}
+        - {use: column, name: "Part_of_speech/*"}
+
+models:
+  - &bert
+    name: fine-tuned
+    use: tuned
+    checkpoint: google-bert/bert-base-uncased
+    head_epochs: 10
+    full_epochs: 20
+    keep_weights: false
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24]
+    word_head:
+      features: [word_length, {use: unigram, corpus: gum, lowercase: true}]
+      tagger: {use: conllu, column: upos, corpus: {source: gum, format: conllu}}
+      tags: [ADJ, ADV, AUX, NOUN, PRON, PROPN, VERB]
+
+  - {<<: *bert, name: vanilla, full_epochs: 0, head_input: pooler}
+
+  # The paper's source was its best-predicted participant. Which public file is theirs is not known.
+  - <<: *bert
+    name: participant-transfer
+    stages:
+      - {subjects: [1], head_epochs: 2, full_epochs: 18, seed: 0}
+      - {subjects: each, full_epochs: 0, head_input: pooler}
+
+  - <<: *bert
+    name: meg-transfer
+    stages:
+      - data: &meg
+          use: timeseries
+          rows: words
+          words: "~/wehbe2014/meg/words_run-{run}.csv"
+          responses: "~/wehbe2014/meg/{subject}_run-{run}.npy"
+          skip: ["+"]
+          high_pass: null
+          detrend: 1
+      - {subjects: each}
+
+  - {<<: *bert, name: joint, full_epochs: 50, stages: [{subjects: all, data: *meg}], seeds: [0]}
+  - {<<: *bert, name: vanilla-long, head_epochs: 30, full_epochs: 0, seeds: [0]}
+
+  # Not in the paper: a frozen baseline with the head and epochs of `fine-tuned`, and
+  # participant-transfer from responses that no longer belong to their words.
+  - {<<: *bert, name: frozen, head_epochs: 30, full_epochs: 0}
+  - <<: *bert
+    name: shuffled
+    stages:
+      - {subjects: [1], head_epochs: 2, full_epochs: 18, seed: 0, shuffle: 10}
+      - {subjects: each, full_epochs: 0, head_input: pooler}
