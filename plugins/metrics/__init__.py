@@ -14,6 +14,7 @@ def harness_metrics() -> dict[str, str]:
         "probe_baselines": f"{__name__}.baselines:ProbeBaselines",
         "rank_sum": f"{__name__}.selectivity:RankSum",
         "ridge": f"{__name__}.linear:Ridge",
+        "ridge_classifier": f"{__name__}.classes:RidgeClassifier",
         "rsa": f"{__name__}.similarity:Rsa",
         "saga": f"{__name__}.logistic:Saga",
         "twenty_vs_twenty": f"{__name__}.scorers:TwentyVsTwenty",
