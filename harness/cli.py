@@ -159,7 +159,7 @@ def compare(
     layer_b: Annotated[str | None, Option(help="B's layer, if it is not A's.")] = None,
     metric: Annotated[str | None, Option(help="Such as r2 or unique_r2.")] = None,
     unit: Annotated[str, Option(help="What the test permutes: groups or subjects.")] = "groups",
-    csv: Annotated[Path | None, Option(help="Also write the table to this file.")] = None,
+    csv: Annotated[Path | None, Option(dir_okay=False, help="Also write the table here.")] = None,
     out: Annotated[Path | None, _by_voxel("Write tables, maps and a page to this folder.")] = None,
     subjects: Annotated[str | None, _by_voxel("Only these participants: a,b or patterns.")] = None,
     meg: Annotated[str | None, _by_voxel("Participants to mark as having given MEG.")] = None,

@@ -33,8 +33,8 @@ class Context:
 
     device: str = "cpu"
     seed: int = 0
-    controls: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """For a readout that takes controls: rows by columns for each step of the ladder."""
+    controls: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)
+    """For a readout that takes controls: the bands, rows by columns, of each step of the ladder."""
     _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:

@@ -13,11 +13,11 @@ from harness.entries import ModelEntry
 from harness.errors import InputError, suggest
 from harness.extraction import Instance
 from harness.options import Options, current_scope, described, split_use
-from harness.readout import MODEL
 from harness.stimuli import Stimuli
 from harness.task import Task
 
 MAX_STEPS = 12
+SMALL_CONTROL = 8  # Columns. A wider control would drown those that shared its penalty.
 Control = Feature | Instance
 
 
@@ -36,8 +36,6 @@ def resolve_controls(
         raise InputError(f"A ladder of controls may have at most {MAX_STEPS} steps.")
     resolved = {}
     for name, step in steps.items():
-        if name == MODEL:
-            raise InputError(f"A step of the controls cannot be named {MODEL!r}. Rename it.")
         if not step:
             raise InputError(f"The step {name!r} of the controls is empty.")
         parts = step if isinstance(step, list | tuple) else [step]
@@ -71,7 +69,10 @@ def _control(given: Any, models: Sequence[ModelEntry], stimuli: Stimuli | None) 
         if given not in features and (ways or given not in plugins):
             if stimuli is not None and not ways:
                 hint = suggest(given, [*stimuli.annotations, *features, *entries, *plugins])
-                raise InputError(f"The control {given!r} is no feature, column or model. {hint}")
+                raise InputError(
+                    f"The control {given!r} is no feature, column or model "
+                    f"(and a response cannot be a control). {hint}"
+                )
             return Column.configured("column", {"name": given})
     use, _ = split_use(given)
     if use in plugins and use not in features:
@@ -97,10 +98,14 @@ class Controls:
         return [control for step in self.steps.values() for control in step]
 
     def fingerprint(self) -> list[Any]:
-        return [
-            [name, [c.key(self.task) if isinstance(c, Instance) else c for c in step]]
-            for name, step in self.steps.items()
-        ]
+        """By content, so that names do not count. Rounding hides one machine's last digits."""
+
+        def content(control: Control) -> Any:
+            if isinstance(control, Instance):
+                return control.key(self.task)
+            return self._columns[id(control)].astype(np.float32)
+
+        return [[name, [*map(content, step)]] for name, step in self.steps.items()]
 
     def described(self) -> dict[str, list[Any]]:
         return {name: [_described(c) for c in step] for name, step in self.steps.items()}
@@ -110,7 +115,6 @@ class Controls:
             (control.entry.plugin if isinstance(control, Instance) else control).fetch()
 
     def check(self) -> None:
-        _ = self._columns
         for control in (control for control in self._all if isinstance(control, Instance)):
             request = control.request(self.task)
             if len(request.layers) > 1:
@@ -133,8 +137,8 @@ class Controls:
         plugins = [c.entry.plugin if isinstance(c, Instance) else c for c in self._all]
         return [note for plugin in plugins for note in plugin.notes(self.task.stimuli)]
 
-    def bands(self, device: str, report: Callable[[float], None]) -> dict[str, np.ndarray]:
-        """Rows by columns for each step."""
+    def bands(self, device: str, report: Callable[[float], None]) -> dict[str, list[np.ndarray]]:
+        """Each step as bands of rows by columns: its small controls together, then each other."""
 
         def items(control: Control) -> np.ndarray:
             if isinstance(control, Feature):
@@ -143,10 +147,13 @@ class Controls:
             [layer] = control.read(self.task, Context(device, control.seed), report, label).values()
             return layer
 
-        return {
-            name: self.task.features(np.hstack([items(control) for control in step]))
-            for name, step in self.steps.items()
-        }
+        found = {}
+        for name, step in self.steps.items():
+            parts = sorted(map(items, step), key=lambda part: part.shape[1])
+            small = [part for part in parts if part.shape[1] <= SMALL_CONTROL]
+            bands = [np.hstack(small)] if small else []
+            found[name] = [self.task.features(band) for band in (*bands, *parts[len(small) :])]
+        return found
 
 
 def _described(control: Control) -> dict[str, Any]:

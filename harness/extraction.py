@@ -25,7 +25,7 @@ class Instance:
         return self.entry.name + (f" (seed {self.seed})" if self.entry.plugin.is_random() else "")
 
     def _reading(self, task: Task) -> Reading:
-        return task.protocol.reading.model_copy(update=self.entry.reading)
+        return task.protocol.reading.changed(self.entry.reading)
 
     def cached(self, task: Task) -> CacheEntry:
         plugin = self.entry.plugin

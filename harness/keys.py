@@ -17,6 +17,7 @@ from pydantic import BaseModel
 
 from harness.errors import InputError
 from harness.locations import cache_dir, write_text
+from harness.registry import LOCAL_PREFIX
 
 _CORE = Path(__file__).parent
 
@@ -124,6 +125,9 @@ def _imported_files(
         elif package and parts[:1] == package[:1]:
             root = file.parents[len(package) - 1]
         else:
+            neighbour = file.with_name(f"{source}.py")
+            if module.startswith(LOCAL_PREFIX) and neighbour.is_file():
+                yield neighbour, LOCAL_PREFIX
             continue
         for dotted in ([*parts, name] if name else parts, parts):
             stem = root.joinpath(*dotted[1:])

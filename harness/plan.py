@@ -58,15 +58,14 @@ class LoadedBenchmark:
     @cached_property
     def comparable(self) -> str:
         """Results may be ranked together only if they share this: data, protocol and versions."""
-        controls = [each.described() for each in self.controls]
-        return digest(self.entry.plugin.version, self.given, described(self.metrics), controls)
+        return digest(self.entry.plugin.version, self.given, described(self.metrics), self.controls)
 
     @cached_property
     def key(self) -> str:
         code = source_digest(type(self.entry.plugin)), core_digest(*_SCORING_CODE)
         rest = [(task.stimuli, task.protocol.significance) for task in self.given]
         examples = [(task.protocol.examples, example_features(task)) for task in self.given]
-        return digest(self.comparable, self.metrics, self.controls, rest, examples, code)
+        return digest(self.comparable, self.metrics, rest, examples, code)
 
 
 @dataclass(frozen=True)

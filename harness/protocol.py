@@ -78,12 +78,14 @@ class Protocol(Options):
     def overridden(self, changes: Mapping[str, Any]) -> Protocol:
         """This protocol with a suite's changes; the parts of the reading are given flat."""
         parts: dict[str, Any] = dict(self)
+        reading = {key: value for key, value in changes.items() if key in Reading.model_fields}
+        parts["reading"] = self.reading.changed(reading)
         for key, value in changes.items():
             if key == "folds" and not isinstance(value, Mapping):
                 value = {"count": value}
             if key in Reading.model_fields:
-                parts["reading"] = dict(parts["reading"]) | {key: value}
-            elif isinstance(parts[key], Options) and isinstance(value, Mapping):
+                continue
+            if isinstance(parts[key], Options) and isinstance(value, Mapping):
                 parts[key] = dict(parts[key]) | dict(value)
             elif key == "metric" and isinstance(value, Mapping) and "use" not in value:
                 own = {"use": self.metric} if isinstance(self.metric, str) else self.metric
@@ -92,7 +94,8 @@ class Protocol(Options):
                 parts[key] = value
         new = Protocol.model_validate(parts)
         before, after = (dict(each) | dict(each.reading) for each in (self, new))
-        changed = tuple(key for key in changes if before[key] != after[key])
+        keys = dict.fromkeys([*changes, "bidirectional_context"])
+        changed = tuple(key for key in keys if before[key] != after[key])
         return new.model_copy(update={"overrides": changed})
 
 

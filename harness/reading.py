@@ -1,6 +1,7 @@
 """A reading: what a model sees of a document, and where its activations are read."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
@@ -43,3 +44,8 @@ class Reading(Options):
     """How an item's tokens become one row."""
     final_norm: bool = True
     """Whether the last layer is read after the network's final normalisation."""
+
+    def changed(self, changes: Mapping[str, Any]) -> "Reading":
+        """A new `context` holds for every model, unless `bidirectional_context` is given too."""
+        reset = {"bidirectional_context": None} if "context" in changes else {}
+        return Reading.model_validate(dict(self) | reset | dict(changes))

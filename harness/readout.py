@@ -96,21 +96,25 @@ class Readout(Metric):
     def _score_with_controls(
         self, features: np.ndarray, targets: Targets, split: Split, context: Context
     ) -> FoldScores:
+        controls: dict[str, np.ndarray] = {}
+        so_far = {}
+        for step, bands in context.controls.items():
+            controls |= {f"{step}/{index}": band for index, band in enumerate(bands)}
+            so_far[step] = dict(controls)
+
         def ladder() -> dict[str, FoldScores]:
-            steps, scores = {}, {}
-            for name, step in context.controls.items():
-                steps[name] = step
-                predictions = self.predict(steps, targets, split, context)
-                scores[name] = _Tally(targets, split, context).of(predictions)
-            return scores
+            return {
+                step: _Tally(targets, split, context).of(
+                    self.predict(bands, targets, split, context)
+                )
+                for step, bands in so_far.items()
+            }
 
         alone, joint = (
             _Tally(targets, split, context, self.scorers),
             _Tally(targets, split, context),
         )
-        for own, both in self.predict_with_controls(
-            features, context.controls, targets, split, context
-        ):
+        for own, both in self.predict_with_controls(features, controls, targets, split, context):
             alone.add(own)
             joint.add(both)
         return explained(alone.of(), joint.of(), context.once(("ladder", split), ladder))
@@ -158,6 +162,11 @@ class _Tally:
             self._rows[name] = self._rows[name] + self._targets.pool(by_row, chunk.columns)
         self._inner += [] if chunk.inner is None else [chunk.inner]
         self._notes += chunk.notes
+        if (observed == observed[0]).all(axis=0).any():
+            self._notes.append(
+                "Some targets do not vary within a test fold, where r then counts as 0. "
+                "Read r2 for them, or use fewer folds."
+            )
 
     def of(self, predictions: Iterable[Prediction] = ()) -> FoldScores:
         """The scores of all that was added, and of these."""

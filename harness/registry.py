@@ -3,9 +3,11 @@
 import hashlib
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from importlib import invalidate_caches
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,6 +18,8 @@ import pluggy
 
 from harness import hooks
 from harness.errors import InputError, suggest
+
+LOCAL_PREFIX = "harness_local_"
 
 
 @dataclass(frozen=True)
@@ -103,8 +107,29 @@ def _clash(same: list[Offer]) -> str:
 def _import_file(file: Path) -> ModuleType:
     # Compiled from source each time: bytecode is keyed by whole seconds and can miss an edit.
     source = file.read_bytes()
-    module = ModuleType(f"harness_local_{hashlib.sha256(source).hexdigest()[:12]}")
+    module = ModuleType(f"{LOCAL_PREFIX}{hashlib.sha256(source).hexdigest()[:12]}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
-    exec(compile(source, file, "exec"), module.__dict__)
+    with _beside(file):
+        exec(compile(source, file, "exec"), module.__dict__)
     return module
+
+
+@contextmanager
+def _beside(file: Path) -> Iterator[None]:
+    """Let a plugin file import the files beside it, as they are now and not as last imported."""
+
+    def neighbours() -> dict[str, ModuleType]:
+        loaded = ((path, sys.modules.get(path.stem)) for path in file.parent.glob("*.py"))
+        return {p.stem: m for p, m in loaded if m and getattr(m, "__file__", None) == str(p)}
+
+    before, path, bytecode = neighbours(), sys.path, sys.dont_write_bytecode
+    sys.path, sys.dont_write_bytecode = [*path, str(file.parent)], True
+    invalidate_caches()
+    try:
+        for name in before:
+            del sys.modules[name]
+        yield
+    finally:
+        sys.path, sys.dont_write_bytecode = path, bytecode
+        sys.modules.update(before)

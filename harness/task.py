@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import typing
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -81,9 +83,25 @@ class Task:
             )
         if not self.folds:
             object.__setattr__(self, "planned", True)
-            object.__setattr__(self, "folds", self.protocol.folds.divide(rows, self.groups))
+            self._divide()
         if isinstance(self.protocol.ceiling, float):
             object.__setattr__(self, "ceiling", self.protocol.ceiling)
+
+    def _divide(self) -> None:
+        plan, contiguous = self.protocol.folds, self.protocol.folds.method == "contiguous"
+        if plan.gap and not contiguous:
+            raise InputError("`gap` is for `method: contiguous`. Remove it, or set that too.")
+        runs = Counter(group for group, _ in groupby(self.groups))
+        if contiguous and (apart := [group for group, count in runs.items() if count > 1]):
+            row = next(row for row, g in zip(self.rows, self.groups, strict=True) if g in apart)
+            raise InputError(
+                f"Contiguous folds would leak: the rows that share a group (or a text) with row "
+                f"{row!r} do not follow one another. Use `method: groups`, or sort the rows."
+            )
+        object.__setattr__(self, "folds", plan.divide(self.rows, self.groups))
+        if contiguous and len(runs) < len(self.folds):  # Then the blocks are the units to count.
+            block = {row: f"block{i}" for i, fold in enumerate(self.folds) for row in fold.test}
+            object.__setattr__(self, "groups", [block[row] for row in self.rows])
 
     @cached_property
     def splits(self) -> tuple[Split, ...]:

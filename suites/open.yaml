@@ -23,14 +23,7 @@ models:
 benchmarks:
   - alice
   # Reading times against surprisal, which only causal language models have.
-  - {name: times-surprisal, use: futrell2018}
-  # The same times from the layers of any model. BERT needs a pass for each of 10,256 words, so it
-  # gets a short context, while the causal models read each story whole.
-  - name: times-layers
-    use: futrell2018
-    protocol: blocked
-    folds: {count: 5, inner: 2}
-    bidirectional_context: {words: 7}
+  - {name: reading-times, use: futrell2018}
   - name: words
     use: probe
     corpus: {source: gum, files: GUM_news*}

@@ -26,12 +26,12 @@ def problem(width, controls):
     return x, c, y + 0.5 * random.normal(size=y.shape) + 5
 
 
-def naive(x, c, y, penalties):
-    x, c = (StandardScaler().fit(m[TRAIN]).transform(m) for m in (x, c))
+def naive(bands, y, penalties):
+    bands = [StandardScaler().fit(band[TRAIN]).transform(band) for band in bands]
 
-    def fit(pair, fold):
-        both = np.hstack([x / pair[0] ** 0.5, c / pair[1] ** 0.5])
-        return SklearnRidge(1.0).fit(both[fold.train], y[fold.train]).predict(both[fold.test])
+    def fit(each, fold):
+        x = np.hstack([band / penalty**0.5 for band, penalty in zip(bands, each, strict=True)])
+        return SklearnRidge(1.0).fit(x[fold.train], y[fold.train]).predict(x[fold.test])
 
     errors = [sum(((fit(p, f) - y[f.test]) ** 2).sum(axis=0) for f in INNER) for p in penalties]
     best = np.argmin(errors, axis=0)
@@ -39,9 +39,9 @@ def naive(x, c, y, penalties):
     return np.column_stack([fit(penalties[p], SPLIT)[:, t] for t, p in enumerate(best)])
 
 
-def predictions(x, c, y):
+def predictions(x, c, y, **more):
     metric, targets = Ridge(alphas=ALPHAS), Targets(y, list("abcdef"))
-    [(alone, joint)] = metric.predict_with_controls(x, {"c": c}, targets, SPLIT, Context())
+    [(alone, joint)] = metric.predict_with_controls(x, {"c": c, **more}, targets, SPLIT, Context())
     [plain] = metric.predict({"model": x}, targets, SPLIT, Context())
     np.testing.assert_allclose(alone.values, plain.values, atol=1e-9)
     np.testing.assert_allclose(alone.inner, plain.inner, atol=1e-5)
@@ -53,18 +53,21 @@ def predictions(x, c, y):
 def test_few_controls_search_every_pair_of_penalties(width, controls):
     x, c, y = problem(width, controls)
     pairs = list(itertools.product([*ALPHAS, np.inf], repeat=2))[:-1]
-    np.testing.assert_allclose(predictions(x, c, y), naive(x, c, y, pairs), atol=1e-6)
+    np.testing.assert_allclose(predictions(x, c, y), naive([x, c], y, pairs), atol=1e-6)
 
 
 @pytest.mark.parametrize("width", [6, 150])
-def test_many_controls_search_ratios_of_penalties(width):
-    x, c, y = problem(width, banded.FEW_CONTROLS + 1)
-    pairs = [
-        (a * max(ratio, 1), a / min(ratio, 1) if ratio else np.inf)
+def test_many_controls_get_a_third_penalty(width):
+    x, few, y = problem(width, 2)
+    many = np.random.default_rng(1).normal(size=(75, banded.FEW_CONTROLS + 1))
+    y = y + many.sum(axis=1, keepdims=True) * np.linspace(0, 0.5, 6)
+    triples = [
+        (a * max(ratio, 1), beta, a / min(ratio, 1) if ratio else np.inf)
         for ratio in banded._RATIOS
-        for a in ALPHAS
+        for a, beta in list(itertools.product([*ALPHAS, np.inf], repeat=2))[:-1]
     ]
-    np.testing.assert_allclose(predictions(x, c, y), naive(x, c, y, pairs), atol=1e-6)
+    expected = naive([x, few, many], y, triples)
+    np.testing.assert_allclose(predictions(x, few, y, many=many), expected, atol=1e-6)
 
 
 def test_constant_and_repeated_controls_are_harmless():

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from support import ARRAYS_PLUGIN, LENGTH, SMALL, activations, response_table, score, stimuli_of
 
+import harness
 from harness import InputError
 from harness.explanation import omega
 
@@ -77,6 +78,34 @@ def test_a_ladder_gives_each_step_its_share(study):
     assert score(results, model="meaning", metric="unique_r2") == pytest.approx(0.25, abs=0.07)
 
 
+def test_a_wide_control_does_not_drown_a_narrow_one_in_the_same_list(study):
+    results = study(["nothing", "char_count"], "lengthy", "nothing")
+    assert score(results, model="lengthy", metric="r2_controls") > 0.18
+    assert abs(score(results, model="lengthy", metric="unique_r2")) < 0.02
+
+
+def test_a_step_that_only_one_target_needs_is_kept_for_it(study):
+    table, random = pd.read_csv("t.csv", dtype={"passage": str}), np.random.default_rng(1)
+    meaning = np.load("meaning.npy")[0].mean(axis=1, keepdims=True)
+    others = pd.DataFrame(meaning / meaning.std() + random.normal(size=(ROWS, 30))).add_prefix(
+        "roi_"
+    )
+    table.assign(junk=random.normal(size=ROWS)).join(others).to_csv("t.csv", index=False)
+    ladder = {"length": "char_count", "meaning": "meaning", "junk": "junk"}
+    results = study(ladder, "lengthy", "meaning", responses="roi_*", folds={"count": 3, "inner": 2})
+    own = {"model": "lengthy", "target": "roi_a"}
+    assert abs(score(results, **own, metric="unique_r2")) < 0.03
+    assert abs(score(results, **own, metric="r2_step:junk")) < 0.03
+
+
+def test_results_with_other_control_data_are_not_ranked_together(study):
+    study(["rating"], "nothing")
+    Path("out").rename("before")
+    pd.read_csv("t.csv", dtype=str).assign(rating=np.arange(ROWS) % 7).to_csv("t.csv", index=False)
+    study(["rating"], "meaning")
+    assert len(harness.load("before", "out").benchmarks) == 2
+
+
 def test_a_changed_control_is_scored_again(study):
     before = score(study(["meaning"], "nothing", "meaning"), model="nothing", metric="r2_controls")
     np.save("meaning.npy", np.load("nothing.npy")[:, ::-1])
@@ -90,8 +119,8 @@ def test_a_changed_control_is_scored_again(study):
 @pytest.mark.parametrize(
     ("controls", "options", "message"),
     [
-        (["ratings"], {}, "no feature, column or model. Did you mean 'rating'"),
-        (["roi_a"], {}, "no feature, column or model"),
+        (["ratings"], {}, "no feature, column or model.* Did you mean 'rating'"),
+        (["roi_a"], {}, "a response cannot be a control"),
         (["position"], {}, r"ambiguous. Write \{use: position\} or \{use: column"),
         (["gaps"], {}, "'gaps' is empty for item '001.1'"),
         (["typo"], {}, "looks numeric.*item '001.1' has '1O'"),

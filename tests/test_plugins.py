@@ -74,6 +74,15 @@ def test_a_local_file_edited_in_place_is_run_again(run):
     assert scores[0] != scores[1]
 
 
+def test_a_file_beside_a_local_plugin_is_imported_afresh_and_is_in_its_key(run):
+    Path("mine.py").write_text(f"from my_letter import LETTER\nNAME = 'letters'\n{FEATURE}")
+    scores = []
+    for letter in "eae":
+        Path("my_letter.py").write_text(f"LETTER = {letter!r}")
+        scores.append(score(run([LETTERS], [SMALL], plugins=["mine.py"])))
+    assert scores[0] == scores[2] != scores[1]
+
+
 def test_broken_and_clashing_plugins_are_named_and_the_rest_work(install, command, suite_file):
     install("raising", __init__="raise ImportError('no luck')")
     for name in ("first", "second"):

@@ -154,3 +154,32 @@ def test_folds_too_small_for_a_correlation_are_refused(run):
     response_table(12).to_csv("t.csv", index=False)
     with pytest.raises(InputError, match="holds out only 1 of the 12 rows"):
         run([LENGTH], [ENTRY | {"group": None}])
+
+
+def test_contiguous_folds_refuse_scattered_groups_and_count_the_blocks_of_one_text(run):
+    table, contiguous = response_table(), {"folds": {"method": "contiguous", "count": 6}}
+    table.iloc[np.argsort(table.index % 4, kind="stable")].to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match="Contiguous folds would leak"):
+        run([LENGTH], [ENTRY | contiguous])
+    with pytest.raises(InputError, match="`gap` is for"):
+        run([LENGTH], [ENTRY | {"folds": {"gap": 2}}])
+    table.assign(passage="story").to_csv("t.csv", index=False)
+    results = run([LENGTH], [ENTRY | contiguous])
+    assert results.cells[0].record.benchmark.tasks[0].groups == 6
+    assert results.leaderboard["ci_low"].notna().all()
+
+
+def test_what_a_few_passages_cannot_show_is_said(run):
+    table = response_table(20)
+    table.assign(roi_b=table["passage"].astype(int)).to_csv("t.csv", index=False)
+    run([LENGTH, "random_embedding"], [ENTRY])
+    text = Path("out/leaderboard.md").read_text()
+    assert "do not vary within a test fold" in text
+    assert "With only 5 held-out groups, no test can tell the models apart." in text
+
+
+def test_a_last_row_of_totals_is_refused(clean):
+    clean.loc[48] = ["999", "Total", *clean[["roi_a", "roi_b"]].sum()]
+    clean.to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match="line 50: this row is the total of the others"):
+        task()

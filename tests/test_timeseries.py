@@ -125,6 +125,18 @@ def test_neither_a_benchmark_nor_a_model_may_ask_to_look_ahead(run, tiny, single
             run(models, benchmarks)
 
 
+def test_a_given_context_holds_for_masked_models_too(run, tiny, single):
+    model = {"use": "hf", "checkpoint": tiny("bert"), "layers": [1]}
+    short = {"context": {"words": 1}}
+    results = run(
+        [model, model | short | {"name": "short"}], [single, single | short | {"name": "b"}]
+    )
+    usual, by_benchmark, by_model, _ = results.scores.query(
+        "target == 'all' and layer == '1' and metric == 'r'"
+    )["score"]
+    assert by_benchmark == by_model != usual
+
+
 def test_rows_keep_their_runs_and_times(study):
     [task] = tasks_of(study | {"trim": [5, 3], "start": {"1": 0, "2": 1.5, "3": -4}})
     assert (task.rows[0], task.rows[72], len(task.rows)) == ("1:scan5", "2:scan5", 216)

@@ -65,6 +65,9 @@ def distinct_pairs(estimates: dict[str, Estimate]) -> set[frozenset[str]]:
     evidence = [d.evidence for d in differences if d.evidence is not None]
     if pairs and len(evidence) == len(pairs):
         stacked = evidence[0].with_values(np.array([each.values for each in evidence]))
+        # The test is of means. Where the scores are medians, the two must agree in sign.
+        means = (stacked.values * stacked.weights).sum(axis=(1, 2))
+        apart &= means * np.array([difference.score for difference in differences]) > 0
         apart &= benjamini_hochberg(permutation_p(stacked, draws=2047)) <= LEVEL
     return {frozenset(pair) for pair, holds in zip(pairs, apart, strict=True) if holds}
 

@@ -108,8 +108,7 @@ def _fit(task: TaskInfo, several: bool) -> str:
 
 def _settings(options: dict[str, Any], skipped: Collection[str] = ()) -> str:
     """The options that are set, as `key: value; ...`."""
-    unset: tuple[Any, ...] = (None, [], {})
-    given = {k: v for k, v in options.items() if k not in skipped and v not in unset}
+    given = {k: v for k, v in options.items() if k not in skipped and v not in (None, [], {})}
     return "; ".join(f"{key}: {_setting(value)}" for key, value in given.items())
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from harness.errors import listing
 from harness.report.leaderboard import BASELINES, flags
 from harness.report.results import Results
+from harness.statistics import LEVEL
 
 LEGEND = (
     "Scores are held out. Brackets give 95% intervals over subjects and held-out groups, and ± the "
@@ -161,6 +162,12 @@ def _notes(results: Results, benchmark: str) -> list[str]:
         for note in (*failure, *reading, *record.notes):
             models[note][cell.model] = None
     scored = {cell.model for cell in cells if cell.status == "ok"}
+    if len(scored) > 1:
+        headline = next(iter(results.headline(benchmark).items()))
+        evidence = next(cell for cell in cells if cell.status == "ok").evidence(*headline)
+        if evidence and 2 ** (1 - (groups := evidence.weights.shape[1])) > LEVEL:
+            note = f"With only {groups} held-out groups, no test can tell the models apart."
+            models[note] = dict.fromkeys(scored)
     return [
         note if set(where) == scored else f"{listing(where)}: {note}"
         for note, where in models.items()

@@ -8,7 +8,7 @@ maker of that fit at one alpha, and P its map from training targets to held-out 
     v = (C' R C + beta)⁻¹ C' R y,    prediction = P y + (C_test - P C) v,
 
 so X's one decomposition serves every pair of penalties. Many controls are instead joined to X at
-a few ratios of the penalties, with a decomposition for each.
+a few ratios of the penalties, with a decomposition for each; a few more can still correct those.
 """
 
 from collections.abc import Sequence
@@ -35,18 +35,6 @@ class BandedFit:
     """(test rows, targets)."""
     joint_r2: np.ndarray
     """(ratios, targets): the best at each of the fitter's `ratios` of alpha to beta."""
-
-
-def banded_ridge(
-    main: Design,
-    controls: Design,
-    fold: tuple[Rows, Rows],
-    inner: Sequence[tuple[Rows, Rows]],
-    alphas: Sequence[float],
-    device: str,
-) -> "FewControls | ManyControls":
-    kind = FewControls if controls.x.shape[1] <= FEW_CONTROLS else ManyControls
-    return kind(main, controls, fold, inner, alphas, device)
 
 
 class _Correction:
@@ -142,28 +130,27 @@ class FewControls:
 
 
 class ManyControls:
-    """The grid of penalties at each of a few ratios, from X alone to the controls alone."""
+    """Three penalties: the search above, at each ratio from X alone to the many controls alone."""
+
+    ratios = np.array(_RATIOS)
 
     def __init__(
         self,
         main: Design,
-        controls: Design,
+        many: Design,
+        few: Design,
         fold: tuple[Rows, Rows],
         inner: Sequence[tuple[Rows, Rows]],
         alphas: Sequence[float],
         device: str,
     ):
-        self._train, self._grid, self.ratios = fold[0], np.array(alphas), np.array(_RATIOS)
-        designs = (main.joined(controls, ratio) for ratio in _RATIOS)
-        self._fits = [(d.spectrum(*fold), PenaltySearch(d, inner, alphas, device)) for d in designs]
+        designs = (main.joined(many, ratio) for ratio in _RATIOS)
+        self._fitters = [FewControls(d, few, fold, inner, alphas, device) for d in designs]
 
     def fit(self, y: np.ndarray) -> BandedFit:
-        r2 = np.array([search.r2(y) for _, search in self._fits])  # (ratios, alphas, targets)
-        known = y[self._train]
-        ratio, alpha = np.divmod(r2.reshape(-1, y.shape[1]).argmax(axis=0), len(self._grid))
-        alone = predict(self._fits[0][0], known, self._grid[r2[0].argmax(axis=0)])
-        joint = np.empty_like(alone)
-        for index in np.unique(ratio):
-            own = ratio == index
-            joint[:, own] = predict(self._fits[index][0], known[:, own], self._grid[alpha[own]])
-        return BandedFit(alone, r2[0], joint, r2.max(axis=1))
+        first = self._fitters[0].fit(y)
+        joint, r2 = first.joint, [first.joint_r2.max(axis=0)]
+        for fit in (fitter.fit(y) for fitter in self._fitters[1:]):
+            r2.append(fit.joint_r2.max(axis=0))
+            joint = np.where(r2[-1] > np.max(r2[:-1], axis=0), fit.joint, joint)
+        return BandedFit(first.alone, first.alone_r2, joint, np.array(r2))

@@ -126,6 +126,8 @@ class TableBenchmark(Benchmark, TableFormat):
             try:
                 cells = table.numbers([name])[:, 0].tolist()
             except InputError:
+                cells = []
+            if np.isnan(cells).all():  # Words such as None and NA may be the names of classes.
                 cells = table.texts(name)
             found[name] = [cells[row] for row in order]
         return found

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from harness.solvers.ridge import Design
 
 WELL_PREDICTED = 0.01  # R² on the inner folds.
+MAX_RATIO = 100
 
 
 def _design(features: np.ndarray, split: Split, standardize: bool, context: Context) -> Design:
@@ -114,37 +115,47 @@ class Ridge(Readout):
         split: Split,
         context: Context,
     ) -> Iterator[tuple[Prediction, Prediction]]:
+        few, many = self._merged(controls, targets, split, context)
         design = _design(features, split, self.standardize, context)
-        fitter = self._banded(
-            design, self._ladder(controls, targets, split, context), split, context
-        )
+        fitter = self._fitter(design, few, many, split, context)
         for columns, y in targets.chunks():
             fit = fitter.fit(y)
             inner, notes = fit.alone_r2.max(axis=0), self._grid_notes(fit.alone_r2)
             yield Prediction(columns, fit.alone, inner, notes), Prediction(columns, fit.joint)
 
-    def _banded(self, main: Design, controls: Design, split: Split, context: Context) -> Any:
-        from harness.solvers.banded import banded_ridge
+    def _fitter(
+        self, main: Design, few: Design | None, many: Design | None, split: Split, context: Context
+    ) -> Any:
+        from harness.solvers.banded import FewControls, ManyControls
 
-        outer, inner = (split.train, split.test), [(f.train, f.test) for f in split.inner]
-        return banded_ridge(main, controls, outer, inner, self.alphas, context.device)
+        few = few or _design(np.zeros((len(main.x), 1)), split, False, context)
+        inner = [(fold.train, fold.test) for fold in split.inner]
+        rest = (split.train, split.test), inner, self.alphas, context.device
+        return ManyControls(main, many, few, *rest) if many else FewControls(main, few, *rest)
 
-    def _ladder(
-        self, steps: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
-    ) -> Design:
-        """The steps as one set, each weighted by the ratio of penalties that suited it best."""
+    def _merged(
+        self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
+    ) -> tuple[Design | None, Design | None]:
+        """The narrow bands as one set and the wide ones as another, each with its own penalty.
 
-        def make() -> Design:
-            *earlier, last = steps.items()
-            design = _design(last[1], split, self.standardize, context)
-            if not earlier:
-                return design
-            below = self._ladder(dict(earlier), targets, split, context)
-            fitter = self._banded(design, below, split, context)
-            r2 = np.sum([fitter.fit(y).joint_r2.sum(axis=1) for _, y in targets.chunks()], axis=0)
-            return design.joined(below, float(fitter.ratios[r2.argmax()]))
+        Within a set, bands are weighted by the ratio of penalties that suits the targets on the
+        whole. That is bounded, so that a band which only a few targets need is never lost.
+        """
+        from harness.solvers.banded import FEW_CONTROLS
 
-        return context.once(("ridge ladder", split, *steps), make)
+        def make() -> tuple[Design | None, Design | None]:
+            *earlier, (_, last) = bands.items()
+            few, many = self._merged(dict(earlier), targets, split, context)
+            design = _design(last, split, self.standardize, context)
+            narrow = last.shape[1] + (few.x.shape[1] if few else 0) <= FEW_CONTROLS
+            if (below := few if narrow else many) is not None:
+                fitter = self._fitter(design, few, None if narrow else many, split, context)
+                r2 = np.sum([fitter.fit(y).joint_r2.sum(axis=1) for _, y in targets.chunks()], 0)
+                ratio = np.clip(fitter.ratios[r2.argmax()], 1 / MAX_RATIO, MAX_RATIO)
+                design = design.joined(below, float(ratio))
+            return (design, many) if narrow else (few, design)
+
+        return context.once(("ridge bands", split, *bands), make) if bands else (None, None)
 
     def _grid_notes(self, r2: np.ndarray) -> list[str]:
         """Warn of an end of the grid that was chosen while the score was still rising."""
