@@ -269,6 +269,13 @@ def test_seeds_are_paired_and_merged_folders_keep_their_comparisons(run):
     assert [pair.a for pair in merged.pairs] == [name for name in merged.models if name != "b"]
 
 
+def test_a_score_of_whole_regions_is_not_passed_off_as_one_for_each_voxel(run):
+    entry = {"metric": {"use": "rsa", "distance": "euclidean"}, "layer_choice": "other-folds"}
+    other = {"name": "other", "use": "random_embedding", "width": 3}
+    with pytest.raises(InputError, match="rsa scores whole regions"):
+        run([LENGTH, other], [SMALL | entry]).changes("length", "other")
+
+
 def test_shuffled_folds_are_not_tested(run):
     results = run([LENGTH, RATE], [SMALL | {"folds": {"method": "kfold", "count": 4}}])
     with pytest.warns(UserWarning, match="both scores leak"):

@@ -87,13 +87,17 @@ def gather(sides: Sequence[Seeds], pair: Pair, metric: str) -> list[Participant]
 
 def _scores(cell: CellResult, task: int, layer: str, metric: str) -> np.ndarray:
     """(folds, voxels), whose mean over folds is each voxel's score."""
-    own = task_arrays(cell, task, "layers", "parcels", "target_parcels", "weights/")
+    own = task_arrays(cell, task, "layers", "parcels", "target_parcels", "weights/", "row_folds")
     own |= cell.arrays(f"task{task}/scores/{metric}")
     if "" not in own:
         known = list(task_arrays(cell, task, "scores/"))
         hint = suggest(metric, [name.removeprefix("scores/") for name in known])
         raise InputError(f"{cell.model} has no metric {metric!r} for each voxel. {hint}")
     values, layers = own[""], own["layers"].tolist()
+    _, first, parcel = np.unique(own["target_parcels"], return_index=True, return_inverse=True)
+    predicts, grouped = "row_folds" in own, len(first) < len(parcel)
+    if grouped and not predicts and (values == values[..., first[parcel]]).all():
+        raise InputError(f"{metric} scores whole regions, not voxels. Compare them with --region.")
     if layer != "best" and layer not in layers:
         raise InputError(f"{cell.model} has no layer {layer}, only {listing(layers, 30)}.")
     if layer == "best":
