@@ -12,7 +12,8 @@ from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
 
 from harness.api import Context
-from harness.plan import plan_cells
+from harness.extraction import Instance
+from harness.plan import load_benchmark
 from harness.solvers.logistic import Design, fit_logistic
 from harness.suite import load_suite
 
@@ -55,11 +56,10 @@ def compare(x, labels, split, metric):
 
 
 if __name__ == "__main__":
-    [cell] = plan_cells(load_suite(SUITE))
-    task, metric = cell.benchmark.tasks[1], cell.benchmark.metrics[1]
-    layers = cell.activations(task).get(
-        cell.request(task), lambda r: cell.model.plugin.activations(r, Context()), cell.label
-    )
+    suite = load_suite(SUITE)
+    benchmark = load_benchmark(suite.benchmarks[0])
+    task, metric = benchmark.tasks[1], benchmark.metrics[1]
+    layers = Instance(suite.models[0], seed=0).read(task, Context(), lambda _: None, "gpt2")
     # Untimed, as oneDNN compiles its kernels on first use, once for a whole run.
     solve(task.features(next(iter(layers.values()))), task.targets.values, task.splits[2], metric)
     for layer, items in layers.items():

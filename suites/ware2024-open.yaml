@@ -14,7 +14,7 @@ models:
     init: gaussian
     seeds: [0, 1, 2]
   # Knows which word it reads and nothing else, so it shows what word identity alone can do.
-  - {name: word-identity, use: random_embedding, width: 768}
+  - {name: random-embedding, use: random_embedding, width: 768}
 benchmarks:
   - use: probe
     corpus: {source: gum, files: GUM_news*}
