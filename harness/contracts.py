@@ -100,7 +100,7 @@ class FitRequest:
     task: Task
     split: Split
     tasks: Sequence[Task]
-    """All of the benchmark's tasks. The others have folds of their own, which may not match."""
+    """All of the benchmark's tasks, `task` itself among them. The others' folds may differ."""
     label: str = ""
     """Names the model, seed and benchmark."""
     report: Callable[[float], None] = lambda _: None

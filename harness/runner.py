@@ -78,13 +78,14 @@ def _score(cell: Cell, context: Context, progress: Progress) -> Outcome:
     def stage(name: str) -> Callable[[float], None]:
         return progress.stage(f"{cell.label}: {name}")
 
-    for task, metric, controls in zip(
+    for given, metric, controls in zip(
         benchmark.tasks, benchmark.metrics, benchmark.controls, strict=True
     ):
-        task = with_ceiling(task, metric, device, stage("ceiling"))
+        task = with_ceiling(given, metric, device, stage("ceiling"))
         if isinstance(model, Learner):
+            tasks = [task if each is given else each for each in benchmark.tasks]
             scores = score_learner(
-                model, benchmark.tasks, task, metric, context, stage("training"), cell.label
+                model, tasks, task, metric, context, stage("training"), cell.label
             )
         else:
             layers = cell.instance.read(task, context, stage("reading"), cell.label)

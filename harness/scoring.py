@@ -123,6 +123,8 @@ def score_learner(
 
     for split in task.splits:
         fitted = model.fit(FitRequest(task, split, tasks, label, advance), context)
+        if not np.isfinite(fitted.predictions).all():
+            raise ValueError(f"The predictions for fold {split.index + 1} are not finite.")
         notes = [f"Scored by its own head: no {metric.use} was fitted.", *fitted.notes]
         prediction = Prediction(slice(None), np.asarray(fitted.predictions), notes=notes)
         found = metric.score_predictions([prediction], task.targets, split, Context())

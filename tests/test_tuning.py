@@ -14,7 +14,7 @@ from harness_plugins.models.tuning import training
 from harness_suites import harness_suites
 from safetensors.numpy import load_file
 from stories import tasks_of, write_meg, write_study
-from support import response_table, score, sentences
+from support import response_table, save_tiny_model, score, sentences
 from test_story_datasets import write_wehbe
 
 import harness
@@ -78,6 +78,7 @@ def test_all_five_schedules_run_and_share_their_stages(run, tuned, trainings):
     ]
     results = run(models, [study])
     assert list(results.leaderboard["status"]) == ["ok"] * 5
+    assert all(cell.arrays("task0/")["scores/r"].all() for cell in results.cells)
     heads = [[lesson.name for lesson in lessons] for lessons in trainings]
     each = [["a"], ["b"]]
     # The transfer's first stage is the fine-tuning on `a`, and MEG serves both subjects.
@@ -168,6 +169,12 @@ def test_a_killed_run_resumes_and_ends_with_the_same_weights(run, tuned, table, 
     damaged.write_bytes(damaged.read_bytes()[:-100])
     assert score(run([model | {"keep_weights": False}], [TABLE], out="again")) == score(whole)
     assert len(epochs) == 13 and not list(cache.cache_dir().rglob("*.safetensors"))
+
+
+def test_with_one_subject_joint_training_is_fine_tuning(run, tuned, table, trainings):
+    results = run([tuned(), tuned("joint", stages=[{"subjects": "all"}])], [TABLE])
+    assert score(results, model="joint") == score(results, model="tuned") != 0
+    assert len(trainings) == 2
 
 
 def test_seeds_differ_unless_a_stage_fixes_its_own(run, tuned, table, trainings):
@@ -280,7 +287,7 @@ def test_shuffled_folds_leave_no_window_to_train_on(run, tuned):
 
 
 @pytest.mark.slow
-def test_the_published_suite_runs_on_simulated_files(run, tiny):
+def test_the_published_suite_runs_on_simulated_files(run):
     suite = yaml.safe_load(harness_suites()["schwartz2019"].read_text().replace("~/wehbe2014", "."))
     write_wehbe("subject_1.mat", 4)
     write_wehbe("subject_2.mat", 4)
@@ -293,8 +300,8 @@ def test_the_published_suite_runs_on_simulated_files(run, tiny):
         words.to_csv(f"meg/words_run-{story_run.id}.csv", index=False)
         noise = np.random.default_rng(0).normal(size=(len(words), 2, 2))
         np.save(f"meg/A_run-{story_run.id}.npy", noise)
-    network = transformers.AutoModel.from_pretrained(tiny("bert"))
-    network.save_pretrained(shutil.copytree(tiny("bert"), "pooled"))
+    save_tiny_model("bert", "pooled", max_position_embeddings=64)
+    transformers.AutoModel.from_pretrained("pooled").save_pretrained("pooled")
     for model in suite["models"]:
         model |= {"checkpoint": "./pooled", "seeds": [0]}
         tagger = {"use": "pos12", "corpus": "simulated"}

@@ -230,7 +230,7 @@ class Tuned(Training, Pretrained, Learner):
             lambda: Encoder(self._architecture, self.precision, context.device),
         )
         chains = list(self._chains(request, seed))
-        predicted = np.zeros((len(test), len(task.targets)))
+        predicted = np.full((len(test), len(task.targets)), np.nan)
         inputs, curves, done = self._inputs(task, training=False), {}, 0
 
         def report(part: float) -> None:
