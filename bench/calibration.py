@@ -134,7 +134,7 @@ def measure(name: str, count: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    datasets = int(sys.argv[1]) if len(sys.argv) > 1 else 200
+    datasets = int(sys.argv[1]) if len(sys.argv) > 1 else 300
     rates = {}
     for scenario in SCENARIOS:
         rates[scenario] = measure(scenario, datasets)

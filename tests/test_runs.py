@@ -209,3 +209,11 @@ def test_a_killed_run_resumes_beside_a_second_run_and_a_repeat_imports_no_torch(
     np.testing.assert_allclose(harness.load("a").scores["score"], beside.scores["score"], atol=1e-9)
     repeat = subprocess.run([line[0], "-X", "importtime", *line[1:], "a"], capture_output=True)
     assert (repeat.returncode, b" torch\n" in repeat.stderr) == (0, False)
+
+
+def test_fetch_names_each_entry_and_scores_nothing(command, suite_file, model):
+    status, out, _ = command("fetch", suite_file([model, LENGTH], [SMALL]))
+    assert (status, out.split()[::2]) == (0, ["simulated:", "hf:", "length:"])
+    assert list(entries()) == []
+    status, _, error = command("fetch", suite_file([LENGTH], ["blank2014"]))
+    assert (status, "put it at" in error) == (2, True)
