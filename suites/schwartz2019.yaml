@@ -61,3 +61,15 @@ models:
     stages:
       - {subjects: [1], head_epochs: 2, full_epochs: 18, seed: 0, shuffle: 10}
       - {subjects: each, full_epochs: 0, head_input: pooler}
+
+# Add `test: paper` and `sort: paper` for the paper's statistics: see docs/comparing-voxels.md.
+compare:
+  - a: fine-tuned
+    b: vanilla
+    metric: twenty_vs_twenty
+    regions: ["Frontal_Inf_*", "Temporal_Sup_*", "Temporal_Mid_*", "Angular_*"]
+  - {a: meg-transfer, b: fine-tuned, metric: twenty_vs_twenty}
+  - {a: participant-transfer, b: vanilla, metric: twenty_vs_twenty}
+  - {a: joint, b: vanilla-long, metric: twenty_vs_twenty}
+  - {a: fine-tuned, b: frozen, metric: twenty_vs_twenty}
+  - {a: participant-transfer, b: shuffled, metric: twenty_vs_twenty}
