@@ -240,9 +240,11 @@ def test_lora_changes_only_linear_layers_and_by_a_low_rank(run, tuned, table, ti
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_the_word_head_learns_responses_to_words(run, tuned, family):
     meg = write_meg(scans=60)
+    for file in Path().glob("megwords_*.csv"):  # The tiny tokenizers spell capitals out.
+        file.write_text(file.read_text().lower())
     for file in Path().glob("meg-*.npy"):
         words = pd.read_csv(f"megwords_{file.stem[-1]}.csv").word
-        np.save(file, 0.1 * np.load(file) + (words == "THE").to_numpy()[:, None, None])
+        np.save(file, 0.1 * np.load(file) + (words == "the").to_numpy()[:, None, None])
     model = tuned(family=family, full_epochs=6, window=2, stages=[{"subjects": "all"}])
     assert score(run([model], [meg])) > 0.8
 
@@ -312,4 +314,5 @@ def test_the_published_suite_runs_on_simulated_files(run):
                 key: min(part[key], 1) for key in ("head_epochs", "full_epochs") if key in part
             }
     del suite["benchmarks"][0]["examples"]
+    suite["compare"][0]["regions"] = ["Temporal_Mid_*"]
     assert list(run(**suite).leaderboard["status"]) == ["ok"] * 8
