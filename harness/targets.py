@@ -13,6 +13,7 @@ from harness.errors import InputError, listing
 from harness.keys import digest
 
 CHUNK_VALUES = 2**22
+LEFT_OUT = "Left out"  # Notes with these words are repeated in the methods paragraph.
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +131,7 @@ def screen(targets: Targets) -> tuple[np.ndarray, list[str]]:
         constant[columns] = (values == values[0]).all(axis=0) & ~missing[columns]
     usable = ~(missing | constant)
     notes = [
-        f"Left out {bad.sum():,} of {len(targets):,} targets {why}: "
+        f"{LEFT_OUT} {bad.sum():,} of {len(targets):,} targets {why}: "
         f"{listing(np.asarray(targets.ids)[bad], 6)}."
         for bad, why in ((missing, "with missing values"), (constant, "that are constant"))
         if bad.any()
@@ -139,5 +140,5 @@ def screen(targets: Targets) -> tuple[np.ndarray, list[str]]:
         raise InputError(" ".join(["No target can be scored.", *notes]))
     subjects = targets.labels[:, 0]
     if gone := sorted(set(subjects) - set(subjects[usable])):
-        notes.append(f"Left out subjects with no usable target: {listing(gone)}.")
+        notes.append(f"{LEFT_OUT} subjects with no usable target: {listing(gone)}.")
     return np.flatnonzero(usable), notes

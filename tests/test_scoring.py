@@ -1,5 +1,7 @@
 """The loop from activations to reported scores, on planted signal and on noise."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import scipy.stats
@@ -99,6 +101,7 @@ def test_dead_targets_are_left_out_counted_and_reported(run_arrays, lazy):
         "Left out 3 of 8 targets that are constant: v3, v6, v7.",
         "Left out subjects with no usable target: 33.",
     ]
+    assert "Left out 3 of 8" in Path("out/pages/benchmark-responses.html").read_text()
     with pytest.raises(InputError, match="No target can be scored"):
         run_arrays(x, np.zeros_like(y))
 

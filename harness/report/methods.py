@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.records import Record, TaskInfo
 from harness.report.sections import control_names
+from harness.targets import LEFT_OUT
 
 # Options that say how files are opened or work is batched, which no reader of a paper needs.
 _PLUMBING = (
@@ -61,6 +62,7 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
             yield f"Bidirectional models read it {_context(reading['bidirectional_context'])}."
     for task in info.tasks:
         yield _fit(task, len(info.tasks) > 1)
+    yield from (note for note in record.notes if LEFT_OUT in note)
     if "all" in record.targets and info.tasks[0].targets > 1:
         yield _aggregation(protocol["aggregation"], record)
     if layered:
