@@ -57,7 +57,8 @@ def test_leave_one_subject_out_is_a_plain_loop(run, tmp_path):
 def test_extrapolation_nears_the_true_ceiling(run, tmp_path, subjects):
     parts = files.lab(subjects, signal=0.75, rows=3000)  # The signal alone gives r = 0.6.
     entry = files.lab_entry(tmp_path / "lab.nc", parts, protocol="schrimpf2021")
-    assert run([LENGTH], [entry]).cells[0].record.ceiling == pytest.approx(0.6, abs=0.05)
+    results = run([LENGTH], [entry | {"leak_check": None}])  # At 3,000 rows that check is slow.
+    assert results.cells[0].record.ceiling == pytest.approx(0.6, abs=0.05)
 
 
 def test_subjects_of_pure_noise_give_no_ceiling(run, tmp_path):

@@ -50,7 +50,7 @@ def rank(results: Results) -> pd.DataFrame:
         for target, metric in results.headline(benchmark).items()
         for row in _ranking(results, benchmark, target, metric)
     ]
-    frame = pd.DataFrame(rows, columns=COLUMNS).fillna({"layer": "", "tied_with": ""})
+    frame = pd.DataFrame([{"layer": "", "tied_with": ""} | row for row in rows], columns=COLUMNS)
     return frame.astype({"rank": "Int64", "rank_worst": "Int64", **dict.fromkeys(_NUMBERS, float)})
 
 
