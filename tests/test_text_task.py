@@ -88,6 +88,13 @@ def test_json_lines_and_a_dataset_folder_give_what_tables_give(splits, monkeypat
         tasks_of(folder | {"text": "sentences"})
 
 
+def test_a_class_is_the_same_however_it_was_typed(splits):
+    spellings = ["1", "1.0", "Yes", "YES"]
+    for name, part in splits.items():
+        part.assign(label=spellings * (len(part) // 4)).to_csv(f"{name}.csv", index=False)
+    assert tasks_of(FILES)[0].targets.ids == ["1", "yes"]
+
+
 def test_a_sample_keeps_each_texts_label_and_repeats_are_flagged(splits):
     pd.concat([splits["dev"], splits["train"]]).to_csv("dev.csv", index=False)
     [task] = tasks_of(FILES | {"max_train": 50})
@@ -104,6 +111,7 @@ def test_a_sample_keeps_each_texts_label_and_repeats_are_flagged(splits):
     ("labels", "options", "message"),
     [
         (-1, {}, "dev.csv, line 2: no training row has the class '-1'"),
+        (-1, {"train": "dev.csv", "task": "regression"}, "'label' is always -1"),
         ("", {}, "line 2: 'label' is empty"),
         ("few", {"label": "other"}, "has 1 classes"),
         ("few", {"folds": 5}, "make one fold"),

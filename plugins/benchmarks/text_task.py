@@ -1,5 +1,6 @@
 """GLUE-style classification or regression, to check that tuning did no harm."""
 
+import re
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -28,6 +29,7 @@ from harness.api import (
 )
 
 MAX_CLASSES = 200
+_HIDDEN = "If its labels are hidden, as in GLUE's test splits, score another: `test: validation`."
 _JSON = (".json", ".jsonl")
 
 
@@ -113,11 +115,14 @@ class TextTask(Benchmark, TableFormat):
         values = table.numbers([self.label])
         for row in np.flatnonzero(~np.isfinite(values[:, 0]))[:1]:
             raise InputError(f"{table.place(row)}: {self.label!r} is missing. Remove the row.")
+        if np.ptp(values) == 0:
+            raise InputError(f"{table.path}: {self.label!r} is always {values[0, 0]:g}. {_HIDDEN}")
         return values
 
     def _classes(self, tables: Sequence[Table], kept: np.ndarray, trained: int) -> Targets:
         every = [label for table in tables for label in table.texts(self.label, required=True)]
-        labels = np.array([label.casefold() for label in every])[kept]
+        # A spreadsheet may write the class 1 as 1.0.
+        labels = np.array([re.sub(r"^(-?\d+)[.,]0+$", r"\1", x.casefold()) for x in every])[kept]
         classes = np.unique(labels[:trained])
         if not 2 <= len(classes) <= MAX_CLASSES:
             raise InputError(
@@ -127,8 +132,7 @@ class TextTask(Benchmark, TableFormat):
         for row in np.flatnonzero(~np.isin(labels[trained:], classes))[:1]:
             raise InputError(
                 f"{tables[1].place(row)}: no training row has the class "
-                f"{str(labels[trained + row])!r}, only {listing(classes)}. If this split's labels "
-                "are hidden, as GLUE's test labels are, score another: `test: validation`."
+                f"{str(labels[trained + row])!r}, only {listing(classes)}. {_HIDDEN}"
             )
         return Targets((labels[:, None] == classes).astype(float), classes.tolist())
 
@@ -163,5 +167,5 @@ def _load(place: Path, source: str, **options: Any) -> Any:
     try:
         return datasets.load_dataset(source, **options)
     except Exception as error:  # Its errors share no base class.
-        cause = " ".join(str(error.__cause__ or error).split())[:300]
+        cause = " ".join(str(error.__cause__ or error).split())[:300] or "no rows"
         raise InputError(f"{place}: cannot load it ({cause}). Check its name and form.") from error
