@@ -19,6 +19,7 @@ from harness.contracts import (
 from harness.downloads import Download, Source
 from harness.errors import InputError, listing, suggest
 from harness.folds import Fold, FoldPlan, Split
+from harness.globs import matching
 from harness.hooks import hookimpl
 from harness.keys import digest, file_digest
 from harness.locations import cache_dir, replacing
@@ -78,6 +79,7 @@ __all__ = [
     "file_digest",
     "hookimpl",
     "listing",
+    "matching",
     "read_text",
     "replacing",
     "suggest",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 import numpy as np
 
 from harness.folds import Split
+from harness.globs import matching
 from harness.keys import digest
 from harness.options import Plugin
 from harness.protocol import Protocol
@@ -71,6 +72,18 @@ class Model(Plugin):
 
     def layer_names(self) -> Sequence[str]:
         return ["0"]
+
+    def select_layers(self, wanted: Sequence[str]) -> Sequence[str]:
+        """The layers that a suite's `layers` mean, in the model's order. Each may be a glob."""
+        return matching(wanted, [str(name) for name in self.layer_names()], "layer")
+
+    def layer_width(self, layer: str) -> int | None:
+        """A layer's number of units, if that is known without any work. It sizes the cache."""
+        return None
+
+    def details(self) -> Sequence[str]:
+        """Lines for `--dry-run`, such as the tensors that an init's globs match."""
+        return ()
 
     def outputs(self) -> Sequence[str]:
         """What a task may ask for. Any but `layers` is requested as a layer of that name."""
@@ -166,6 +179,10 @@ class Init(Plugin):
 
     def check(self, network: Network) -> None:
         """Raise `InputError` if this init does not fit. The tensors have shapes but no values."""
+
+    def details(self, network: Network) -> Sequence[str]:
+        """Lines for `--dry-run`. The network is as for `check`."""
+        return ()
 
 
 class Feature(Plugin):

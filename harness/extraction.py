@@ -9,7 +9,7 @@ import numpy as np
 from harness.cache import CacheEntry
 from harness.contracts import Context, Request
 from harness.entries import ModelEntry
-from harness.errors import InputError, listing
+from harness.errors import InputError
 from harness.keys import digest
 from harness.reading import Reading
 from harness.task import Task
@@ -45,12 +45,9 @@ class Instance:
     def request(self, task: Task) -> Request:
         layers = [task.output]
         if task.output == "layers":
-            names = [str(name) for name in self.entry.plugin.layer_names()]
-            layers = [name for name in names if name in (self.entry.layers or names)]
-            if unknown := [name for name in self.entry.layers or () if name not in names]:
-                raise InputError(
-                    f"There is no layer {listing(unknown)}. The layers are {listing(names, 100)}."
-                )
+            plugin, wanted = self.entry.plugin, self.entry.layers
+            names = plugin.select_layers(wanted) if wanted else plugin.layer_names()
+            layers = [str(name) for name in names]
         reading, documents = self._reading(task), task.stimuli.documents
         if reading.lookahead and any(i.onset is not None for d in documents for i in d.items):
             raise InputError("`lookahead` would show a model words that nobody has met yet.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,6 +32,10 @@ class Prediction:
     inner: np.ndarray | None = None
     """Each target's score on the inner folds."""
     notes: Sequence[str] = ()
+    alphas: np.ndarray | None = None
+    """Each target's penalty, for `save`."""
+    weights: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None
+    """For `save`: makes the weights (features by targets) and intercepts that give `values`."""
 
 
 class Scorer(Plugin):

@@ -43,6 +43,10 @@ class PluginInfo(_Stored):
     citation: str = ""
     key: str
     """Equal for the same weights and code (a model), or data and protocol (a benchmark)."""
+    sweep: str | None = None
+    """For an entry that a `matrix` made: the name that it shares with the rest, such as `m-{n}`."""
+    variables: dict[str, bool | int | float | str] = {}
+    """Its values of the matrix's variables."""
 
 
 class ModelInfo(PluginInfo):

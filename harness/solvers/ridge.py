@@ -47,7 +47,23 @@ class Design:
         spread = training.sub_(mean).square_().mean(dim=0).sqrt_()
         # A column that varies only by rounding is constant: scaling it up would invent a feature.
         varies = spread > 4 * rounding * mean.abs()
-        self.x = x.sub_(mean).mul_(torch.where(varies, 1 / spread if standardize else 1.0, 0.0))
+        self._mean = mean
+        self._scale = torch.where(varies, 1 / spread if standardize else 1.0, 0.0)
+        self.x = x.sub_(mean).mul_(self._scale)
+
+    def weights(
+        self, spectrum: Spectrum, train: Rows, y: np.ndarray, alpha: float | np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For the features as they were given: (features, targets), and each target's intercept.
+
+        `train` are the rows that scaled this design and gave the spectrum, and `y` their targets.
+        """
+        targets = as_tensor(y, spectrum.basis)
+        mean = targets.mean(dim=0)
+        shrunk = spectrum.basis.T @ (targets - mean)
+        shrunk /= spectrum.eigenvalues[:, None] + as_tensor(np.atleast_1d(alpha), shrunk)
+        weights = self.x[train].T @ (spectrum.basis @ shrunk) * self._scale[:, None]
+        return weights.cpu().numpy(), (mean - self._mean @ weights).cpu().numpy()
 
     def joined(self, other: "Design", ratio: float) -> "Design":
         """Both side by side, scaled so that this one's penalty is `ratio` times the other's."""

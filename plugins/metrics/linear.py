@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -11,7 +13,7 @@ from pydantic import Field, PositiveFloat, field_validator
 from harness.api import Context, InputError, Prediction, Readout, Split, Targets, Task
 
 if TYPE_CHECKING:
-    from harness.solvers.ridge import Design
+    from harness.solvers.ridge import Design, Spectrum
 
 WELL_PREDICTED = 0.01  # R² on the inner folds.
 MAX_RATIO = 100
@@ -21,6 +23,24 @@ def _design(features: np.ndarray, split: Split, standardize: bool, context: Cont
     from harness.solvers.ridge import Design
 
     return Design(features, split.train, standardize=standardize, device=context.device)
+
+
+def _predicted(
+    design: Design,
+    spectrum: Spectrum,
+    split: Split,
+    chunk: tuple[slice, np.ndarray],
+    alpha: float | np.ndarray,
+) -> Prediction:
+    from harness.solvers import ridge
+
+    columns, known = chunk[0], chunk[1][split.train]
+    return Prediction(
+        columns,
+        ridge.predict(spectrum, known, alpha),
+        alphas=np.broadcast_to(alpha, known.shape[1]),
+        weights=partial(design.weights, spectrum, split.train, known, alpha),
+    )
 
 
 class Ols(Readout):
@@ -35,12 +55,10 @@ class Ols(Readout):
     def predict(
         self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
     ) -> Iterator[Prediction]:
-        from harness.solvers import ridge
-
         design = _design(np.hstack(list(bands.values())), split, self.standardize, context)
         spectrum = design.spectrum(split.train, split.test, self.cutoff)
-        for columns, y in targets.chunks():
-            yield Prediction(columns, ridge.predict(spectrum, y[split.train], 0.0))
+        for chunk in targets.chunks():
+            yield _predicted(design, spectrum, split, chunk, 0.0)
 
 
 class Ridge(Readout):
@@ -93,16 +111,15 @@ class Ridge(Readout):
                 total += ridge.leave_one_out_errors(spectrum, y[split.train], self.alphas).sum(
                     axis=1
                 )
-            for columns, y in targets.chunks():
-                predicted = ridge.predict(spectrum, y[split.train], float(alphas[total.argmin()]))
-                yield Prediction(columns, predicted)
+            for chunk in targets.chunks():
+                yield _predicted(design, spectrum, split, chunk, float(alphas[total.argmin()]))
             return
         inner = [(fold.train, fold.test) for fold in split.inner]
         search = ridge.PenaltySearch(design, inner, self.alphas, context.device)
         for columns, y in targets.chunks():
             r2 = search.r2(y)
-            predicted = ridge.predict(spectrum, y[split.train], alphas[r2.argmax(axis=0)])
-            yield Prediction(columns, predicted, r2.max(axis=0), self._grid_notes(r2))
+            found = _predicted(design, spectrum, split, (columns, y), alphas[r2.argmax(axis=0)])
+            yield replace(found, inner=r2.max(axis=0), notes=self._grid_notes(r2))
 
     def takes_controls(self) -> bool:
         return self.search == "inner-folds"

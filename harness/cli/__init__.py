@@ -1,0 +1,35 @@
+"""The command line. Commands import what they need, so that `--help` and `list` start at once."""
+
+import io
+import sys
+
+import typer
+
+from harness.cli import plugins, results, suites
+from harness.errors import InputError
+
+app = typer.Typer(
+    help="Score every layer of language models against brain recordings and linguistic features. "
+    "Start with `harness run demo`. Exit status: 0 done, 1 a cell failed or an expected score "
+    "was missed, 2 bad suite or input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+for group in (suites, results, plugins):
+    for name, command in group.COMMANDS.items():
+        app.command(name)(command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # No name is worth a crash in an ASCII terminal.
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(prog_name="harness")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"Error: {error}. Finished cells are kept: run it again.", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,103 @@
+"""Commands that read result folders."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from harness.errors import InputError
+
+
+def leaderboard(
+    folders: Annotated[list[Path], Argument(help="The --out folders of runs.")],
+    out: Annotated[Path | None, Option(help="Default: the folder, if there is just one.")] = None,
+    check: Annotated[
+        bool, Option("--check", help="Write nothing; exit 1 if the files would change.")
+    ] = False,
+) -> None:
+    """Rebuild the tables, figures and pages from result files alone."""
+    from harness import terminal
+    from harness.report.publish import differences, publish
+    from harness.report.results import load_results
+
+    if out is None and len(folders) > 1:
+        raise InputError("Say with --out where the merged leaderboard goes.")
+    results, target = load_results(folders), out or folders[0]
+    if check:
+        changes = differences(results, target)
+        print("\n".join(changes) or f"{target} is up to date.")
+        raise typer.Exit(1 if changes else 0)
+    publish(results, target)
+    terminal.show_results(results, target)
+
+
+def _by_voxel(help: str) -> Any:
+    return Option(help=help, rich_help_panel="By voxel and example")
+
+
+def compare(
+    folder: Annotated[Path, Argument(help="The --out folder of a run.")],
+    a: Annotated[str, Argument(help="A model's name.")],
+    b: Annotated[str, Argument(help="The model to subtract from it.")],
+    benchmark: Annotated[str | None, Option(help="Default: every benchmark.")] = None,
+    target: Annotated[
+        str | None, Option("--target", "--region", help="A region or other target of scores.csv.")
+    ] = None,
+    layer: Annotated[str, Option(help="The layer of both models.")] = "best",
+    layer_b: Annotated[str | None, Option(help="B's layer, if it is not A's.")] = None,
+    metric: Annotated[str | None, Option(help="Such as r2 or unique_r2.")] = None,
+    unit: Annotated[str, Option(help="What the test permutes: groups or subjects.")] = "groups",
+    csv: Annotated[Path | None, Option(dir_okay=False, help="Also write the table here.")] = None,
+    out: Annotated[Path | None, _by_voxel("Write tables, maps and a page to this folder.")] = None,
+    subjects: Annotated[str | None, _by_voxel("Only these participants: a,b or patterns.")] = None,
+    meg: Annotated[str | None, _by_voxel("Participants to mark as having given MEG.")] = None,
+    test: Annotated[str | None, _by_voxel("The voxel test: folds (default) or paper.")] = None,
+    q: Annotated[float | None, _by_voxel("The false discovery rate. Default: 0.01.")] = None,
+    sort: Annotated[str | None, _by_voxel("Sort curves on other-folds (default) or paper.")] = None,
+    regions: Annotated[str | None, _by_voxel("Where examples' changes are measured.")] = None,
+    threshold: Annotated[float | None, _by_voxel("The change that counts. Default: 0.1.")] = None,
+    block: Annotated[int | None, _by_voxel("Examples to a bootstrap block. Default: 10.")] = None,
+) -> None:
+    """Compare two models: the paired difference, its interval, and a permutation test.
+
+    With --out, also where in the brain and on which examples they differ.
+    """
+    from harness import terminal
+    from harness.locations import write_text
+    from harness.report.escape import csv_text
+    from harness.report.results import load_results
+
+    lists = {"subjects": subjects, "meg": meg, "regions": regions}
+    given = {"test": test, "q": q, "sort": sort, "threshold": threshold, "block": block}
+    options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    options |= {key: [x.strip() for x in text.split(",")] for key, text in lists.items() if text}
+    if options and out is None:
+        raise InputError(
+            f"--{next(iter(options))} is for the comparison by voxel. Add --out FOLDER."
+        )
+    results, changes = load_results([folder]), []
+    if out is not None:
+        from harness.report.changes.tables import asked_changes
+
+        shared = {"benchmark": benchmark, "metric": metric, "layer": layer, "layer_b": layer_b}
+        changes = asked_changes(results, {"a": a, "b": b, **shared, **options})
+    table = results.compare(
+        a,
+        b,
+        benchmark=benchmark,
+        target=target,
+        layer=layer,
+        layer_b=layer_b,
+        metric=metric,
+        unit=unit,
+    )
+    terminal.show_comparison(table)
+    if csv is not None:
+        write_text(csv, csv_text(table))
+    for each in changes:
+        terminal.show_changes(each, each.save(out or ""))
+
+
+COMMANDS: dict[str, Callable[..., None]] = {"leaderboard": leaderboard, "compare": compare}
