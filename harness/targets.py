@@ -11,8 +11,10 @@ import numpy as np
 
 from harness.errors import InputError, listing
 from harness.keys import digest
+from harness.memory import at_once
 
-CHUNK_VALUES = 2**22
+CHUNK_VALUES = 2**22  # Larger chunks are no faster.
+_WORKING_BYTES = 64  # For each value of a chunk: the copies that fitting and scoring make.
 LEFT_OUT = "Left out"  # Notes with these words are repeated in the methods paragraph.
 
 
@@ -48,7 +50,8 @@ class Targets:
 
     def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """All rows of a bounded number of columns at a time."""
-        size = max(CHUNK_VALUES // max(self.values.shape[0], 1), 1)
+        rows = max(self.values.shape[0], 1)
+        size = at_once(rows * _WORKING_BYTES, most=CHUNK_VALUES // rows)
         for start in range(0, len(self), size):
             columns = slice(start, min(start + size, len(self)))
             yield columns, np.asarray(self.values[:, columns])

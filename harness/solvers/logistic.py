@@ -21,6 +21,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from harness.memory import at_once
 from harness.solvers.devices import linear
 
 _MEMORY = 8  # Steps that L-BFGS remembers.
@@ -214,8 +215,9 @@ def _evaluate(design: Design, trials: dict[_Target, torch.Tensor]) -> list[_Poin
 
 def _batches(targets: Sequence[_Target], rows: int) -> Iterator[list[_Target]]:
     batch: list[_Target] = []
+    most = at_once(8, most=_BATCH_VALUES)
     for target in targets:
-        if batch and rows * sum(len(each.classes) for each in (*batch, target)) > _BATCH_VALUES:
+        if batch and rows * sum(len(each.classes) for each in (*batch, target)) > most:
             yield batch
             batch = []
         batch.append(target)

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from harness.memory import at_once
 from harness.solvers.devices import float64_device, linear
 
 Rows = np.ndarray
@@ -177,7 +178,7 @@ class PenaltySearch:
         scale[scale == 0] = 1
         scaled = np.ascontiguousarray(((y - reference.mean(axis=0)) / scale).T, dtype=np.float32)
         longest = max(max(held_out.shape) for *_, held_out, _ in self._folds)
-        step = max(_SEARCH_VALUES // (self._count * longest), 1)
+        step = at_once(16 * self._count * longest, most=_SEARCH_VALUES // (self._count * longest))
         parts = torch.from_numpy(scaled).to(self._device).split(step)
         return torch.cat([self._r2(part) for part in parts]).movedim(0, -1).cpu().numpy()
 
