@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import torch
 from support import activations, sentences, stimuli_of
 
 from harness import InputError
-from harness.api import Model
+from harness.api import Model, Request
 
 
 def weights(folder, init=None, seed=0, **options):
@@ -57,6 +58,10 @@ def test_2021_does_not_scale_the_output_projections(tiny):
         ({}, "h.0."),
         ({"blocks": [1, 2]}, ("h.1.", "h.2.")),
         ({"blocks": "all", "embeddings": True}, ("h.", "w")),
+        ({"embeddings": True}, ("h.0.", "w")),
+        ({"tensors": "transformer.h.[12].mlp.*"}, ("h.1.mlp", "h.2.mlp")),
+        ({"tensors": "*.attn.*", "blocks": [2], "embeddings": True}, ("h.2.attn", "w")),
+        ({"exclude": ["*.ln_*", "*.attn.*"]}, "h.0.mlp"),
     ],
 )
 def test_gaussian_redraws_just_the_chosen_tensors(tiny, options, prefixes):
@@ -66,6 +71,33 @@ def test_gaussian_redraws_just_the_chosen_tensors(tiny, options, prefixes):
     values = torch.cat([new[name].flatten() for name in changed])
     assert values.std() == pytest.approx(0.2, rel=0.05)
     assert abs(values.mean()) < 0.02
+
+
+@pytest.mark.parametrize("base", ["untrained", "pretrained"])
+def test_gaussian_leaves_the_rest_as_its_base_has_it(tiny, base):
+    stored = Path(tiny(), "model.safetensors").read_bytes()
+    init = {"use": "gaussian", "base": base, "tensors": ["h.1.ln_2.weight"], "mean": 3, "std": 0}
+    new, old = weights(tiny(), init), weights(tiny(), None if base == "pretrained" else base)
+    assert [name for name in old if not torch.equal(old[name], new[name])] == init["tensors"]
+    assert new["h.1.ln_2.weight"].tolist() == [3] * 16
+    assert Path(tiny(), "model.safetensors").read_bytes() == stored
+    [line] = Model.model_validate({"use": "hf", "checkpoint": tiny(), "init": init}).details()
+    assert line.endswith(f"(16 values) of the {base} weights from N(3, 0²): h.1.ln_2.weight")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tensors": ["wte.*", "*.mpl.*"]}, r"`tensors`: There is no tensor \*\.mpl"),
+        ({"tensors": "h.1.*", "blocks": [0]}, "`tensors` inside `blocks`: There is no tensor"),
+        ({"exclude": "*.norm"}, "`exclude`: There is no tensor"),
+        ({"exclude": "h.0.*"}, "leaves no tensor"),
+    ],
+)
+def test_a_glob_that_selects_nothing_is_refused_by_the_check(tiny, options, message):
+    entry = {"use": "hf", "checkpoint": tiny(), "init": {"use": "gaussian", **options}}
+    with pytest.raises(InputError, match=message):
+        Model.model_validate(entry).check(Request(stimuli_of(["A boy."])))
 
 
 def test_a_block_that_does_not_exist_is_refused(tiny):

@@ -31,6 +31,9 @@ class RandomEmbedding(Model):
     pooling: Literal["mean", "sum", "last"] = "mean"
     """How an item's words become one row."""
 
+    def layer_width(self, layer: str) -> int:
+        return self.width
+
     def is_random(self) -> bool:
         return True
 

@@ -82,22 +82,24 @@ class Pretrained(Model):
             "architecture": self._architecture.config.model_type,
             "causal": self._architecture.tokenizer.causal,
             "token_limit": self._architecture.tokenizer.limit,
-            "parameters": sum(p.numel() for p in self._architecture.skeleton.parameters()),
+            "parameters": self._architecture.parameters,
+            "parameters_without_embeddings": self._architecture.parameters_without_embeddings,
         }
 
 
 class HuggingFace(Pretrained):
     """A causal or masked Hugging Face text model, trained or not; of T5 and its kin, the encoder.
 
-    Layer 0 is the embedding output, and layer k the output of block k. A causal model also gives
-    surprisal: the sum over an item's tokens, in bits.
+    Layer 0 is the embedding output, and layer k the output of block k. `layers` also takes module
+    paths, such as `h.*.mlp`. A causal model gives surprisal too: the sum over an item's tokens, in
+    bits.
     """
 
     uses_annotations = False
     unkeyed = frozenset({"checkpoint", "revision", "batch_tokens", "allow_pickle"})
 
     init: Init | None = None
-    """Replaces the trained weights, which are then not downloaded: see `harness list inits`."""
+    """Replaces the trained weights, or some of them: see `harness list inits`."""
     config: dict[str, Any] = Field(default_factory=dict)
     """Changes to the checkpoint's configuration, such as `{n_layer: 4}`, for an untrained model.
     `init` then defaults to `untrained`."""
@@ -142,6 +144,17 @@ class HuggingFace(Pretrained):
 
     def layer_names(self) -> Sequence[str]:
         return [str(layer) for layer in range(self._architecture.depth + 1)]
+
+    def select_layers(self, wanted: Sequence[str]) -> Sequence[str]:
+        return self._architecture.select_layers(wanted)
+
+    def layer_width(self, layer: str) -> int | None:
+        return 1 if layer == SURPRISAL else self._architecture.width(layer)
+
+    def details(self) -> Sequence[str]:
+        if self.init is None:
+            return ()
+        return self.init.details(self._architecture.network(self._architecture.skeleton, seed=0))
 
     def outputs(self) -> Sequence[str]:
         predicts = self._architecture.has_head and self._architecture.tokenizer.causal
@@ -194,5 +207,6 @@ class HuggingFace(Pretrained):
             "weights_sha256": self._files.weight_digests() if self._trained else None,
             "dtype": self.dtype,
             "family": digest(self._files.settings_digest, self.config),
-            "trained": self._trained,
+            # A lesioned model is neither trained nor untrained.
+            "trained": None if self.init is not None and self._trained else self._trained,
         }

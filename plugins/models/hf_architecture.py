@@ -1,7 +1,7 @@
 """What a Hugging Face checkpoint is (configuration, tokenizer, blocks), and how it is built."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -9,11 +9,13 @@ from typing import Any
 
 import torch
 import transformers
+from torch._subclasses import FakeTensorMode
 from transformers.models.auto import modeling_auto
 
 from harness.api import Init, InputError, Network, Tokenizer, digest, listing, suggest
 
 from .hf_files import Checkpoint
+from .hf_layers import Trace, find_layers, trace
 
 DEFAULT_LIMIT = 2048  # For models that state no limit, having no position embeddings.
 
@@ -65,6 +67,60 @@ class Architecture:
 
     def network(self, module: torch.nn.Module, seed: int) -> Network:
         return Network(module, self.blocks(module), seed)
+
+    @cached_property
+    def _trace(self) -> Trace | None:
+        """A pass with shapes but no values. None where the architecture's code needs values."""
+
+        def run(sequences: list[list[int]]) -> None:
+            with FakeTensorMode(allow_non_fake_inputs=True):
+                self.skeleton(input_ids=torch.tensor(sequences, device="meta"))
+
+        limit = self.tokenizer.limit
+        try:
+            with _quiet():
+                return trace(self.skeleton.eval(), limit, run)
+        except Exception:  # The reader traces the loaded network in any case.
+            return None
+
+    def select_layers(self, patterns: Sequence[str]) -> list[str]:
+        """Layer numbers and module paths, in the order in which a pass reaches them."""
+        found = {name for p in patterns for name in find_layers(p, self.skeleton, self.depth)}
+        if all(name.isdecimal() for name in found):
+            return sorted(found, key=int)
+        paths = {module: path for path, module in self.skeleton.named_modules()}
+        order = list(paths.values())
+        if self._trace is not None:
+            for path in (path for path in order if path in found):
+                self._trace.width(path)
+            order = list(self._trace.widths)
+        blocks = [paths[block] for block in self.blocks(self.skeleton)]
+        for number, block in enumerate(blocks):
+            own = [i for i, path in enumerate(order) if f"{path}.".startswith(f"{block}.")]
+            order.insert(own[-1] + 1, str(number + 1))
+            if number == 0:
+                order.insert(own[0], "0")
+        return [n for n in dict.fromkeys([*order, *map(str, range(self.depth + 1))]) if n in found]
+
+    def width(self, layer: str) -> int | None:
+        if layer.isdecimal():
+            return getattr(self.config.get_text_config(), "hidden_size", None)
+        return None if self._trace is None else self._trace.width(layer)
+
+    @cached_property
+    def parameters(self) -> int:
+        """As model cards count them: with a causal model's output head, unless that is tied."""
+        whole = self.skeleton
+        if self.has_head and self.tokenizer.causal:
+            with torch.device("meta"):
+                whole = self._head_from_config("float32")
+        return sum(tensor.numel() for tensor in whole.parameters())
+
+    @property
+    def parameters_without_embeddings(self) -> int:
+        """Without the token and position tables, or any output head."""
+        tables = {m.weight for m in self.skeleton.modules() if isinstance(m, torch.nn.Embedding)}
+        return sum(tensor.numel() for tensor in set(self.skeleton.parameters()) - tables)
 
     @cached_property
     def _auto_tokenizer(self) -> Any:
@@ -176,12 +232,7 @@ class Architecture:
         auto = transformers.AutoModelForCausalLM
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(digest(seed, "head")[:15], 16))
-            if trained:
-                model = self._pretrained(auto, dtype)
-            else:
-                with self._loading("output head"):
-                    config, precision = copy.deepcopy(self.config), getattr(torch, dtype)
-                    model = auto.from_config(config, dtype=precision, **self._trust)
+            model = self._pretrained(auto, dtype) if trained else self._head_from_config(dtype)
         head = model.get_output_embeddings()
         if head is None or type(model.base_model) is not type(body):
             raise InputError(f"Cannot find the output head of {self._files.source}.")
@@ -189,6 +240,12 @@ class Architecture:
             head.weight = body.get_input_embeddings().weight
         setattr(model, model.base_model_prefix, body)
         return model.eval().requires_grad_(False)
+
+    def _head_from_config(self, dtype: str) -> Any:
+        with self._loading("output head"):
+            return transformers.AutoModelForCausalLM.from_config(
+                copy.deepcopy(self.config), dtype=getattr(torch, dtype), **self._trust
+            )
 
     def _pretrained(self, auto: Any, dtype: str) -> Any:
         safetensors = self._files.weights()[0].suffix == ".safetensors"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from harness.api import InputError, Pass, Request
 from harness.solvers.devices import linear
 
 from .hf_architecture import Architecture
+from .hf_layers import Trace, no_states, token_states, trace
 
-Take = Callable[[int, torch.Tensor], None]
+Take = Callable[[str, torch.Tensor], None]
 
 
 class DeepEnoughError(Exception):
@@ -33,11 +34,20 @@ class Reader:
         _use_fast_kernels(module)
         self._hooked = self._verify()
 
+    @cached_property
+    def _trace(self) -> Trace:
+        def run(sequences: list[list[int]]) -> None:
+            self.module(**padded(sequences, self._causal, self._device))
+
+        return trace(self.module, self._limit, run)
+
     def read(
         self, passes: Sequence[Pass], request: Request, batch_tokens: int
     ) -> dict[str, np.ndarray]:
         pooled: dict[str, np.ndarray] = {}
-        layers = {int(name) for name in request.layers}
+        layers = set(request.layers)
+        for path in (name for name in request.layers if not name.isdecimal()):
+            self._trace.width(path)
         total, done = sum(len(each.tokens) for each in passes), 0
         for batch in batches(passes, batch_tokens):
             self._read_batch(batch, layers, request, pooled)
@@ -48,7 +58,7 @@ class Reader:
     def _read_batch(
         self,
         batch: Sequence[Pass],
-        layers: Collection[int],
+        layers: Collection[str],
         request: Request,
         pooled: dict[str, np.ndarray],
     ) -> None:
@@ -63,20 +73,21 @@ class Reader:
             )
         )
 
-        def take(layer: int, states: torch.Tensor) -> None:
+        def take(name: str, states: torch.Tensor) -> None:
             read = states[sequences, positions].float() * weights[:, None]
             sums = read.new_zeros(len(items), read.shape[1]).index_add_(0, owners, read)
-            if (name := str(layer)) not in pooled:
+            if name not in pooled:
                 pooled[name] = request.allocate(name, (len(request.stimuli), read.shape[1]))
             pooled[name][items] += sums.cpu().numpy()
 
         inputs = padded([each.tokens for each in batch], self._causal, self._device)
-        if self._hooked:
-            self._with_hooks(inputs, layers, request.reading.final_norm, take)
-        else:
+        numbered = set() if self._hooked else {name for name in layers if name.isdecimal()}
+        if hooked := set(layers) - numbered:
+            self._with_hooks(inputs, hooked, request.reading.final_norm, take)
+        if numbered:
             states = self._hidden_states(inputs)
-            for layer in layers:
-                take(layer, states[layer])
+            for name in numbered:
+                take(name, states[int(name)])
 
     @torch.inference_mode()
     def _hidden_states(self, inputs: dict[str, Any]) -> Sequence[torch.Tensor]:
@@ -84,31 +95,40 @@ class Reader:
 
     @torch.inference_mode()
     def _with_hooks(
-        self, inputs: dict[str, Any], layers: Collection[int], final_norm: bool, take: Take
+        self, inputs: dict[str, Any], layers: Collection[str], final_norm: bool, take: Take
     ) -> None:
         """Hand each layer to `take` as it appears, keeping none, and stop at the deepest."""
-        from_output = final_norm and self._depth in layers
+        waiting = set(layers)
 
-        def seen(layer: int, states: Any) -> None:
-            take(layer, states[0] if isinstance(states, tuple | list) else states)
-            if layer == max(layers):
+        def after(name: str, _: Any, __: Any, output: Any) -> None:
+            if (states := token_states(output, inputs["input_ids"].shape)) is None:
+                raise no_states(name)
+            waiting.remove(name)
+            take(name, states)
+            if not waiting:
                 raise DeepEnoughError
 
-        def before(_: Any, args: tuple[Any, ...], named: dict[str, Any]) -> None:
-            seen(0, args[0] if args else named["hidden_states"])
-
-        def after(layer: int, _: Any, __: Any, output: Any) -> None:
-            seen(layer, output)
+        def before(block: Any, args: tuple[Any, ...], named: dict[str, Any]) -> None:
+            after("0", block, args, args[0] if args else named["hidden_states"])
 
         with ExitStack() as hooks, suppress(DeepEnoughError):
-            for layer in layers:
-                if layer == 0:
+            for name in layers:
+                if name == "0":
                     hook = self._blocks[0].register_forward_pre_hook(before, with_kwargs=True)
-                    hooks.enter_context(hook)
-                elif not (from_output and layer == self._depth):
-                    block = self._blocks[layer - 1]
-                    hooks.enter_context(block.register_forward_hook(partial(after, layer)))
-            take(self._depth, self.module(**inputs).last_hidden_state)
+                else:
+                    source = self._source(name, final_norm)
+                    hook = source.register_forward_hook(partial(after, name))
+                hooks.enter_context(hook)
+            self.module(**inputs)
+            # An expert, say, may run for some texts and not for others.
+            raise InputError(f"The module {min(waiting)} is not called for every text.")
+
+    def _source(self, layer: str, final_norm: bool) -> Any:
+        """The module whose output is that layer."""
+        if not layer.isdecimal():
+            return self.module.get_submodule(layer)
+        last = final_norm and int(layer) == self._depth
+        return self.module if last else self._blocks[int(layer) - 1]
 
     def _verify(self) -> bool:
         """Test on a few tokens what is assumed of the architecture. Gives whether hooks serve.
@@ -127,16 +147,16 @@ class Reader:
         tolerance = max(1e-4, 8 * torch.finfo(expected[-1].dtype).eps)
         if self._causal and (first - second).norm() > tolerance * first.norm():
             raise InputError("This model's tokens see later ones. Set `causal: false`.")
-        found: dict[int, torch.Tensor] = {}
+        found: dict[str, torch.Tensor] = {}
         if self._blocks:
-            with suppress(KeyError):
+            with suppress(KeyError, InputError):
                 keep = lambda layer, states: found.update({layer: states.clone()})  # noqa: E731
-                self._with_hooks(inputs, range(self._depth + 1), True, keep)
+                self._with_hooks(inputs, [*map(str, range(self._depth + 1))], True, keep)
         return all(
             layer in found
             and found[layer].shape == state.shape
             and torch.allclose(found[layer], state, rtol=tolerance, atol=tolerance)
-            for layer, state in enumerate(expected)
+            for layer, state in ((str(n), state) for n, state in enumerate(expected))
         )
 
 

@@ -1,11 +1,13 @@
 """Ways to set a network's weights without training."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-from pydantic import NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
-from harness.api import Init, InputError, Network
+from harness.api import Init, InputError, Network, matching
+
+from .hf_names import unprefixed
 
 
 class Untrained(Init):
@@ -31,38 +33,95 @@ class Untrained2021(Init):
 
 
 class Gaussian(Init):
-    """`untrained-2021`, with every tensor of some blocks redrawn, norm gains and biases included.
+    """Some tensors redrawn from a normal distribution, in an untrained or a trained network.
 
-    The defaults are those of Ware (2024). For Hosseini et al., set `std: 0.02`, `blocks: all` and
-    `embeddings: true`.
+    The defaults are those of Ware (2024): all of block 0, norm gains and biases included. For
+    Hosseini et al., set `std: 0.02`, `blocks: all` and `embeddings: true`.
     """
 
-    std: PositiveFloat = 0.2
-    """The standard deviation of the new values, whose mean is 0."""
-    blocks: tuple[NonNegativeInt, ...] | Literal["all"] = (0,)
-    """The blocks to redraw, from 0. Block 0 gives layer 1."""
+    base: Literal["untrained-2021", "untrained", "pretrained"] = "untrained-2021"
+    """The weights that are not redrawn. `pretrained` makes a lesion."""
+    mean: float = 0.0
+    """The mean of the new values."""
+    std: NonNegativeFloat = 0.2
+    """Their standard deviation. With 0, every value is `mean`."""
+    blocks: tuple[NonNegativeInt, ...] | Literal["all"] | None = None
+    """The blocks to redraw, from 0. Block 0 gives layer 1. Default: block 0, unless there are
+    `tensors`."""
+    tensors: tuple[str, ...] | None = Field(None, min_length=1)
+    """Names or globs of the tensors to redraw, such as `h.*.attn.c_proj.weight` or `*.bias`.
+    With `blocks`, only those inside the blocks."""
     embeddings: bool = False
     """Whether the token and position embeddings are redrawn too."""
+    exclude: tuple[str, ...] = ()
+    """Names or globs of tensors to leave as `base` has them."""
 
-    def _blocks(self, network: Network) -> Iterable[int]:
-        return range(len(network.blocks)) if self.blocks == "all" else self.blocks
+    @model_validator(mode="before")
+    @classmethod
+    def _first_block(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and data.get("blocks") is None and not data.get("tensors"):
+            return {**data, "blocks": [0]}
+        return data
 
-    def check(self, network: Network) -> None:
+    def starts_trained(self) -> bool:
+        return self.base == "pretrained"
+
+    def _blocks(self, network: Network) -> list[Any]:
         if not network.blocks and self.blocks:
-            raise InputError("gaussian: this architecture has no separate blocks to redraw.")
-        for block in self._blocks(network):
+            raise InputError(
+                "gaussian: this architecture has no separate blocks to redraw. Give `tensors`."
+            )
+        numbers = range(len(network.blocks)) if self.blocks == "all" else self.blocks or ()
+        for block in numbers:
             if block >= len(network.blocks):
                 last = len(network.blocks) - 1
                 raise InputError(f"gaussian: there is no block {block}. They are 0 to {last}.")
+        return [network.blocks[block] for block in numbers]
 
-    def apply(self, network: Network) -> None:
+    def _chosen(self, network: Network) -> list[str]:
         import torch
 
-        Untrained2021().apply(network)
-        parts = [network.blocks[block] for block in self._blocks(network)]
+        module = network.module
+        names = {id(tensor): name for name, tensor in module.named_parameters()}
+        every = list(names.values())
+
+        def inside(parts: Sequence[Any]) -> list[str]:
+            return [names[id(tensor)] for part in parts for tensor in part.parameters()]
+
+        def matches(option: str, patterns: Sequence[str], among: list[str]) -> list[str]:
+            try:
+                return matching([unprefixed(p, module) for p in patterns], among, "tensor")
+            except InputError as error:
+                raise InputError(f"gaussian, {option}: {error}") from error
+
+        chosen = inside(self._blocks(network))
+        if self.tensors and self.blocks:
+            chosen = matches("`tensors` inside `blocks`", self.tensors, chosen)
+        elif self.tensors:
+            chosen = matches("`tensors`", self.tensors, every)
         if self.embeddings:
-            parts += [m for m in network.module.modules() if isinstance(m, torch.nn.Embedding)]
-        chosen = {id(tensor) for part in parts for tensor in part.parameters()}
-        for name, tensor in network.module.named_parameters():
-            if id(tensor) in chosen:
-                tensor.data.normal_(0, self.std, generator=network.generator(f"gaussian {name}"))
+            chosen += inside([m for m in module.modules() if isinstance(m, torch.nn.Embedding)])
+        kept = set(chosen) - set(matches("`exclude`", self.exclude, every))
+        if self.exclude and not kept:
+            raise InputError("gaussian: `exclude` leaves no tensor to redraw.")
+        return [name for name in every if name in kept]
+
+    def check(self, network: Network) -> None:
+        self._chosen(network)
+
+    def details(self, network: Network) -> Sequence[str]:
+        names = self._chosen(network)
+        size = sum(network.module.get_parameter(name).numel() for name in names)
+        return [
+            f"gaussian redraws {len(names)} tensors ({size:,} values) of the {self.base} weights "
+            f"from N({self.mean:g}, {self.std:g}²): {', '.join(names)}"
+        ]
+
+    def apply(self, network: Network) -> None:
+        if self.base == "untrained-2021":
+            Untrained2021().apply(network)
+        for name in self._chosen(network):
+            tensor = network.module.get_parameter(name)
+            tensor.data.normal_(
+                self.mean, self.std, generator=network.generator(f"gaussian {name}")
+            )
