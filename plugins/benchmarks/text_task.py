@@ -160,7 +160,7 @@ class TextTask(Benchmark, TableFormat):
 
 def _load(place: Path, source: str, **options: Any) -> Any:
     if not find_spec("datasets"):
-        raise InputError(f'{place} needs datasets: pip install "lm-brain-harness[tune]"')
+        raise InputError(f'{place} needs datasets. In a clone, run: pip install ".[tune]"')
     import datasets
 
     datasets.disable_progress_bars()

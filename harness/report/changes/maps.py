@@ -72,7 +72,7 @@ def brain_map(
     if not participant.mni:
         caption += " The coordinates are not known to be MNI, so no standard brain is drawn."
     elif not glass:
-        caption += ' For the outline of the brain: pip install "lm-brain-harness[neuro]".'
+        caption += ' For the outline of the brain, run in a clone: pip install ".[neuro]".'
     return figure, caption
 
 

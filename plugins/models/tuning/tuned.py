@@ -106,7 +106,7 @@ class Tuned(Training, Pretrained, Learner):
             if how.head_epochs + how.full_epochs == 0:
                 raise ValueError("A stage needs `head_epochs` or `full_epochs` above 0.")
             if how.lora and not find_spec("peft"):
-                raise ValueError('`lora` needs peft: pip install "lm-brain-harness[tune]"')
+                raise ValueError('`lora` needs peft. In a clone, run: pip install ".[tune]"')
         return self
 
     @cached_property
