@@ -8,7 +8,6 @@ models:
     head_epochs: 10
     full_epochs: 0
     head_learning_rate: 1e-3
-    precision: bfloat16
   - {<<: *vanilla, name: frozen, head_epochs: 15}
   - {<<: *vanilla, name: fine-tuned, full_epochs: 5, export: encoders}
   - <<: *vanilla
