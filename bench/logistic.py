@@ -59,7 +59,7 @@ if __name__ == "__main__":
     suite = load_suite(SUITE)
     benchmark = load_benchmark(suite.benchmarks[0])
     task, metric = benchmark.tasks[1], benchmark.metrics[1]
-    layers = Instance(suite.models[0], seed=0).read(task, Context(), lambda _: None, "gpt2")
+    layers = Instance(suite.models[0], seed=0).on(task).read(Context(), lambda _: None, "gpt2")
     # Untimed, as oneDNN compiles its kernels on first use, once for a whole run.
     solve(task.features(next(iter(layers.values()))), task.targets.values, task.splits[2], metric)
     for layer, items in layers.items():

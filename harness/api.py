@@ -33,6 +33,7 @@ from harness.stimuli import Document, Item, Stimuli
 from harness.tables import Table, TableFormat, read_text
 from harness.targets import Targets
 from harness.task import Task
+from harness.transforms import Projection, Selection, Transform, Units
 
 __all__ = [
     "Aggregation",
@@ -58,11 +59,13 @@ __all__ = [
     "Pass",
     "Plot",
     "Prediction",
+    "Projection",
     "Protocol",
     "Reading",
     "Readout",
     "Request",
     "Scorer",
+    "Selection",
     "Source",
     "Split",
     "Stimuli",
@@ -71,6 +74,8 @@ __all__ = [
     "Targets",
     "Task",
     "Tokenizer",
+    "Transform",
+    "Units",
     "cache_dir",
     "cache_folder",
     "cached_arrays",

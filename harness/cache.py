@@ -16,6 +16,8 @@ from harness.contracts import Request
 from harness.keys import digest
 from harness.locations import cache_dir, replacing, write_text
 
+_Compute = Callable[[Request], Mapping[str, np.ndarray]]
+
 
 @dataclass(frozen=True)
 class CacheEntry:
@@ -43,7 +45,7 @@ class CacheEntry:
         return found
 
     def get(
-        self, request: Request, compute: Callable[[Request], Mapping[str, np.ndarray]], label: str
+        self, request: Request, compute: _Compute, rows: int, label: str
     ) -> dict[str, np.ndarray]:
         """The layers asked for, computing just the missing ones, in one process at a time."""
         with self._lock():
@@ -51,13 +53,23 @@ class CacheEntry:
             if missing := [layer for layer in request.layers if layer not in found]:
                 for leftover in self.folder.glob(".*.partial*"):
                     leftover.unlink()
-                self._store(replace(request, layers=missing), compute)
+                self._store(replace(request, layers=missing), compute, rows)
             write_text(self.folder / "label.json", json.dumps(label))
             return {layer: np.load(self._file(layer), mmap_mode="r") for layer in request.layers}
 
-    def _store(
-        self, request: Request, compute: Callable[[Request], Mapping[str, np.ndarray]]
-    ) -> None:
+    def get_in_memory(
+        self, request: Request, compute: _Compute, rows: int
+    ) -> dict[str, np.ndarray]:
+        """As `get`, but what has to be computed is not written."""
+        found = self.find(request.layers)
+        if missing := [layer for layer in request.layers if layer not in found]:
+            arrays = compute(replace(request, layers=missing))
+            for layer in missing:
+                _check(layer, arrays.get(layer), request, rows)
+                found[layer] = _floats(arrays[layer])
+        return {layer: found[layer] for layer in request.layers}
+
+    def _store(self, request: Request, compute: _Compute, rows: int) -> None:
         with ExitStack() as stack:
             scratch = {k: stack.enter_context(replacing(self._file(k))) for k in request.layers}
             mapped: dict[str, np.memmap] = {}
@@ -68,10 +80,9 @@ class CacheEntry:
 
             arrays = dict(compute(replace(request, allocate=allocate)))
             for layer in request.layers:
-                _check(layer, arrays.get(layer), request)
+                _check(layer, arrays.get(layer), request, rows)
                 if arrays[layer] is not mapped.get(layer):
-                    values = np.array(arrays[layer])
-                    np.save(scratch[layer], values.astype(np.result_type(values, np.float32)))
+                    np.save(scratch[layer], _floats(arrays[layer]))
             # Unmapped before the files are renamed, which Windows insists on.
             arrays.clear()
             mapped.clear()
@@ -145,16 +156,23 @@ def _zeros_on_disk(path: Path, shape: tuple[int, ...]) -> np.memmap:
     return mapped
 
 
-def _check(layer: str, values: np.ndarray | None, request: Request) -> None:
+def _floats(values: np.ndarray) -> np.ndarray:
+    values = np.asarray(values)
+    return values.astype(np.result_type(values, np.float32), copy=False)
+
+
+def _check(layer: str, values: np.ndarray | None, request: Request, rows: int) -> None:
     if values is None:
         raise ValueError(f"The model gave nothing for layer {layer!r}.")
-    shape, items = np.shape(values), len(request.stimuli)
-    if len(shape) != 2 or shape[0] != items or shape[1] == 0:
-        raise ValueError(f"Layer {layer!r} has shape {shape}, not ({items} items, units).")
+    shape, by_item = np.shape(values), rows == len(request.stimuli)
+    if len(shape) != 2 or shape[0] != rows or shape[1] == 0:
+        unit = "items" if by_item else "frames"
+        raise ValueError(f"Layer {layer!r} has shape {shape}, not ({rows} {unit}, units).")
     finite = np.isfinite(np.asarray(values)).all(axis=1)
     if not finite.all():
-        item = request.stimuli.ids[int(finite.argmin())]
-        raise ValueError(f"Layer {layer!r} is not finite at item {item!r}.")
+        row = int(finite.argmin())
+        place = f"item {request.stimuli.ids[row]!r}" if by_item else f"frame {row}"
+        raise ValueError(f"Layer {layer!r} is not finite at {place}.")
 
 
 def entries() -> Iterator[CacheEntry]:

@@ -1,4 +1,4 @@
-"""The five kinds of plugin, and what passes between them and the scoring loop."""
+"""The kinds of plugin, and what passes between them and the scoring loop."""
 
 from __future__ import annotations
 
@@ -65,6 +65,8 @@ class Model(Plugin):
     uses_reading: ClassVar[bool] = True
     uses_annotations: ClassVar[bool] = True
     """Turn these off if activations ignore that input, so that more of the cache is shared."""
+    looks_up_ids: ClassVar[bool] = False
+    """Whether rows are found by item id, so that an id must mean one text in all the tasks."""
 
     @abstractmethod
     def activations(self, request: Request, context: Context) -> Mapping[str, np.ndarray]:
@@ -79,6 +81,10 @@ class Model(Plugin):
 
     def layer_width(self, layer: str) -> int | None:
         """A layer's number of units, if that is known without any work. It sizes the cache."""
+        return None
+
+    def times(self, stimuli: Stimuli) -> Sequence[np.ndarray] | None:
+        """For a model whose rows are frames and not items: each document's rising times."""
         return None
 
     def details(self) -> Sequence[str]:
@@ -229,6 +235,8 @@ class Metric(Plugin):
     """Scores features against targets, one fold at a time."""
 
     kind = "metric"
+    predicts: ClassVar[bool] = False
+    """Whether it fits on training rows and is scored on test rows, as `fit_on` needs."""
 
     @abstractmethod
     def score(self, features: np.ndarray, task: Task, split: Split, context: Context) -> FoldScores:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ from harness.columns import Column, matching_columns
 from harness.contracts import Context, Feature, Learner, Model
 from harness.entries import ModelEntry
 from harness.errors import InputError, suggest
-from harness.extraction import Instance
+from harness.extraction import Instance, Report
+from harness.folds import Split
 from harness.options import Options, current_scope, described, split_use
+from harness.predictors import check_predictors, extractions, read_predictors
 from harness.stimuli import Stimuli
 from harness.task import Task
+from harness.transforms import Projection
 
 MAX_STEPS = 12
 SMALL_CONTROL = 8  # Columns. A wider control would drown those that shared its penalty.
@@ -83,6 +87,8 @@ def _control(given: Any, models: Sequence[ModelEntry], stimuli: Stimuli | None) 
 def _instance(entry: ModelEntry) -> Instance:
     if isinstance(entry.plugin, Learner):
         raise InputError(f"{entry.name!r} learns from the responses, so it cannot be a control.")
+    if entry.fit_on:
+        raise InputError(f"{entry.name!r} has `fit_on`, so it cannot be a control.")
     return Instance(entry, entry.seeds[0])
 
 
@@ -114,15 +120,19 @@ class Controls:
         for control in self._all:
             (control.entry.plugin if isinstance(control, Instance) else control).fetch()
 
+    @property
+    def models(self) -> list[Instance]:
+        return [control for control in self._all if isinstance(control, Instance)]
+
     def check(self) -> None:
-        for control in (control for control in self._all if isinstance(control, Instance)):
-            request = control.request(self.task)
-            if len(request.layers) > 1:
+        for control in self.models:
+            for each in extractions(control, self.task):
+                each.entry.plugin.check(each.request)
+            if len(layers := check_predictors(control, self.task)) > 1:
                 raise InputError(
-                    f"The control {control.entry.name!r} has {len(request.layers)} layers. List it "
+                    f"The control {control.entry.name!r} has {len(layers)} layers. List it "
                     f"under `models`, and choose one: {{model: {control.entry.name}, layer: 0}}."
                 )
-            control.entry.plugin.check(request)
 
     @cached_property
     def _columns(self) -> dict[int, np.ndarray]:
@@ -137,23 +147,34 @@ class Controls:
         plugins = [c.entry.plugin if isinstance(c, Instance) else c for c in self._all]
         return [note for plugin in plugins for note in plugin.notes(self.task.stimuli)]
 
-    def bands(self, device: str, report: Callable[[float], None]) -> dict[str, list[np.ndarray]]:
-        """Each step as bands of rows by columns: its small controls together, then each other."""
+    def bands(self, device: str, report: Report) -> Callable[[Split], dict[str, list[np.ndarray]]]:
+        """Each step's bands of rows by columns: its small controls together, then each other."""
 
-        def items(control: Control) -> np.ndarray:
+        def rows(control: Control) -> tuple[int, Callable[[Split], np.ndarray]]:
+            """Its number of columns before any delays, and its rows in any fold."""
             if isinstance(control, Feature):
-                return self._columns[id(control)]
-            label = f"{control.label} as a control"
-            [layer] = control.read(self.task, Context(device, control.seed), report, label).values()
-            return layer
+                columns = self._columns[id(control)]
+                fixed = self.task.features(columns)
+                return columns.shape[1], lambda _: fixed
+            label, context = f"{control.label} as a control", Context(device, control.seed)
+            found = read_predictors(control, self.task, context, report, label)
+            [layer] = found.tested.layers
+            return len(found.tested.origins(layer)), found.features(layer)
 
-        found = {}
-        for name, step in self.steps.items():
-            parts = sorted(map(items, step), key=lambda part: part.shape[1])
-            small = [part for part in parts if part.shape[1] <= SMALL_CONTROL]
-            bands = [np.hstack(small)] if small else []
-            found[name] = [self.task.features(band) for band in (*bands, *parts[len(small) :])]
-        return found
+        steps = {name: sorted(map(rows, s), key=itemgetter(0)) for name, s in self.steps.items()}
+
+        @cache
+        def in_fold(split: Split | None) -> dict[str, list[np.ndarray]]:
+            found = {}
+            for name, step in steps.items():
+                parts = [part(split or self.task.splits[0]) for _, part in step]
+                small = sum(width <= SMALL_CONTROL for width, _ in step)
+                found[name] = [np.hstack(parts[:small]), *parts[small:]] if small else parts
+            return found
+
+        transforms = (each for control in self.models for each in control.entry.transforms)
+        refitted = any(isinstance(each, Projection) for each in transforms)
+        return lambda split: in_fold(split if refitted else None)
 
 
 def _described(control: Control) -> dict[str, Any]:
@@ -164,4 +185,5 @@ def _described(control: Control) -> dict[str, Any]:
         "name": entry.name,
         "seed": control.seed,
         "layers": entry.layers,
+        **({"transforms": described(entry.transforms)} if entry.transforms else {}),
     }

@@ -18,7 +18,7 @@ from harness.options import Plugin, described
 from harness.protocol import OVERRIDABLE, Protocol
 from harness.reading import Reading
 from harness.registry import Offer, Registry
-from harness.suite import BenchmarkKeys, ModelKeys
+from harness.suitefile import BenchmarkKeys, ModelKeys
 
 _SHARED = {
     "model": list(ModelKeys.model_fields),

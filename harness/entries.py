@@ -1,5 +1,7 @@
 """A suite's entries, once their names and options are checked."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,7 +9,10 @@ from typing import Any
 
 from harness.contracts import Benchmark, Model
 from harness.keys import core_digest, digest
+from harness.matrix import Point
 from harness.protocol import Protocol
+from harness.replacement import Replacement
+from harness.transforms import Transform
 from harness.yamlfile import Place
 
 
@@ -20,11 +25,29 @@ class ModelEntry:
     reading: Mapping[str, Any] = field(default_factory=dict)
     """Its changes to the protocol's reading."""
     place: Place = ()
+    transforms: tuple[Transform, ...] = ()
+    texts: Replacement | None = None
+    fit_on: ModelEntry | None = None
+    """Then `layers` and `transforms` are that entry's."""
+    benchmarks: tuple[str, ...] | None = None
+    cache: bool = True
+    save: frozenset[str] = frozenset()
+    point: Point = field(default_factory=Point)
 
     @cached_property
     def key(self) -> str:
         """Covers the plugin and the core code that reads for it. It may hash or fetch files."""
-        return digest(self.plugin, core_digest("passes"))
+        return digest(self.plugin, core_digest("passes", "sentences"))
+
+    @property
+    def is_random(self) -> bool:
+        own = self.plugin.is_random() or any(each.random for each in self.transforms)
+        return own or (self.fit_on is not None and self.fit_on.is_random)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the metric gets just what the model makes of the benchmark's own stimuli."""
+        return not (self.transforms or self.texts or self.fit_on)
 
 
 @dataclass(frozen=True)
@@ -33,3 +56,4 @@ class BenchmarkEntry:
     plugin: Benchmark
     protocol: Protocol
     place: Place = ()
+    point: Point = field(default_factory=Point)

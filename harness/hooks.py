@@ -12,7 +12,7 @@ import pluggy
 hookspec = pluggy.HookspecMarker("harness")
 hookimpl = pluggy.HookimplMarker("harness")
 
-KINDS = ("model", "init", "feature", "metric", "benchmark")
+KINDS = ("model", "init", "transform", "feature", "metric", "benchmark")
 Offers = Mapping[str, str | type]
 
 
@@ -24,6 +24,11 @@ def harness_models() -> Offers | None:
 @hookspec
 def harness_inits() -> Offers | None:
     """Subclasses of `Init`."""
+
+
+@hookspec
+def harness_transforms() -> Offers | None:
+    """Subclasses of `Selection` or `Projection`."""
 
 
 @hookspec

@@ -14,6 +14,7 @@ import numpy as np
 
 from harness.errors import InputError
 from harness.reading import Extent, Reading, Tokens, Words
+from harness.sentences import sentence_starts
 from harness.stimuli import Document, Stimuli
 
 Span = tuple[int, int]
@@ -59,10 +60,17 @@ def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> 
     window, stride = _window(reading, tokenizer, len(start) + len(end))
     context = (None if tokenizer.causal else reading.bidirectional_context) or reading.context
     ahead = reading.lookahead and context == "document" and not tokenizer.causal
+    sliding = tokenizer.causal and context == "document" and not read_end
+    sliding &= reading.overflow == "stride"
     views = (v for doc in stimuli.documents for v in _views(doc, reading, context, tokenizer))
 
     reads: dict[tuple[int, ...], list[tuple[int, int, float]]] = defaultdict(list)
     for item, view in enumerate(views):
+        if reading.overflow == "refuse" and view.first and view.stop > window:
+            raise InputError(
+                f"Item {stimuli.ids[item]!r} and its context take {view.stop:,} tokens, but the "
+                f"window has room for {window:,}. Ask for less context, or set `overflow: newest`."
+            )
         owned = range(view.first, view.stop)
         count = len(owned) + (len(end) if read_end else 0)
         weight = 1 / count if reading.pooling == "mean" else 1.0
@@ -70,7 +78,7 @@ def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> 
         for token in owned[-1:] if reading.pooling == "last" else owned:
             if ahead:
                 span = _centred_window(token, len(view.tokens), window, stride)
-            elif tokenizer.causal and context == "document" and not read_end:
+            elif sliding:
                 span = _sliding_window(token, view.stop, window, stride)
             else:
                 span = _trailing_window(token, view.stop, window, stride)
@@ -136,8 +144,9 @@ def _views(
     texts, spans = _joined(document, reading.join)
     if reading.join == "separate":
         views = _separate_views(document, context, tokenizer)
-    elif reading.join == "brainscore" or context == "item" or isinstance(context, Words):
-        views = _own_views(texts, spans, context, reading.join, tokenizer)
+    elif reading.join == "brainscore" or not (context == "document" or isinstance(context, Tokens)):
+        lows = _context_starts(document, texts[-1], spans, context)
+        views = _own_views(texts, spans, lows, reading.join, tokenizer)
     else:
         ids, offsets = tokenizer.encode(texts[:1])[0]
         views = [_View(ids, *owned) for owned in _align(texts[0], offsets, spans)]
@@ -147,6 +156,8 @@ def _views(
                 f"The tokenizer gives no token for item {item.id!r} ({part!r}). "
                 "Remove the item, or join it to its neighbour."
             )
+        if reading.item_tokens:
+            view = _View(view.tokens, view.first, min(view.stop, view.first + reading.item_tokens))
         if isinstance(context, Tokens):
             low = max(view.first - context.tokens, 0)
             view = _View(view.tokens[low : view.stop], view.first - low, view.stop - low)
@@ -169,22 +180,28 @@ def _joined(document: Document, join: str) -> tuple[list[str], list[Span]]:
     return [document.text] * len(document.items), [(i.start, i.end) for i in document.items]
 
 
+def _context_starts(document: Document, text: str, spans: list[Span], context: Extent) -> list[int]:
+    """Where each item's context begins in the text."""
+    if context == "sentence":
+        return sentence_starts(document, text, spans)
+    starts = [end - len(text[start:end].lstrip()) for start, end in spans]
+    if isinstance(context, Words):
+        words = [word.start() for word in re.finditer(r"\S+", text)]
+        # An item may begin inside a word, as "n't" does. The rest of that word counts as one.
+        counts = (max(bisect_left(words, start) - context.words, 0) for start in starts)
+        pairs = zip(counts, starts, strict=True)
+        return [min(words[i], start) if i < len(words) else start for i, start in pairs]
+    return starts if context == "item" else [0] * len(spans)
+
+
 def _own_views(
-    texts: list[str], spans: list[Span], context: Extent, join: str, tokenizer: Tokenizer
+    texts: list[str], spans: list[Span], lows: list[int], join: str, tokenizer: Tokenizer
 ) -> list[_View]:
     """Tokenise each item afresh, with just its context."""
-    words = [word.start() for word in re.finditer(r"\S+", texts[-1])]
     pieces, starts = [], []
-    for text, (start, end) in zip(texts, spans, strict=True):
-        start = end - len(text[start:end].lstrip())
-        low = 0
-        if context == "item":
-            low = start
-        elif isinstance(context, Words):
-            index = bisect_left(words, start) - context.words
-            low = min(words[max(index, 0)], start) if index < len(words) and words else start
+    for text, (start, end), low in zip(texts, spans, lows, strict=True):
         pieces.append(text[low:end])
-        starts.append(start - low)
+        starts.append(end - len(text[start:end].lstrip()) - low)
     views = []
     for piece, start, (ids, offsets) in zip(pieces, starts, tokenizer.encode(pieces), strict=True):
         [(first, stop)] = _align(piece, offsets, [(start, len(piece))])
@@ -196,10 +213,13 @@ def _own_views(
 def _separate_views(document: Document, context: Extent, tokenizer: Tokenizer) -> list[_View]:
     if isinstance(context, Words):
         raise InputError("`join: separate` counts context in tokens: use `context: {tokens: N}`.")
+    texts, spans = _joined(document, "separate")
+    lows = _context_starts(document, texts[-1], spans, context)
+    encodings = tokenizer.encode([part.strip() for part in document.parts])
     views = []
     tokens: list[int] = []
-    for ids, _ in tokenizer.encode([part.strip() for part in document.parts]):
-        if context == "item":
+    for (ids, _), (start, _), low in zip(encodings, spans, lows, strict=True):
+        if low == start:
             tokens = []
         tokens += ids
         views.append(_View(tokens, len(tokens) - len(ids), len(tokens)))

@@ -3,19 +3,21 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from harness.ceilings import CODE as CEILING_CODE
 from harness.ceilings import check_ceiling
-from harness.contracts import FitRequest, Learner, Metric, Model
+from harness.contracts import Learner, Metric, Model
 from harness.controls import Controls, resolve_controls
 from harness.entries import BenchmarkEntry, ModelEntry
 from harness.errors import InputError
 from harness.examples import example_arrays, example_features
-from harness.extraction import Instance
+from harness.extraction import Extraction, Instance
 from harness.keys import core_digest, digest, source_digest
-from harness.options import current_scope, described
-from harness.readout import Readout, Scorer
+from harness.options import described
+from harness.predictors import extractions
+from harness.readout import Readout
 from harness.significance import check_significance
 from harness.suite import Suite
 from harness.task import Task
@@ -24,7 +26,7 @@ from harness.task import Task
 _SCORING_CODE = (
     *("aggregation", "arrays", "columns", "controls", "evidence", "explanation", "readout"),
     *("scoring", "significance", "statistics", "summary", "targets", "task"),
-    *("examples", "solvers/correlation", *CEILING_CODE),
+    *("examples", "frames", "predictors", "solvers/correlation", *CEILING_CODE),
 )
 
 
@@ -87,16 +89,34 @@ class Cell:
         return f"{self.instance.label} on {self.benchmark.entry.name}"
 
     @property
+    def included(self) -> bool:
+        name, wanted = self.benchmark.entry.name, self.model.benchmarks
+        return not wanted or any(each == name or fnmatchcase(name, each) for each in wanted)
+
+    @property
     def applicable(self) -> bool:
-        plugin = self.model.plugin
+        pairs = zip(self.benchmark.given, self.benchmark.metrics, strict=True)
+        return self.included and all(self._applies(task, metric) for task, metric in pairs)
+
+    def _applies(self, task: Task, metric: Metric) -> bool:
+        model, plugin = self.model, self.model.plugin
         if isinstance(plugin, Learner):
-            pairs = zip(self.benchmark.given, self.benchmark.metrics, strict=True)
-            return all(isinstance(m, Readout) and plugin.applies(task) for task, m in pairs)
-        return all(task.output in plugin.outputs() for task in self.benchmark.given)
+            return isinstance(metric, Readout) and plugin.applies(task)
+        if model.fit_on and not metric.predicts:
+            return False
+        return task.output in plugin.outputs() and (model.is_plain or task.output == "layers")
+
+    def extractions(self) -> Iterator[Extraction]:
+        """All that will be read for it, controls included."""
+        if self.applicable and not isinstance(self.model.plugin, Learner):
+            for controls in self.benchmark.controls:
+                for instance in (self.instance, *controls.models):
+                    yield from extractions(instance, controls.task)
 
     @cached_property
     def key(self) -> str:
-        return digest(self.benchmark.key, [self.instance.key(t) for t in self.benchmark.given])
+        tasks = self.benchmark.given if self.included else ()
+        return digest(self.benchmark.key, [self.instance.key(task) for task in tasks])
 
 
 def load_benchmark(entry: BenchmarkEntry, models: Sequence[ModelEntry] = ()) -> LoadedBenchmark:
@@ -123,8 +143,13 @@ def blaming(suite: Suite, entry: ModelEntry | BenchmarkEntry) -> AbstractContext
     return suite.origin.at(entry.place, f"{entry.plugin.kind} {entry.name!r}")
 
 
+def blaming_cell(suite: Suite, cell: Cell) -> AbstractContextManager[None]:
+    subject = f"model {cell.model.name!r} on {cell.benchmark.entry.name!r}"
+    return suite.origin.at(cell.model.place, subject)
+
+
 def plan_cells(suite: Suite) -> list[Cell]:
-    """Every cell, with those that share loaded weights next to each other."""
+    """Every cell, by model and then seed."""
     benchmarks, cells, references = [], [], []
     for model in suite.models:
         with blaming(suite, model):
@@ -136,6 +161,9 @@ def plan_cells(suite: Suite) -> list[Cell]:
             _ = loaded.key
     for model in suite.models:
         cells += [Cell(model, seed, loaded) for seed in model.seeds for loaded in benchmarks]
+    for cell in cells:
+        with blaming_cell(suite, cell):
+            _ = cell.key
     return cells + references
 
 
@@ -149,68 +177,6 @@ def _leak_check(loaded: LoadedBenchmark) -> list[Cell]:
         return []
     model = ModelEntry(f"{name} (leak check)", Model.model_validate(name), place=loaded.entry.place)
     return [Cell(model, 0, loaded, reference=True)]
-
-
-def check_cells(suite: Suite, cells: Sequence[Cell]) -> dict[str, int | None]:
-    """Find all bad input before any long work. Gives the tokens that each cache entry takes."""
-    tokens: dict[str, int | None] = {}
-    by_model: dict[tuple[str, int], int | None] = {}
-    for cell in cells:
-        with blaming(suite, cell.benchmark.entry):
-            tasks = cell.benchmark.tasks
-        subject = f"model {cell.model.name!r} on {cell.benchmark.entry.name!r}"
-        with suite.origin.at(cell.model.place, subject):
-            for task in tasks if cell.applicable else ():
-                same = cell.model.name, id(task)  # Seeds do not change what is read.
-                if same not in by_model:
-                    by_model[same] = _check_model(cell, task)
-                tokens[cell.instance.cached(task).key] = by_model[same]
-        _check_expectations(suite, cell)
-        _check_pairs(suite, cell)
-    return tokens
-
-
-def _check_model(cell: Cell, task: Task) -> int | None:
-    plugin = cell.model.plugin
-    if isinstance(plugin, Learner):
-        for split in task.splits:
-            plugin.check_fit(FitRequest(task, split, cell.benchmark.tasks, cell.label))
-    return plugin.check(cell.instance.request(task))
-
-
-def _check_expectations(suite: Suite, cell: Cell) -> None:
-    for index, wanted in enumerate(suite.expect):
-        if (wanted.model, wanted.benchmark) == (cell.model.name, cell.benchmark.entry.name):
-            with suite.origin.at(("expect", index), "expect"):
-                if not cell.applicable:
-                    raise InputError(f"{cell.label} is not applicable, so it has no score.")
-                tasks = cell.benchmark.tasks
-                layered = tasks[0].output == "layers" and not isinstance(cell.model.plugin, Learner)
-                wanted.check_row(tasks, cell.instance.request(tasks[0]).layers if layered else ())
-
-
-def _check_pairs(suite: Suite, cell: Cell) -> None:
-    tasks, name = cell.benchmark.tasks, cell.benchmark.entry.name
-    for index, pair in enumerate(suite.compare):
-        covered = (
-            pair.benchmark == name if pair.benchmark else tasks[0].protocol.aggregation.overall
-        )
-        if covered and cell.applicable and cell.model.name in (pair.a, pair.b):
-            with suite.origin.at(("compare", index), f"compare on {name!r}"):
-                pair.check_parcels([p for task in tasks for p in task.targets.parcels[0].tolist()])
-                _check_scorer(pair.metric, cell.benchmark.metrics[0])
-
-
-def _check_scorer(name: str | None, metric: Metric) -> None:
-    """A scorer that is forgotten would cost the whole run again."""
-    offered = [offer.name for offer in current_scope().registry.offers("metric")]
-    if name not in offered or not isinstance(metric, Readout):
-        return
-    if name not in [scorer.use for scorer in metric.scorers]:
-        Scorer.named(name)  # Refuses a metric that is no scorer.
-        raise InputError(
-            f"The benchmark does not report {name}. Give it `metric: {{scorers: [{name}]}}`."
-        )
 
 
 def fetch_suite(suite: Suite) -> Iterator[str]:

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from harness.checks import check_cells
 from harness.errors import InputError
-from harness.plan import Cell, LoadedBenchmark, blaming, check_cells, load_benchmark
+from harness.plan import Cell, LoadedBenchmark, blaming, load_benchmark
 from harness.records import ResultFolder
 from harness.suite import Suite
 
@@ -61,11 +62,11 @@ def _work(suite: Suite, cell: Cell, counted: set[tuple[str, str]]) -> tuple[str,
         return "not applicable", 0
     tokens = check_cells(suite, [cell])
     needed, cached = [], True
-    for task in cell.benchmark.tasks:
-        entry, layers = cell.instance.cached(task), cell.instance.request(task).layers
+    for source in cell.extractions():
+        entry, layers = source.cached, source.layers
         missing = {(entry.key, layer) for layer in layers if layer not in entry.find([layer])}
         cached &= not missing
         if missing - counted:
-            needed.append(tokens[entry.key] or 0)
+            needed.append(tokens.get(entry.key) or 0)
         counted |= missing
     return "activations cached" if cached else "to run", sum(needed)

@@ -1,5 +1,6 @@
 """What a record says of where its numbers came from."""
 
+from harness.entries import ModelEntry
 from harness.keys import digest
 from harness.options import described
 from harness.plan import Cell
@@ -27,13 +28,18 @@ def describe_cell(cell: Cell) -> CellInfo:
         )
         for task, metric in zip(loaded.given, loaded.metrics, strict=True)
     ]
+    fit_on = model.fit_on and model.fit_on.name
+    changes = {"transforms": model.transforms, "texts": model.texts, "fit_on": fit_on}
     return CellInfo(
         key=cell.key,
         seed=cell.seed,
         reference=cell.reference,
         model=ModelInfo(
             name=model.name,
-            key=digest(model.key, sorted(model.layers or ()), model.reading),
+            key=_model_key(model),
+            entry={key: described(value) for key, value in changes.items() if value},
+            sweep=model.point.sweep,
+            variables=dict(model.point.variables),
             layers=model.layers,
             reading=described(model.reading),
             citation=model.plugin.citation,
@@ -42,6 +48,8 @@ def describe_cell(cell: Cell) -> CellInfo:
         benchmark=BenchmarkInfo(
             name=entry.name,
             key=loaded.comparable,
+            sweep=entry.point.sweep,
+            variables=dict(entry.point.variables),
             protocol=entry.protocol.name,
             overrides=entry.protocol.overrides,
             citation=entry.plugin.citation,
@@ -56,3 +64,8 @@ def describe_cell(cell: Cell) -> CellInfo:
             **described(entry.plugin),
         ),
     )
+
+
+def _model_key(model: ModelEntry) -> str:
+    changes = model.transforms, model.texts, model.fit_on and _model_key(model.fit_on)
+    return digest(model.key, sorted(model.layers or ()), model.reading, changes)

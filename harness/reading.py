@@ -16,15 +16,19 @@ class Tokens(Options):
     tokens: NonNegativeInt
 
 
-Extent = Literal["document", "item"] | Words | Tokens
+Extent = Literal["document", "sentence", "item"] | Words | Tokens
 
 
 class Reading(Options):
     """Set by the protocol. A benchmark's entry, and then a model's, may override any part."""
 
     context: Extent = "document"
-    """The text before an item that the model sees: `document`, `item` (none), `{words: N}` or
-    `{tokens: N}`."""
+    """The text before an item that the model sees: `document`, `sentence`, `item` (none),
+    `{words: N}` or `{tokens: N}`."""
+    overflow: Literal["stride", "newest", "refuse"] = "stride"
+    """For a context that the window cannot hold. `stride`: a causal model reads a document in
+    windows that many items share. `newest`: each item gets a full window of its own. `refuse`: an
+    error. A model's own `context` sets it to `newest` for a document, else to `refuse`."""
     bidirectional_context: Extent | None = None
     """Replaces `context` for bidirectional models, which need a pass for every item."""
     lookahead: bool = False
@@ -42,6 +46,8 @@ class Reading(Options):
     tokens alone. `read`: an end token counts as the item's last. `none`: none are added."""
     pooling: Literal["mean", "last", "sum"] = "mean"
     """How an item's tokens become one row."""
+    item_tokens: PositiveInt | None = None
+    """Read only so many of an item's first tokens. Default: all."""
     final_norm: bool = True
     """Whether the last layer is read after the network's final normalisation."""
 

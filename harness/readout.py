@@ -51,6 +51,8 @@ class Scorer(Plugin):
 class Readout(Metric):
     """A metric that predicts the targets. It reports `r` and `r2`."""
 
+    predicts = True
+
     scorers: tuple[Scorer, ...] = ()
     """Scores to report beside `r` and `r2`."""
 

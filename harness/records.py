@@ -53,6 +53,8 @@ class ModelInfo(PluginInfo):
     layers: tuple[str, ...] | None = None
     reading: dict[str, Any] = {}
     """The model entry's changes to the protocol's reading."""
+    entry: dict[str, Any] = {}
+    """Any of the entry's `transforms`, `texts` and `fit_on`."""
 
 
 class SourceInfo(_Stored):

@@ -9,10 +9,12 @@ from os import PathLike
 from pathlib import Path
 
 from harness.ceilings import recorded_ceiling, with_ceiling
+from harness.checks import check_cells
 from harness.contracts import Context, Learner
 from harness.errors import InputError
 from harness.expectations import find_misses
-from harness.plan import Cell, check_cells, plan_cells
+from harness.plan import Cell, plan_cells
+from harness.predictors import read_predictors
 from harness.progress import Progress
 from harness.provenance import describe_cell
 from harness.records import Outcome, ResultFolder, safe_name
@@ -84,17 +86,16 @@ def _score(cell: Cell, context: Context, progress: Progress) -> Outcome:
         task = with_ceiling(given, metric, device, stage("ceiling"))
         if isinstance(model, Learner):
             tasks = [task if each is given else each for each in benchmark.tasks]
+            keep = "predictions" in cell.model.save
             scores = score_learner(
-                model, tasks, task, metric, context, stage("training"), cell.label
+                model, tasks, task, metric, context, stage("training"), cell.label, keep
             )
         else:
-            layers = cell.instance.read(task, context, stage("reading"), cell.label)
+            predictors = read_predictors(cell.instance, task, context, stage("reading"), cell.label)
             bands = controls.bands(device, stage("reading controls"))
-            scores = score_layers(
-                layers, task, metric, Context(device, controls=bands), stage("scoring")
-            )
+            scores = score_layers(predictors, metric, bands, stage("scoring"))
         scored.append(scores)
-        notes += [*model.notes(task.stimuli), *controls.notes()]
+        notes += [*cell.instance.notes(task), *controls.notes()]
 
     outcome = with_significance(summarize(scored), scored)
     ceiling, method = recorded_ceiling([scores.task for scores in scored])

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import cast
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from harness.contracts import Context, FitRequest, FoldScores, Learner, Metric
 from harness.errors import listing
 from harness.folds import Split
+from harness.predictors import Predictors
 from harness.readout import MODEL, Prediction, Readout
 from harness.task import Task
 
@@ -28,6 +30,7 @@ class TaskScores:
     """By layer, then fold."""
     predict: Callable[[str, Split], Iterable[Prediction]]
     """Gives a layer's predictions on a fold again, where the metric is a readout."""
+    model_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for layer, folds in zip(self.layers, self.folds, strict=True):
@@ -71,7 +74,7 @@ class TaskScores:
 
     def tables(self) -> dict[str, list[pd.DataFrame]]:
         tables = defaultdict(list)
-        for name, table in self.task.tables.items():
+        for name, table in {**self.task.tables, **self.model_tables}.items():
             tables[name].append(table.assign(task=self.task.name))
         for layer, folds in zip(self.layers, self.folds, strict=True):
             for index, fold in enumerate(folds):
@@ -81,27 +84,29 @@ class TaskScores:
 
 
 def score_layers(
-    layers: Mapping[str, np.ndarray],
-    task: Task,
+    predictors: Predictors,
     metric: Metric,
-    context: Context,
+    controls: Callable[[Split], Mapping[str, Sequence[np.ndarray]]],
     report: Callable[[float], None],
 ) -> TaskScores:
+    task, layers = predictors.task, predictors.tested.layers
+    context = Context(predictors.context.device)
     scores: list[list[FoldScores]] = []
-    for index, items in enumerate(layers.values()):
-        features = task.features(items)
-        features.flags.writeable = False  # One fold's metric must not change the next one's input.
+    for index, layer in enumerate(layers):
+        features = predictors.features(layer)
         scores.append([])
         for split in task.splits:
-            scores[-1].append(metric.score(features, task, split, context))
+            in_fold = replace(context, controls=controls(split))
+            scores[-1].append(metric.score(features(split), task, split, in_fold))
             report((index + len(scores[-1]) / len(task.splits)) / len(layers))
-    names = list(layers) if task.output == "layers" else [BEST]
+    names = layers if task.output == "layers" else [BEST]
+    latest = lru_cache(1)(predictors.features)
 
     def predict(layer: str, split: Split) -> Iterable[Prediction]:
-        features = task.features(list(layers.values())[names.index(layer)])
-        return cast(Readout, metric).predict({MODEL: features}, task.targets, split, context)
+        bands = {MODEL: latest(layers[names.index(layer)])(split)}
+        return cast(Readout, metric).predict(bands, task.targets, split, context)
 
-    return TaskScores(task, names, scores, predict)
+    return TaskScores(task, names, scores, predict, predictors.tables())
 
 
 def score_learner(
@@ -112,7 +117,9 @@ def score_learner(
     context: Context,
     report: Callable[[float], None],
     label: str,
+    keep: bool,
 ) -> TaskScores:
+    """`keep` holds the predictions, since they cannot be made again without training."""
     if not isinstance(metric, Readout):
         raise TypeError(f"{metric.use} cannot score predictions.")
     scores: list[FoldScores] = []
@@ -129,6 +136,6 @@ def score_learner(
         prediction = Prediction(slice(None), np.asarray(fitted.predictions), notes=notes)
         found = metric.score_predictions([prediction], task.targets, split, Context())
         scores.append(replace(found, tables={**found.tables, **fitted.tables}))
-        kept[split.index] = [prediction] if task.protocol.significance else []
+        kept[split.index] = [prediction] if keep or task.protocol.significance else []
         advance(0)
     return TaskScores(task, [BEST], [scores], lambda _, split: kept[split.index])

@@ -30,6 +30,8 @@ class Document:
     id: str
     text: str
     items: tuple[Item, ...]
+    sentences: tuple[int, ...] = ()
+    """Where in the text each sentence begins. Default: by its punctuation."""
 
     def __post_init__(self) -> None:
         start = 0

@@ -1,71 +1,29 @@
 """Reads a suite and checks every name and option in it, touching no data."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import Field, field_validator
-
-from harness.contracts import Benchmark, Metric, Model
+from harness.contracts import Benchmark, Learner, Metric, Model
 from harness.controls import resolve_controls
 from harness.entries import BenchmarkEntry, ModelEntry
 from harness.errors import InputError, suggest
 from harness.expectations import Expectation
-from harness.options import Options, Plugin, Scope, option_error, split_use
+from harness.globs import matching
+from harness.matrix import MAX_ENTRIES, Point, expand
+from harness.options import Plugin, Scope, option_error, split_use
 from harness.origin import Origin
 from harness.pairs import Pair
 from harness.protocol import OVERRIDABLE
 from harness.reading import Reading
 from harness.registry import Registry
+from harness.suitefile import BenchmarkKeys, ModelKeys, SuiteFile
 from harness.yamlfile import Place, read_yaml
 
 MAX_CELLS = 100_000
 P = TypeVar("P", bound=Plugin)
-Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
-
-
-class SuiteFile(Options):
-    name: Name | None = None
-    """Default: the file's name."""
-    plugins: tuple[Path, ...] = ()
-    """Local `.py` files of plugins. They run as code."""
-    models: tuple[Any, ...] = Field(min_length=1)
-    benchmarks: tuple[Any, ...] = Field(min_length=1)
-    expect: tuple[Expectation, ...] = ()
-    """Scores that the run must give, or exit with status 1."""
-    compare: tuple[Pair, ...] = Field((), max_length=100)
-    """Pairs of models whose differences the report shows by voxel and by example."""
-
-
-class ModelKeys(Options):
-    """What any model's entry may say, beside the parts of a reading."""
-
-    name: Name | None = None
-    """Default: the plugin's name."""
-    seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = Field((0,), min_length=1)
-    """A list of seeds, for a model that is random. Each is scored on its own."""
-    layers: tuple[str, ...] | None = Field(None, min_length=1)
-    """The layers to score. Default: all."""
-
-    @field_validator("seeds", "layers", mode="before")
-    @classmethod
-    def _distinct_list(cls, value: Any) -> Any:
-        if isinstance(value, int):
-            raise ValueError(f"Give a list: [{value}] for just that one, or such as [0, 1, 2].")
-        if isinstance(value, list | tuple) and len(set(map(str, value))) < len(value):
-            raise ValueError("Each may be listed only once.")
-        return value
-
-
-class BenchmarkKeys(Options):
-    """What any benchmark's entry may say, beside the parts of a protocol and of its reading."""
-
-    name: Name | None = None
-    """Default: the plugin's name."""
-    protocol: str | None = None
-    """One of the benchmark's protocols. Default: its first."""
 
 
 @dataclass(frozen=True)
@@ -92,11 +50,11 @@ def load_suite(source: str | PathLike[str] | Mapping[str, Any]) -> Suite:
         file = SuiteFile.model_validate(data)
     with origin.at(("plugins",)):
         scope = Scope(Registry(file.plugins), folder)
+    given = {kind: _expanded(file, kind, origin) for kind in ("models", "benchmarks")}
+    _check_size(given, origin)
     with scope.entered():
-        models = [_model(e, ("models", i), origin) for i, e in enumerate(file.models)]
-        benchmarks = [
-            _benchmark(e, ("benchmarks", i), origin) for i, e in enumerate(file.benchmarks)
-        ]
+        benchmarks = [_benchmark(*each, origin) for each in given["benchmarks"]]
+        models = _linked([_model(*each, file, origin) for each in given["models"]], origin)
         for entry in benchmarks:
             with origin.at((*entry.place, "controls"), f"benchmark {entry.name!r}, controls"):
                 resolve_controls(entry.protocol.controls, models, None)
@@ -108,9 +66,8 @@ def load_suite(source: str | PathLike[str] | Mapping[str, Any]) -> Suite:
     for index, pair in enumerate(file.compare):
         with origin.at(("compare", index), "compare"):
             pair.check_names([m.name for m in models], [b.name for b in benchmarks])
-    cells = sum(len(model.seeds) for model in models) * len(benchmarks)
-    if cells > MAX_CELLS:
-        raise InputError(f"{origin.label}: {cells:,} cells pass the limit of {MAX_CELLS:,}.")
+    for model in models:
+        _check_against(model, benchmarks, origin)
     return Suite(
         file.name or stem,
         tuple(models),
@@ -132,6 +89,23 @@ def _find(source: str | PathLike[str]) -> Path:
             f"{source}: no such suite file. The built-in suites are: {', '.join(names)}."
         )
     return Path(registry.find("suite", str(source)).target)
+
+
+def _expanded(file: SuiteFile, kind: str, origin: Origin) -> list[tuple[Any, Place, Point]]:
+    found: list[tuple[Any, Place, Point]] = []
+    for index, given in enumerate(getattr(file, kind)):
+        with origin.at(place := (kind, index), kind.removesuffix("s")):
+            found += [(e, place, point) for e, point in expand(given, MAX_ENTRIES - len(found))]
+    return found
+
+
+def _check_size(given: Mapping[str, Sequence[tuple[Any, Place, Point]]], origin: Origin) -> None:
+    seeds = (isinstance(entry, Mapping) and entry.get("seeds") for entry, _, _ in given["models"])
+    models = sum(len(each) if isinstance(each, Sized) else 1 for each in seeds)
+    if (cells := models * len(given["benchmarks"])) > MAX_CELLS:
+        raise InputError(
+            f"{origin.label}: {cells:,} cells pass the limit of {MAX_CELLS:,}. Split the suite."
+        )
 
 
 def _entry(
@@ -156,24 +130,93 @@ def _entry(
         return cls.configured(use, options), rest, subject
 
 
-def _model(entry: Any, place: Place, origin: Origin) -> ModelEntry:
+def _model(
+    entry: Any, place: Place, point: Point, file: SuiteFile, origin: Origin
+) -> tuple[ModelEntry, ModelKeys]:
     shared = [*ModelKeys.model_fields, *Reading.model_fields]
     plugin, rest, subject = _entry(Model, entry, shared, place, origin)  # type: ignore[type-abstract]
     with origin.at(place, subject):
         changes = {key: rest.pop(key) for key in Reading.model_fields if key in rest}
         if changes and not plugin.uses_reading:
             raise option_error(next(iter(changes)), f"{plugin.use} reads no tokens. Remove it.")
+        if "context" in changes:  # It means exactly that much, whatever the stride.
+            whole = changes["context"] == "document"
+            changes.setdefault("overflow", "newest" if whole else "refuse")
         reading = Reading.model_validate(changes)
         keys = ModelKeys.model_validate(rest)
-        if len(keys.seeds) > 1 and not plugin.is_random():
-            raise option_error(
-                "seeds", "Nothing in this model is random. Remove `seeds`, or give it an `init`."
-            )
-    changes = {key: getattr(reading, key) for key in changes}
-    return ModelEntry(keys.name or plugin.use, plugin, keys.seeds, keys.layers, changes, place)
+        for key in ("transforms", "texts", "fit_on"):
+            if getattr(keys, key) and isinstance(plugin, Learner):
+                raise option_error(key, f"{plugin.use} is scored by its own head. Remove it.")
+        if keys.texts and plugin.looks_up_ids:
+            raise option_error("texts", f"{plugin.use} reads no text. Remove it.")
+    found = ModelEntry(
+        keys.name or plugin.use,
+        plugin,
+        keys.seeds,
+        keys.layers,
+        {key: getattr(reading, key) for key in changes},
+        place,
+        transforms=keys.transforms,
+        texts=keys.texts,
+        benchmarks=keys.benchmarks,
+        cache=file.cache if keys.cache is None else keys.cache,
+        save=frozenset(file.save if keys.save is None else keys.save),
+        point=point,
+    )
+    return found, keys
 
 
-def _benchmark(entry: Any, place: Place, origin: Origin) -> BenchmarkEntry:
+def _linked(given: Sequence[tuple[ModelEntry, ModelKeys]], origin: Origin) -> list[ModelEntry]:
+    """The entries, with equal plugins shared so that their weights are too, and `fit_on` found."""
+    first: dict[str, Model] = {}
+    entries = []
+    for entry, _ in given:
+        same = first.setdefault(repr(entry.plugin), entry.plugin)
+        entries.append(replace(entry, plugin=same) if same == entry.plugin else entry)
+    bases = {e.name: e for e, (_, keys) in zip(entries, given, strict=True) if not keys.fit_on}
+    linked = []
+    for entry, (_, keys) in zip(entries, given, strict=True):
+        with origin.at(entry.place, f"model {entry.name!r}"):
+            linked.append(_fitted_on(entry, keys.fit_on, bases) if keys.fit_on else entry)
+            if len(entry.seeds) > 1 and not linked[-1].is_random:
+                raise option_error(
+                    "seeds",
+                    "Nothing in this model is random. Remove `seeds`, or give it an `init`.",
+                )
+    return linked
+
+
+def _fitted_on(entry: ModelEntry, name: str, bases: Mapping[str, ModelEntry]) -> ModelEntry:
+    if name not in bases:
+        fault = f"The suite has no model {name!r} with a fit of its own."
+        raise option_error("fit_on", f"{fault} {suggest(name, bases)}")
+    base = bases[name]
+    if isinstance(base.plugin, Learner):
+        raise option_error("fit_on", f"{name!r} is scored by its own head, and has no readout.")
+    for key in ("layers", "transforms"):
+        if getattr(entry, key) and getattr(entry, key) != getattr(base, key):
+            raise option_error(key, f"With `fit_on`, they are those of {name!r}. Remove them here.")
+    if base.is_random and (unpaired := set(entry.seeds) - set(base.seeds)):
+        raise option_error(
+            "seeds", f"Seeds are paired, and {name!r} has no seed {min(unpaired)}. List the same."
+        )
+    return replace(entry, fit_on=base, layers=base.layers, transforms=base.transforms)
+
+
+def _check_against(model: ModelEntry, benchmarks: Sequence[BenchmarkEntry], origin: Origin) -> None:
+    with origin.at((*model.place, "benchmarks"), f"model {model.name!r}"):
+        if model.benchmarks:
+            matching(model.benchmarks, [entry.name for entry in benchmarks], "benchmark")
+    with origin.at((*model.place, "matrix"), f"model {model.name!r}"):
+        for entry in benchmarks if model.point.variables else ():
+            if both := model.point.variables.keys() & entry.point.variables.keys():
+                raise InputError(
+                    f"The benchmark {entry.name!r} sweeps {min(both)!r} too, and scores.csv has "
+                    "one column for it. Rename one of them."
+                )
+
+
+def _benchmark(entry: Any, place: Place, point: Point, origin: Origin) -> BenchmarkEntry:
     parts = [*OVERRIDABLE, *Reading.model_fields]
     shared = [*BenchmarkKeys.model_fields, *parts]
     plugin, rest, subject = _entry(Benchmark, entry, shared, place, origin)  # type: ignore[type-abstract]
@@ -187,7 +230,7 @@ def _benchmark(entry: Any, place: Place, origin: Origin) -> BenchmarkEntry:
         protocol = protocols[name].overridden(changes)
     with origin.at((*place, "metric"), f"{subject}, metric"):
         Metric.model_validate(protocol.metric)
-    return BenchmarkEntry(keys.name or plugin.use, plugin, protocol, place)
+    return BenchmarkEntry(keys.name or plugin.use, plugin, protocol, place, point)
 
 
 def _check_names(entries: Sequence[ModelEntry | BenchmarkEntry], origin: Origin) -> None:

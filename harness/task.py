@@ -28,7 +28,8 @@ if typing.TYPE_CHECKING:
 class RowTransform(typing.Protocol):
     """Turns items by features into rows by features, as resampling and delays do.
 
-    It is part of the cache key, so make it a dataclass or give it a `fingerprint()`.
+    It is part of the cache key, so make it a dataclass or give it a `fingerprint()`. One that
+    resamples may have `retimed(times)`, which gives the same from each document's frames.
     """
 
     def __call__(self, items: np.ndarray, /) -> np.ndarray: ...

@@ -45,7 +45,8 @@ def validate(
     ] = False,
 ) -> None:
     """Check a suite, its data and its models without scoring."""
-    from harness.plan import check_cells, plan_cells
+    from harness.checks import check_cells
+    from harness.plan import plan_cells
     from harness.suite import load_suite
 
     loaded = load_suite(suite)

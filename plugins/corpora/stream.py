@@ -5,8 +5,8 @@ What is known of each word stands in the stimuli's annotations, under names that
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import accumulate, islice
 from typing import Any
 
 from harness.api import Document, InputError, Item, Source, Stimuli
@@ -73,7 +73,7 @@ class Stream:
         [document], kept = self.stimuli.documents, list(positions)
         items = tuple(document.items[i] for i in kept)
         columns = {name: [each[i] for i in kept] for name, each in self.stimuli.annotations.items()}
-        return Stimuli((Document(document.id, document.text, items),), columns)
+        return Stimuli((replace(document, items=items),), columns)
 
 
 def read_stream(corpus: Corpus, limit: int | None) -> Stream:
@@ -95,6 +95,8 @@ def read_stream(corpus: Corpus, limit: int | None) -> Stream:
             raise InputError(f"{corpus.source} has over {MAX_WORDS:,} words. Set `sentences`.")
     if not items:
         raise InputError(f"{corpus.source}: the corpus has no words.")
-    document = Document("corpus", " ".join(s.text for _, s in sentences), tuple(items))
+    texts = [sentence.text for _, sentence in sentences]
+    starts = accumulate((len(text) + 1 for text in texts[:-1]), initial=0)
+    document = Document("corpus", " ".join(texts), tuple(items), tuple(starts))
     columns = {PREFIX + name: each for name, each in word_columns(sentences).items()}
     return Stream(Stimuli((document,), columns), sources)

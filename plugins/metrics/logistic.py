@@ -15,6 +15,8 @@ MAX_LOGITS = 2**29  # Rows times the classes of one target.
 class Classifier(Metric):
     """Reports `accuracy`, and `accuracy_chance`: that of the commonest training class."""
 
+    predicts = True
+
     @abstractmethod
     def predict(
         self, features: np.ndarray, labels: np.ndarray, split: Split, context: Context

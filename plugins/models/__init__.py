@@ -9,6 +9,7 @@ def harness_models() -> dict[str, str]:
         "features": f"{__name__}.features:Features",
         "hf": f"{__name__}.hf:HuggingFace",
         "oasm": f"{__name__}.oasm:Oasm",
+        "precomputed": f"{__name__}.precomputed:Precomputed",
         "random_embedding": f"{__name__}.embeddings:RandomEmbedding",
         "static_embedding": f"{__name__}.embeddings:StaticEmbedding",
         "tuned": f"{__name__}.tuning.tuned:Tuned",

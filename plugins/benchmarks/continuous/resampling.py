@@ -1,6 +1,7 @@
 """From one row per word to one row per scan."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -46,6 +47,10 @@ class Resampling:
                 for index, delay in enumerate(self.delays):
                     out[delay:, index] = scaled[: max(len(out) - delay, 0)]
         return rows.reshape(len(rows), -1)
+
+    def retimed(self, times: Sequence[np.ndarray]) -> "Resampling":
+        """The same scans, from frames at these times in place of the words."""
+        return replace(self, words=tuple(times))
 
     @cached_property
     def _matrices(self) -> list[list[Any]]:

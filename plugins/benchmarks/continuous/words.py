@@ -24,6 +24,8 @@ class Words:
     offsets: np.ndarray
     kept: np.ndarray
     """Which of the file's entries these words are, as a mask."""
+    sentences: np.ndarray | None = None
+    """A label of each entry's sentence, where the file has them."""
 
     @classmethod
     def checked(
@@ -91,7 +93,9 @@ class Words:
             raise InputError(
                 f"{self.path}: a run has 0 of the {len(own)} words. Check their times."
             )
-        return Words(self.path, texts, self.onsets[own], self.offsets[own], self.kept[entries])
+        sentences = None if self.sentences is None else self.sentences[entries]
+        times = self.onsets[own], self.offsets[own]
+        return Words(self.path, texts, *times, self.kept[entries], sentences)
 
     def lowered(self) -> "Words":
         return replace(self, texts=[text.lower() for text in self.texts])
@@ -99,10 +103,15 @@ class Words:
     def document(self, run: str) -> Document:
         parts = [(f"{run}:word{index}", text) for index, text in enumerate(self.texts)]
         times = list(zip(self.onsets.tolist(), self.offsets.tolist(), strict=True))
-        return Document.from_parts(run, parts, times)
+        document = Document.from_parts(run, parts, times)
+        if self.sentences is None:
+            return document
+        labels = self.sentences[self.kept]
+        firsts = np.flatnonzero([True, *(labels[1:] != labels[:-1])])
+        return replace(document, sentences=tuple(document.items[i].start for i in firsts))
 
     def fingerprint(self) -> list[object]:
-        return [self.texts, self.onsets, self.offsets]
+        return [self.texts, self.onsets, self.offsets, self.sentences]
 
 
 def _bare(label: str) -> str:
@@ -133,9 +142,13 @@ def table_words(
     if path.name.lower().endswith("events.tsv"):  # In BIDS, other events have no word.
         skip = [*skip, "n/a"]
 
+    marked = table.find("sentence") not in (None, table.find(text))
+    sentences = np.array(table.texts("sentence")) if marked else None
+
     def words(rows: np.ndarray) -> Words:
         some = [labels[row] for row in rows]
-        return Words.checked(path, some, times[rows], lambda i: table.place(rows[i]), skip)
+        found = Words.checked(path, some, times[rows], lambda i: table.place(rows[i]), skip)
+        return found if sentences is None else replace(found, sentences=sentences[rows])
 
     if table.find("run") is None:
         return {None: words(np.arange(len(table)))}
