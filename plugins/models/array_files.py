@@ -25,7 +25,7 @@ class ArrayFile:
         if not zipfile.is_zipfile(self.path):
             raise InputError(
                 f"{self.path} is neither npz nor HDF5, or is cut short. Save it as "
-                '`numpy.savez(path, id=ids, layer0=values, ...)`.'
+                "`numpy.savez(path, id=ids, layer0=values, ...)`."
             )
         return True
 

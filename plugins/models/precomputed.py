@@ -50,7 +50,9 @@ class Precomputed(Model):
         """One for each row of all the files."""
         parts = []
         for file in self._files:
-            names = [n for n, s in file.shapes.items() if n.lower() in _LABELS[kind] and len(s) == 1]
+            names = [
+                n for n, s in file.shapes.items() if n.lower() in _LABELS[kind] and len(s) == 1
+            ]
             if not names:
                 return None
             parts.append(file.read(names[0]))
@@ -99,15 +101,21 @@ class Precomputed(Model):
         return self._widths[layer]
 
     def times(self, stimuli: Stimuli) -> list[np.ndarray] | None:
-        return [self._clock[rows] for rows in self._frames(stimuli)] if self._key == "time" else None
+        return (
+            [self._clock[rows] for rows in self._frames(stimuli)] if self._key == "time" else None
+        )
 
     def _rows(self, stimuli: Stimuli) -> np.ndarray:
-        return np.concatenate(self._frames(stimuli)) if self._key == "time" else self._items(stimuli)
+        return (
+            np.concatenate(self._frames(stimuli)) if self._key == "time" else self._items(stimuli)
+        )
 
     def _items(self, stimuli: Stimuli) -> np.ndarray:
         ids = _names(self._labels("id"))
         if repeated := [name for name, count in Counter(ids).items() if count > 1]:
-            raise InputError(f"{self._where} repeats ids: {listing(repeated)}. Keep one row of each.")
+            raise InputError(
+                f"{self._where} repeats ids: {listing(repeated)}. Keep one row of each."
+            )
         row_of = {name: row for row, name in enumerate(ids)}
         if missing := [item for item in stimuli.ids if item not in row_of]:
             raise InputError(
@@ -115,16 +123,16 @@ class Precomputed(Model):
                 f"{listing(missing, 6)}. Its own ids are {listing(ids, 3)}. Take the ids from "
                 "`harness stimuli`, or limit the entry's `benchmarks`."
             )
-        return np.array([row_of[item] for item in stimuli.ids])
-
-    def notes(self, stimuli: Stimuli) -> list[str]:
-        """Ids such as row numbers outlive an edit to the data, so texts are compared too."""
-        if self._key == "time" or (texts := self._labels("text")) is None:
-            return []
-        pairs = zip(stimuli.ids, stimuli.texts, texts[self._items(stimuli)], strict=True)
-        other = [item for item, ours, theirs in pairs if ours.split() != str(theirs).split()]
-        note = f"The arrays are of other text for {len(other):,} items: {listing(other, 4)}."
-        return [note] if other else []
+        rows = np.array([row_of[item] for item in stimuli.ids])
+        if (texts := self._labels("text")) is not None:  # Row numbers outlive an edit to a table.
+            for item, ours, theirs in zip(stimuli.ids, stimuli.texts, texts[rows], strict=True):
+                if ours.split() != str(theirs).split():
+                    raise InputError(
+                        f"{self._where} has the text {str(theirs)!r} for the id {item!r}, but the "
+                        f"benchmark has {ours!r}. Compute it again; or, if that is meant, leave "
+                        "out the array `text`."
+                    )
+        return rows
 
     @cached_property
     def _clock(self) -> np.ndarray:
@@ -146,9 +154,8 @@ class Precomputed(Model):
         for name in wanted:
             rows = np.flatnonzero(owners == name)
             if len(rows) == 0:
-                raise InputError(
-                    f"{self._where} has no frames of {name!r}, only of {listing(np.unique(owners))}."
-                )
+                known = listing(np.unique(owners))
+                raise InputError(f"{self._where} has no frames of {name!r}, only of {known}.")
             found.append(rows := rows[np.argsort(self._clock[rows], kind="stable")])
             if len(twice := self._clock[rows[1:]][np.diff(self._clock[rows]) == 0]):
                 raise InputError(

@@ -23,11 +23,11 @@ class Localize(Selection):
     lists of non-words and the default reading, this is Brain-Score's language localiser.
     """
 
-    citation = """@inproceedings{alkhamissi2025language,
+    citation = """@misc{alkhamissi2024language,
       title={The {LLM} Language Network: A Neuroscientific Approach for Identifying Causally
         Task-Relevant Units},
       author={AlKhamissi, Badr and Tuckute, Greta and Bosselut, Antoine and Schrimpf, Martin},
-      booktitle={NAACL}, year={2025}}"""
+      year={2024}, eprint={2411.02280}, archivePrefix={arXiv}}"""
 
     positive: Path | tuple[str, ...]
     """The preferred texts, such as sentences: a list, or a file with one on each line."""

@@ -29,7 +29,8 @@ def counted(amount: float, among: int | None, use: str) -> int | None:
 
 def by_layer(positions: np.ndarray, widths: Mapping[str, int]) -> dict[str, np.ndarray]:
     """Positions among all layers' units laid end to end, as positions within each layer."""
-    found, start = {}, 0
+    found: dict[str, np.ndarray] = {}
+    start = 0
     for layer, width in widths.items():
         own = np.sort(positions[(positions >= start) & (positions < start + width)])
         found |= {layer: own - start} if len(own) else {}
@@ -70,7 +71,9 @@ class RandomUnits(Selection):
         def draw(name: str, widths: Mapping[str, int]) -> dict[str, np.ndarray]:
             random = np.random.default_rng(int(digest(units.seed, name), 16))
             among = sum(widths.values())
-            return by_layer(random.permutation(among)[: counted(self.units, among, self.use)], widths)
+            return by_layer(
+                random.permutation(among)[: counted(self.units, among, self.use)], widths
+            )
 
         if self.across_layers:
             return {"random": draw("", units.widths)}
