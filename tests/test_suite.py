@@ -72,7 +72,7 @@ BOMB = "a: &a [x, x]\n" + "".join(
         ),
         (
             {"model": "{use: hf, checkpoint: a, init: {use: gaussian, std: -1}}"},
-            "init.std: Input should be greater than 0 (got -1).",
+            "init.std: Input should be greater than or equal to 0 (got -1).",
         ),
         ({"model": "{use: hf, checkpoint: a, init: untraned}"}, "Did you mean 'untrained'?"),
         (
