@@ -8,6 +8,7 @@ models:
     head_epochs: 10
     full_epochs: 0
     head_learning_rate: 1e-3
+    precision: bfloat16  # Use float32 on a CPU without bfloat16 instructions, where it is faster.
   - {<<: *vanilla, name: frozen, head_epochs: 15}
   - {<<: *vanilla, name: fine-tuned, full_epochs: 5, export: encoders}
   - <<: *vanilla
