@@ -26,6 +26,7 @@ class Stacked:
         self.values = {metric: scores.values(metric) for metric in scores.metrics}
         self.weights = {metric: scores.weights(metric) for metric in scores.metrics}
         self.inner = scores.inner()
+        self.lower_is_better = scores.folds[0][0].lower_is_better
         self.ids = np.asarray(self.task.targets.ids, dtype=str)
 
 
@@ -45,8 +46,9 @@ def choose_layers(parts: Sequence[Part], metric: str, how: Aggregation) -> list[
     """For each part, the layer that the headline takes on each fold."""
     values = [part.source.values[metric][:, :, part.columns] for part in parts]
     choice = parts[0].source.task.protocol.layer_choice
+    best_of = np.argmin if parts[0].source.lower_is_better else np.argmax
     if choice == "test" or len(values[0]) == 1:
-        best = aggregate(parts, values, metric, how).argmax()
+        best = best_of(aggregate(parts, values, metric, how))
         return [np.full(v.shape[1], best) for v in values]
     chosen = []
     for part, outer in zip(parts, values, strict=True):
@@ -57,7 +59,7 @@ def choose_layers(parts: Sequence[Part], metric: str, how: Aggregation) -> list[
             evidence = by_fold.sum(axis=1, keepdims=True) - by_fold
         else:
             raise ValueError("One fold leaves no other to choose a layer on. Set `layer_choice`.")
-        chosen.append(evidence.argmax(axis=0))
+        chosen.append(best_of(evidence, axis=0))
     return chosen
 
 

@@ -217,7 +217,7 @@ class FoldScores:
     """What a metric found for one layer on one fold."""
 
     values: Mapping[str, np.ndarray]
-    """A score per target under each name. The first is the headline, and higher is better."""
+    """A score per target under each name. The first is the headline."""
     weights: Mapping[str, np.ndarray] = field(default_factory=dict)
     """For scores that pool over folds: this fold's weight per target, the same at every layer."""
     inner: np.ndarray | None = None
@@ -229,6 +229,8 @@ class FoldScores:
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """Kept with the record, with columns added for the task, layer and fold."""
     notes: Sequence[str] = ()
+    lower_is_better: bool = False
+    """Whether the headline, and `inner`, is a loss. Layers, ranks and gains then follow that."""
 
 
 class Metric(Plugin):

@@ -130,6 +130,7 @@ class TargetDetail(_Stored):
     """The one subject or region that the target covers, if it is not all of them."""
     pooled: bool = False
     """Whether every column counts equally, rather than every subject."""
+    lower_is_better: bool = False
 
 
 class Record(CellInfo):

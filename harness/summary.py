@@ -60,6 +60,7 @@ class _Target:
             subject=self._covers.get("subject"),
             region=self._covers.get("region"),
             pooled=self.how.subjects == "pooled",
+            lower_is_better=self.parts[0].source.lower_is_better,
         )
 
     def rows(self, detail: TargetDetail, arrays: Mapping[str, np.ndarray]) -> Iterator[ScoreRow]:

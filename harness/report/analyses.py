@@ -35,7 +35,7 @@ def analyses(results: Results, benchmark: str) -> Iterator[Picture]:
         caption = "The headline for each region and subject, with 95% intervals."
         yield Picture("parts", caption, _by_part(results, benchmark))
     if ((gain["target"] == "all") & (gain["layer"] != "best")).any():
-        caption = "Trained minus the mean of the untrained seeds, with 95% intervals."
+        caption = "How much training improves on the untrained seeds' mean, with 95% intervals."
         yield Picture("gain", caption, _gain(results, benchmark, gain))
     if len(tracking):
         caption = (
@@ -163,7 +163,7 @@ def _gain(results: Results, benchmark: str, gain: pd.DataFrame) -> Figure:
         curve = rows[(rows["target"] == "all") & (rows["layer"] != "best")]
         numbered = curve["layer"].str.isdecimal().all()
         x = curve["layer"].astype(int) if numbered else np.arange(len(curve))
-        [handles[f"{trained} − {untrained}"]] = axes.plot(x, curve["gain"], **style)
+        [handles[f"{trained} over {untrained}"]] = axes.plot(x, curve["gain"], **style)
         axes.fill_between(
             x, curve["ci_low"], curve["ci_high"], color=style["color"], alpha=0.13, linewidth=0
         )

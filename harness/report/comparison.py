@@ -128,12 +128,15 @@ def _row(
     difference = found[0] - found[1]
     row = {"metric": metric, "score_a": found[0].score, "score_b": found[1].score}
     row |= {"difference": difference.score}
+    headline = sides[0][0].record.targets[target]
+    loss = headline.lower_is_better and metric == headline.metric
+    direction = "Lower is better, so a negative difference favours A. " * loss
     if difference.evidence is None:
-        return row | {"note": f"{metric} is not kept by group, so it cannot be tested."}
+        return row | {"note": f"{direction}{metric} is not kept by group, so it cannot be tested."}
     count = difference.evidence.weights.shape[UNITS[unit]]
     row |= dict(zip(("ci_low", "ci_high"), difference.interval, strict=True), units=count)
     if count < 2:
-        return row | {"note": f"A test needs at least two {unit}."}
+        return row | {"note": f"{direction}A test needs at least two {unit}."}
     tasks = sides[0][0].record.benchmark.tasks
     cautions = {
         f"With {count} {unit}, p cannot fall below {2 ** (1 - count):.2g}.": 2 ** (1 - count)
@@ -144,5 +147,5 @@ def _row(
         "The scores are medians; the interval and test concern means.": "median"
         in tasks[0].protocol["aggregation"].values(),
     }
-    note = " ".join(text for text, holds in cautions.items() if holds)
+    note = (direction + " ".join(text for text, holds in cautions.items() if holds)).strip()
     return row | {"p": float(permutation_p(difference.evidence, unit)), "note": note}

@@ -11,9 +11,14 @@ def markdown_page(name: str, sections: Sequence[Section], figures: Sequence[Show
     lines = [f"# {markdown(name)}\n", f"{LEGEND} `index.html` has every figure.\n"]
     for section in sections:
         lines += _markdown_section(section)
-        for figure in (f for f in figures if f.benchmark == section.benchmark and not f.model):
-            lines.append(f"![]({figure.stem}.png)\n\n{markdown(figure.caption)}\n")
+        lines += (_picture(f) for f in figures if f.benchmark == section.benchmark and not f.model)
+    if across := [_picture(figure) for figure in figures if figure.spans]:
+        lines += ["## Across benchmarks\n", *across]
     return "\n".join(lines)
+
+
+def _picture(figure: Shown) -> str:
+    return f"![]({figure.stem}.png)\n\n{markdown(figure.caption)}\n"
 
 
 def _markdown_section(section: Section) -> Iterator[str]:

@@ -11,18 +11,22 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from harness.records import TargetDetail
 from harness.report.leaderboard import flags
 from harness.report.results import Results
+from harness.report.sweeps import is_number
 
 MAX_PANELS = 60
 # Okabe and Ito's colours, which stay distinct under colour blindness, without the yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "os^Dv"
+_RAMPS = ("viridis", "copper", "plasma")
 _STYLE = {
     "text.parse_math": False,
     "axes.spines.top": False,
@@ -59,14 +63,32 @@ def encoded(figure: Figure, suffix: str = "png") -> bytes:
 
 
 def model_style(results: Results, model: str) -> dict[str, Any]:
-    """A model looks the same in every figure."""
-    turn, index = divmod(results.models.index(model), len(COLOURS))
+    """A model looks the same in every figure. Along one long sweep, colours run dark to light."""
+    sweeps = [sweep for sweep in results.sweeps if sweep.kind == "model"]
+    for sweep, ramp in zip(sweeps, _RAMPS, strict=False):
+        if model in sweep.entries and len(sweep.varied) == 1:
+            [variable] = sweep.varied
+            settings, own = sweep.settings(variable), sweep.entries[model].get(variable)
+            if own in settings and sum(map(is_number, settings)) > 3:
+                shade = 0.05 + 0.83 * settings.index(own) / (len(settings) - 1)
+                return {"color": colormaps[ramp](shade), "marker": ".", "markersize": 5}
+    return numbered_style(results.models.index(model))
+
+
+def numbered_style(number: int) -> dict[str, Any]:
+    turn, index = divmod(number, len(COLOURS))
     return {"color": COLOURS[index], "marker": _MARKERS[turn % len(_MARKERS)], "markersize": 3.5}
 
 
-def title(results: Results, benchmark: str) -> str:
-    warnings = flags(results.info(benchmark))
-    return textwrap.fill(benchmark + (f" ({'; '.join(warnings)})" if warnings else ""), 80)
+def title(results: Results, *benchmarks: str, name: str = "") -> str:
+    """The name, by default the first benchmark's, with what a reader must know of them all."""
+    warnings = dict.fromkeys(flag for each in benchmarks for flag in flags(results.info(each)))
+    remark = f" ({'; '.join(warnings)})" if warnings else ""
+    return textwrap.fill((name or benchmarks[0]) + remark, 70)
+
+
+def metric_label(detail: TargetDetail) -> str:
+    return detail.metric + " (lower is better)" * detail.lower_is_better
 
 
 def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
@@ -95,7 +117,7 @@ def layer_figure(results: Results, benchmark: str) -> Figure | None:
         axes = figure.add_subplot(down, across, index + 1)
         rows = scores[(scores["target"] == target) & (scores["metric"] == metric)]
         handles |= draw_layers(axes, results, rows)
-        axes.set_ylabel(metric)
+        axes.set_ylabel(metric + " (lower is better)" * results.lower_is_better(benchmark))
         if target != "all":
             axes.set_title(target, fontsize=9)
     figure.suptitle(title(results, benchmark))

@@ -25,6 +25,11 @@ COLUMNS = [
 ]
 # A metric named as the headline plus one of these is its baseline, the same for every model.
 BASELINES = {"_controls": "Controls alone", "_chance": "Chance"}
+_ENTRY_FLAGS = {
+    "texts": "stimuli replaced",
+    "transforms": "activations transformed",
+    "fit_on": "readout fitted on another entry",
+}
 
 
 def flags(info: BenchmarkInfo | None) -> list[str]:
@@ -57,7 +62,9 @@ def rank(results: Results) -> pd.DataFrame:
 def _ranking(results: Results, benchmark: str, target: str, metric: str) -> list[dict[str, Any]]:
     seeds = {model: results.select(model=model, benchmark=benchmark) for model in results.models}
     found = {model: estimate(cells, target, "best", metric) for model, cells in seeds.items()}
-    scored = dict(sorted(((m, e) for m, e in found.items() if e), key=lambda pair: -pair[1].score))
+    sign = -1 if results.lower_is_better(benchmark) else 1
+    scored = {model: each for model, each in found.items() if each}
+    scored = dict(sorted(scored.items(), key=lambda pair: -sign * pair[1].score))
     apart = distinct_pairs(scored)
     checks = [cell for cell in results.references if cell.benchmark == benchmark]
     leak = estimate(checks, target, "best", metric)
@@ -74,7 +81,7 @@ def _ranking(results: Results, benchmark: str, target: str, metric: str) -> list
         }
         if model in scored:
             others = [other for other in scored if frozenset((model, other)) in apart]
-            better = sum(scored[other].score > scored[model].score for other in others)
+            better = sum(sign * (scored[other].score - scored[model].score) > 0 for other in others)
             row |= _scores(cells, target, metric) | {
                 "status": "ok",
                 "rank": better + 1,
@@ -83,6 +90,8 @@ def _ranking(results: Results, benchmark: str, target: str, metric: str) -> list
             }
             if reading := cells[0].record.model.reading:
                 own_flags.append(f"reading changed: {', '.join(reading)}")
+            entry = cells[0].record.model.entry
+            own_flags += [flag for key, flag in _ENTRY_FLAGS.items() if key in entry]
         else:  # One seed without a result leaves the model without a score.
             faults = [cell.status for cell in cells if cell.status != "ok"] or ["missing"]
             row["status"] = "failed" if "failed" in faults else faults[0]

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from harness.records import Record, TaskInfo
+from harness.records import ModelInfo, Record, TaskInfo
 from harness.report.sections import control_names
 from harness.targets import LEFT_OUT
 
@@ -151,7 +151,24 @@ def model_methods(record: Record, seeds: Iterable[int]) -> str:
     drawn = (
         f" It was drawn with the seeds {', '.join(map(str, listed))}." if len(listed) > 1 else ""
     )
-    return f"{text}.{drawn}"
+    return " ".join([f"{text}.{drawn}", *entry_sentences(model)])
+
+
+def entry_sentences(model: ModelInfo) -> Iterator[str]:
+    """What stood between the benchmark's stimuli, the model and the readout."""
+    if texts := model.entry.get("texts"):
+        which = "some" if texts.get("missing") == "keep" else "the"
+        yield (
+            f"In place of {which} stimuli it read the texts of {texts['path']} (column "
+            f"{texts['text']}); the responses and folds were unchanged."
+        )
+    if transforms := model.entry.get("transforms"):
+        yield f"Its activations went through {', then '.join(map(_setting, transforms))}."
+    if source := model.entry.get("fit_on"):
+        yield (
+            f"In each fold the readout was fitted on the activations of {source}, and tested on "
+            "this entry's."
+        )
 
 
 def bibtex(records: Iterable[Record]) -> str:

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import islice
@@ -59,15 +60,20 @@ def _significance(results: Results) -> pd.DataFrame:
 
 def _draw(results: Results, files: dict[str, bytes]) -> Iterator[Shown]:
     """Put each figure's files into `files`."""
-    from harness.report import analyses, figures
+    from harness.report import analyses, figures, sweep_figures
     from harness.report.pictures import pictures, written
 
     with figures.styled():
         for name in results.benchmarks:
-            for source in (pictures, analyses.analyses):
+            for source in (sweep_figures.model_sweeps, pictures, analyses.analyses):
                 for picture in source(results, name):
                     stem = f"figures/{slug(name)}.{slug(picture.name)}"
                     yield written(picture, stem, name, files)
+        for sweep in (sweep for sweep in results.sweeps if sweep.kind == "benchmark"):
+            for picture in sweep_figures.benchmark_sweep(results, sweep):
+                stem = f"figures/{slug(sweep.name)}.{slug(picture.name)}"
+                shown = written(picture, stem, None, files)
+                yield replace(shown, spans=tuple(sweep.entries))
         for name in results.models:
             if (overview := analyses.model_overview(results, name)) is not None:
                 yield written(overview, f"figures/model.{slug(name)}.overview", None, files)

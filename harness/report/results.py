@@ -26,6 +26,8 @@ from harness.records import (
     StoredRecord,
     read_record,
 )
+from harness.report.leaderboard import COLUMNS, rank
+from harness.report.sweeps import Sweep, find_sweeps, with_variables
 from harness.statistics import GroupScores
 
 if TYPE_CHECKING:
@@ -119,14 +121,19 @@ class Results:
             for row in cell.record.scores
         ]
         frame = pd.DataFrame(rows, columns=SCORE_COLUMNS)
-        return frame.astype(dict.fromkeys(SCORE_COLUMNS[6:], float))
+        return self._with_variables(frame.astype(dict.fromkeys(SCORE_COLUMNS[6:], float)))
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
         """The rows of `leaderboard.csv`."""
-        from harness.report.leaderboard import rank
+        return self._with_variables(rank(self))
 
-        return rank(self)
+    @cached_property
+    def sweeps(self) -> list[Sweep]:
+        return find_sweeps(self.cells)
+
+    def _with_variables(self, table: pd.DataFrame) -> pd.DataFrame:
+        return with_variables(table, self.sweeps, {*SCORE_COLUMNS, *COLUMNS})
 
     @cached_property
     def fold_scores(self) -> pd.DataFrame:
@@ -194,6 +201,12 @@ class Results:
         targets = next((cell.record.targets for cell in cells if cell.status == "ok"), {})
         names = ["all"] if "all" in targets else targets
         return {name: targets[name].metric for name in names} or {"all": ""}
+
+    def lower_is_better(self, benchmark: str) -> bool:
+        """Whether the benchmark's headline is a loss, such as bits per byte."""
+        cells = self.select(benchmark=benchmark)
+        targets = next((cell.record.targets for cell in cells if cell.status == "ok"), {})
+        return any(detail.lower_is_better for detail in targets.values())
 
     def info(self, benchmark: str) -> BenchmarkInfo | None:
         cells = self.select(benchmark=benchmark)

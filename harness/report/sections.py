@@ -66,6 +66,7 @@ def sections(results: Results) -> Iterator[Section]:
             summary = f"protocol {info.protocol}"
             if any(board["layer"]):
                 summary += f", {LAYER_CHOICES[info.tasks[0].protocol['layer_choice']]}"
+            summary += "; lower is better" * results.lower_is_better(benchmark)
         levels = list(_levels(results, benchmark, board)) if single else []
         yield Section(
             benchmark, summary, flags(info), header, rows, levels, _notes(results, benchmark)

@@ -27,6 +27,8 @@ class Shown:
     size: tuple[int, int]
     benchmark: str | None = None
     model: str | None = None
+    spans: Sequence[str] = ()
+    """For a figure of several benchmarks: their names. It stands on the first page too."""
 
 
 def slug(name: str) -> str:
@@ -64,7 +66,10 @@ def render_site(
     def page(template: str, root: str = "../", **values: Any) -> str:
         return environment.get_template(template).render(root=root, **values)
 
-    tables = {s.benchmark: _table(board[board["benchmark"] == s.benchmark]) for s in sections}
+    tables = {
+        name: _table(board[board["benchmark"] == name], rising=results.lower_is_better(name))
+        for name in results.benchmarks
+    }
     pages = {
         "index.html": page(
             "index.html",
@@ -84,7 +89,7 @@ def render_site(
             section=section,
             compared=[each for each in compared if each.benchmark == name],
             table=tables[name],
-            figures=[figure for figure in figures if figure.benchmark == name],
+            figures=[figure for figure in figures if name in (figure.benchmark, *figure.spans)],
             methods=[methods.benchmark_methods(record) for record in records[:1]],
             bibtex=methods.bibtex(records),
             info=results.info(name),
@@ -108,6 +113,8 @@ def render_site(
             cells=cells,
             facts=_facts(
                 {"plugin": f"{r.model.use}, version {r.model.version}", **r.model.options}
+                | r.model.entry
+                | {"sweep": r.model.sweep, "variables": r.model.variables}
                 | r.provenance
                 | r.packages
                 for r in records[:1]
@@ -120,8 +127,8 @@ def _records(results: Results, **which: str) -> list[Record]:
     return [cell.record for cell in results.select(**which) if cell.status == "ok"]
 
 
-def _table(board: Any, names: str = "model") -> dict[str, Any]:
-    """A ranking, with what the page adds to each row: its link, tie and bar."""
+def _table(board: Any, names: str = "model", rising: bool = False) -> dict[str, Any]:
+    """A ranking, with each row's link, tie and bar. With `rising`, the lowest score is best."""
     header, values = ranking(board, names)
     ends = board[["score", "ci_low", "ci_high", "ceiling", "baseline", "leak_check"]]
     rows = []
@@ -141,6 +148,7 @@ def _table(board: Any, names: str = "model") -> dict[str, Any]:
         "header": header,
         "rows": rows,
         "names": names,
+        "rising": rising,
         "targets": list(board["target"].unique()) if names == "model" else [],
     }
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from harness.records import Record
 from harness.report.comparison import estimate
 from harness.report.results import Results
 
@@ -18,20 +20,36 @@ MIN_POINTS = 4
 
 
 def training_pairs(results: Results, benchmark: str) -> Iterator[tuple[str, str]]:
-    """Trained and untrained entries of one `family` (says their provenance) and one reading."""
+    """Trained and untrained entries of one `family` (says their provenance), treated alike.
+
+    Entries with `fit_on` are a pair only if those that they are fitted on are.
+    """
     records = {
         model: results.select(model=model, benchmark=benchmark)[0].record
         for model in results.complete(benchmark)
     }
-    for (a, first), (b, second) in product(records.items(), repeat=2):
-        kin = [(r.provenance.get("family"), r.model.reading) for r in (first, second)]
-        trained = [r.provenance.get("trained") for r in (first, second)]
-        if trained == [True, False] and kin[0] == kin[1]:
-            yield a, b
+
+    def paired(a: str, b: str) -> bool:
+        if a not in records or b not in records:
+            return False
+        both = records[a], records[b]
+        sources = [record.model.entry.get("fit_on", "") for record in both]
+        return (
+            [record.provenance.get("trained") for record in both] == [True, False]
+            and _treatment(both[0]) == _treatment(both[1])
+            and (not any(sources) or paired(*sources))
+        )
+
+    return (pair for pair in product(records, records) if paired(*pair))
+
+
+def _treatment(record: Record) -> tuple[Any, ...]:
+    entry = {key: value for key, value in record.model.entry.items() if key != "fit_on"}
+    return record.provenance.get("family"), record.model.reading, entry
 
 
 def training_gain(results: Results) -> pd.DataFrame:
-    """Trained minus the mean of the untrained seeds, for every target and layer."""
+    """How much better trained is than the mean of the untrained seeds, by target and layer."""
     rows = []
     for benchmark in results.benchmarks:
         for pair in training_pairs(results, benchmark):
@@ -41,7 +59,8 @@ def training_gain(results: Results) -> pd.DataFrame:
                 for layer in detail.scores:
                     a, b = (estimate(seeds, target, layer, detail.metric) for seeds in sides)
                     if a and b and (same_layers or layer != "best"):
-                        gain, labels = a - b, (benchmark, *pair, target, layer, detail.metric)
+                        gain = b - a if detail.lower_is_better else a - b
+                        labels = benchmark, *pair, target, layer, detail.metric
                         rows.append(
                             (*labels, a.score, b.score, len(sides[1]), gain.score, *gain.interval)
                         )

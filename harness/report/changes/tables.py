@@ -187,6 +187,7 @@ def benchmarks_of(results: Results, pair: Pair) -> list[str]:
         name
         for name in results.benchmarks
         if "all" in results.headline(name)
+        and not results.lower_is_better(name)
         and all(
             any(c.status != "not_applicable" for c in results.select(model=model, benchmark=name))
             for model in (pair.a, pair.b)
@@ -210,7 +211,12 @@ def find_changes(results: Results, pair: Pair, benchmark: str) -> Changes:
             f"{pair.b} {theirs}. Give both the same."
         )
     pair.check_parcels(parcels_of(sides[0][0]))
-    metric = pair.metric or next(iter(results.headline(benchmark).values()))
+    headline = next(iter(results.headline(benchmark).values()))
+    if (metric := pair.metric or headline) == headline and results.lower_is_better(benchmark):
+        raise InputError(
+            f"The comparison by voxel takes a score for which higher is better, not {metric}. "
+            "Name another `metric`, or use `harness compare` without --out."
+        )
     return Changes(results, pair, benchmark, metric, sides, gather(sides, pair, metric))
 
 

@@ -13,7 +13,7 @@ function filter() {
   }
 }
 
-// Scores start from the highest, ranks and names from the first. Rows with no value stay last.
+// Scores start from the best, ranks and names from the first. Rows with no value stay last.
 function sort(heading) {
   const body = heading.closest("table").tBodies[0];
   const rows = [...body.rows];
@@ -21,7 +21,8 @@ function sort(heading) {
   const numeric = rows.some((row) => "order" in cell(row).dataset);
   const key = (row) => (numeric ? cell(row).dataset.order : cell(row).textContent.trim()) || null;
   const previous = heading.getAttribute("aria-sort");
-  const rising = previous ? previous === "descending" : !numeric || heading.textContent === "Rank";
+  const lowFirst = heading.textContent === "Rank" || "rising" in heading.closest("table").dataset;
+  const rising = previous ? previous === "descending" : !numeric || lowFirst;
   rows.sort((first, second) => {
     const [a, b] = [key(first), key(second)];
     if (a === null || b === null) return (a === null) - (b === null);
