@@ -1,0 +1,40 @@
+"""Checks of a model that trains inside a fold."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from harness.contracts import Context, FitRequest, Learner
+from harness.errors import InputError
+from harness.task import Task
+from harness.testing.rules import Trial, empty_cache, read_only
+from harness.testing.samples import rewritten, target_values, with_other_answers, with_values
+
+
+def check_learner(trial: Trial[Learner], task: Task) -> None:
+    model, split = trial.plugin, task.splits[0]
+    if not model.applies(task):
+        raise InputError(f"{model.use} does not apply to this task. Give the check another `task`.")
+
+    def fit(task: Task = task, model: Learner = model, seed: int = 0) -> np.ndarray:
+        task = with_values(task, read_only(target_values(task)))
+        request = FitRequest(task, task.splits[0], [task], "check")
+        with empty_cache():
+            model.check_fit(request)
+            predictions = model.fit(request, Context(seed=seed)).predictions
+        return trial.array(predictions, (len(split.test), len(task.targets)), "`predictions`")
+
+    predictions = trial.repeated(fit)
+    trial.seeded(model.is_random(), "`is_random()`", predictions, fit(seed=1))
+    for other, change in trial.rebatched():
+        trial.same(predictions, fit(model=other), "batching", change)
+    changed = fit(with_other_answers(task, split))
+    trial.same(predictions, changed, "test-rows", "with the targets of the test rows")
+
+    held = set(task.folds[0].test)
+    documents = [{item.id for item in each.items} for each in task.stimuli.documents]
+    if edited := next((ids for ids in documents if ids < held), None):
+        changed = fit(replace(task, stimuli=rewritten(task.stimuli, lambda id: id in edited)))
+        rest = [row not in edited for row in task.folds[0].test]
+        change = "with the text of another held-out document"
+        trial.same(predictions[rest], changed[rest], "test-rows", change)
