@@ -6,6 +6,7 @@ from harness import hookimpl
 @hookimpl
 def harness_models() -> dict[str, str]:
     return {
+        "brainscore": f"{__name__}.brainscore:BrainScoreSubject",
         "features": f"{__name__}.features:Features",
         "hf": f"{__name__}.hf:HuggingFace",
         "oasm": f"{__name__}.oasm:Oasm",
