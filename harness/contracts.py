@@ -195,6 +195,9 @@ class Feature(Plugin):
     """A value per item: a probe's target, a predictor and a control alike."""
 
     kind = "feature"
+    exact: ClassVar[bool] = True
+    """Whether every machine gives the same values. Turn it off for those of a neural network: a
+    control is then known by its options and code, and results from two machines still merge."""
 
     @abstractmethod
     def values(self, stimuli: Stimuli) -> np.ndarray:

@@ -109,6 +109,8 @@ class Controls:
         def content(control: Control) -> Any:
             if isinstance(control, Instance):
                 return control.key(self.task)
+            if not control.exact:
+                return control
             return self._columns[id(control)].astype(np.float32)
 
         return [[name, [*map(content, step)]] for name, step in self.steps.items()]
@@ -125,6 +127,7 @@ class Controls:
         return [control for control in self._all if isinstance(control, Instance)]
 
     def check(self) -> None:
+        _ = self._columns
         for control in self.models:
             for each in extractions(control, self.task):
                 each.entry.plugin.check(each.request)

@@ -13,6 +13,7 @@ def harness_benchmarks() -> dict[str, str]:
         "futrell2018": f"{__name__}.futrell2018:Futrell2018",
         "lebel2023": f"{__name__}.lebel2023:LeBel2023",
         "pereira2018": f"{__name__}.pereira2018:Pereira2018",
+        "perplexity": f"{__name__}.perplexity:Perplexity",
         "probe": f"{__name__}.probe:Probe",
         "selectivity": f"{__name__}.selectivity:Selectivity",
         "simulated": f"{__name__}.simulated:Simulated",

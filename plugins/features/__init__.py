@@ -16,6 +16,7 @@ def harness_features() -> dict[str, str]:
         "pos51": f"{__name__}.labels:Pos51",
         "pos7": f"{__name__}.labels:Pos7",
         "position": f"{__name__}.surface:Position",
+        "surprisal": f"{__name__}.surprisal:Surprisal",
         "tree_depth": f"{__name__}.labels:TreeDepth",
         "trigram": f"{__name__}.ngrams:Trigram",
         "unigram": f"{__name__}.ngrams:Unigram",

@@ -6,6 +6,7 @@ from harness import hookimpl
 @hookimpl
 def harness_metrics() -> dict[str, str]:
     return {
+        "bits_per_byte": f"{__name__}.bits:BitsPerByte",
         "cka": f"{__name__}.similarity:Cka",
         "logistic": f"{__name__}.logistic:Logistic",
         "ols": f"{__name__}.linear:Ols",

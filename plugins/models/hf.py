@@ -15,6 +15,7 @@ from pydantic import Field, PositiveInt, field_validator, model_validator
 from harness.api import (
     Context,
     Init,
+    InputError,
     Model,
     Pass,
     Request,
@@ -92,7 +93,7 @@ class HuggingFace(Pretrained):
 
     Layer 0 is the embedding output, and layer k the output of block k. `layers` also takes module
     paths, such as `h.*.mlp`. A causal model gives surprisal too: the sum over an item's tokens, in
-    bits.
+    bits, which `layers` takes as `surprisal`.
     """
 
     uses_annotations = False
@@ -146,7 +147,12 @@ class HuggingFace(Pretrained):
         return [str(layer) for layer in range(self._architecture.depth + 1)]
 
     def select_layers(self, wanted: Sequence[str]) -> Sequence[str]:
-        return self._architecture.select_layers(wanted)
+        layers = [name for name in wanted if name != SURPRISAL]
+        if len(layers) == len(wanted):
+            return self._architecture.select_layers(layers)
+        if SURPRISAL not in self.outputs():
+            raise InputError("Only a causal language model gives `surprisal`. Remove that layer.")
+        return [*self._architecture.select_layers(layers), SURPRISAL]
 
     def layer_width(self, layer: str) -> int | None:
         return 1 if layer == SURPRISAL else self._architecture.width(layer)
@@ -164,7 +170,8 @@ class HuggingFace(Pretrained):
         reading = request.reading
         if SURPRISAL in request.layers:  # Every token of an item counts, and no end token does.
             special = "none" if reading.special_tokens == "none" else "start"
-            reading = reading.model_copy(update={"pooling": "sum", "special_tokens": special})
+            whole = {"pooling": "sum", "item_tokens": None, "special_tokens": special}
+            reading = reading.model_copy(update=whole)
         return compile_passes(request.stimuli, reading, self._architecture.tokenizer)
 
     def check(self, request: Request) -> int:

@@ -1,0 +1,32 @@
+"""A language model's loss, per unit of text rather than per token."""
+
+import numpy as np
+
+from harness.api import Context, FoldScores, InputError, Metric, Split, Task
+
+
+class BitsPerByte(Metric):
+    """Total surprisal over the total bytes of the text, and over its words. Nothing is fitted."""
+
+    def check(self, task: Task) -> None:
+        if task.output != "surprisal" or list(task.targets.ids) != ["bytes"]:
+            raise InputError("bits_per_byte is the metric of the `perplexity` benchmark alone.")
+
+    def score(self, features: np.ndarray, task: Task, split: Split, context: Context) -> FoldScores:
+        bits = features[split.test].astype(float)
+        words = np.array([[len(text.split())] for text in task.stimuli.texts])
+        sizes = {"bits_per_byte": task.targets.values, "bits_per_word": words}
+        rows = {name: _ratio_terms(bits, size[split.test]) for name, size in sizes.items()}
+        return FoldScores(
+            values={name: terms.mean(axis=0) for name, terms in rows.items()},
+            weights={name: size[split.test].sum(axis=0) for name, size in sizes.items()},
+            rows=rows,
+            lower_is_better=True,
+        )
+
+
+def _ratio_terms(bits: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Terms whose mean is sum(bits) / sum(sizes), and whose spread is that ratio's (the delta
+    method): a sentence counts by how far it is from the common rate, not by being long."""
+    ratio = bits.sum() / sizes.sum()
+    return ratio + (bits - ratio * sizes) / sizes.mean()
