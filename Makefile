@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint install
+.PHONY: demo test test-slow lint reference install
 
 demo: install
 	$(BIN)/harness run demo
@@ -17,6 +17,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python -m harness.reference | diff docs/reference.md - || { echo "Run: make reference"; exit 1; }
+
+reference: install
+	$(BIN)/python -m harness.reference >docs/reference.md
 
 install: .venv/installed
 

@@ -16,6 +16,7 @@ from harness.contracts import (
     Network,
     Request,
 )
+from harness.datasets import Dataset
 from harness.downloads import Download, Source
 from harness.errors import InputError, listing, suggest
 from harness.folds import Fold, FoldPlan, Split
@@ -33,13 +34,14 @@ from harness.stimuli import Document, Item, Stimuli
 from harness.tables import Table, TableFormat, read_text
 from harness.targets import Targets
 from harness.task import Task
-from harness.transforms import Projection, Selection, Transform, Units
+from harness.transforms import Projection, Selection, Units
 
 __all__ = [
     "Aggregation",
     "Benchmark",
     "Column",
     "Context",
+    "Dataset",
     "Document",
     "Download",
     "Feature",
@@ -74,7 +76,6 @@ __all__ = [
     "Targets",
     "Task",
     "Tokenizer",
-    "Transform",
     "Units",
     "cache_dir",
     "cache_folder",

@@ -2,10 +2,11 @@
 
 import inspect
 import json
+import sys
 import textwrap
 import types
 import typing
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,27 @@ _SHARED = {
     "benchmark": [*BenchmarkKeys.model_fields, *OVERRIDABLE],
 }
 _WORDS = {str: "text", int: "integer", float: "number", bool: "true or false", Path: "path"}
+
+Loaded = Sequence[tuple[Offer, type[Plugin]]]
+_Naming = Callable[[type[BaseModel]], str]
+
+
+def load_plugins(registry: Registry) -> Loaded:
+    """Every plugin's class. One that cannot be imported is named on standard error."""
+    loaded, problems = [], registry.problems
+    for offer in (offer for kind in KINDS for offer in registry.offers(kind)):
+        try:
+            cls = registry.load(offer.kind, offer.name)
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        if inspect.isclass(cls) and issubclass(cls, Plugin) and not inspect.isabstract(cls):
+            loaded.append((offer, cls))
+        else:
+            problems.append(f"{offer.name!r} of {offer.origin} is not a complete {offer.kind}.")
+    for problem in dict.fromkeys(problems):
+        print(f"Warning: {problem}", file=sys.stderr)
+    return loaded
 
 
 def describe_name(name: str) -> str:
@@ -59,13 +81,17 @@ def _lines(offer: Offer, registry: Registry) -> Iterator[str]:
         yield f"\nCite:\n{inspect.cleandoc(cls.citation)}"
 
 
-def options_of(cls: type[BaseModel]) -> list[tuple[str, str, str, str]]:
+def _keys(group: type[BaseModel]) -> str:
+    return "{" + ", ".join(group.model_fields) + "}"
+
+
+def options_of(cls: type[BaseModel], naming: _Naming = _keys) -> list[tuple[str, str, str, str]]:
     """Each option's name, type, default and description, with required options first."""
     fields = sorted(cls.model_fields.items(), key=lambda pair: not pair[1].is_required())
     return [
         (
             field.alias or name,
-            _type(field.annotation),
+            _type(field.annotation, naming),
             _default(field),
             " ".join((field.description or "").split()),
         )
@@ -82,18 +108,19 @@ def _default(field: FieldInfo) -> str:
     return f"default {value if isinstance(value, str) else json.dumps(described(value))}"
 
 
-def _type(annotation: Any) -> str:
+def _type(annotation: Any, naming: _Naming) -> str:
     origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Annotated:
-        return _type(parts[0])
+        return _type(parts[0], naming)
     if origin is typing.Literal:
         return " or ".join(json.dumps(part) for part in parts)
     if origin in (typing.Union, types.UnionType):
-        return " or ".join(dict.fromkeys(_type(p) for p in parts if p is not types.NoneType))
+        named = (_type(part, naming) for part in parts if part is not types.NoneType)
+        return " or ".join(dict.fromkeys(named))
     if origin in (tuple, list):
-        return f"list of {_type(parts[0])}"
+        return f"list of {_type(parts[0], naming)}"
     if inspect.isclass(annotation) and issubclass(annotation, Plugin):
         return annotation.kind
     if inspect.isclass(annotation) and issubclass(annotation, BaseModel):
-        return "{" + ", ".join(annotation.model_fields) + "}"
+        return naming(annotation)
     return _WORDS.get(annotation, "mapping" if origin else "any")

@@ -1,10 +1,12 @@
 """Commands about plugins."""
 
+import json
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from harness.errors import InputError, suggest
 from harness.hooks import KINDS
@@ -35,4 +37,33 @@ def describe(name: Annotated[str, Argument(help="A name from `harness list`.")])
     print(describe_name(name))
 
 
-COMMANDS: dict[str, Callable[..., None]] = {"list": list_plugins, "describe": describe}
+def schema(
+    plugins: Annotated[
+        list[Path] | None,
+        Option("--plugin", metavar="FILE", help="A local plugin file to include. It runs as code."),
+    ] = None,
+) -> None:
+    """Print the JSON Schema of suites, with every installed plugin's options, for an editor."""
+    from harness.describe import load_plugins
+    from harness.registry import Registry
+    from harness.schema import suite_schema
+
+    registry = Registry(file.absolute() for file in plugins or ())
+    print(json.dumps(suite_schema(load_plugins(registry)), indent=1))
+
+
+def new_plugin(name: Annotated[str, Argument(help="The package's name, such as my-lab.")]) -> None:
+    """Write an installable package to ./NAME, with working plugins, a suite and tests."""
+    from harness.scaffold import write_package
+
+    folder = write_package(name)
+    print(f"Wrote {folder}. Install it, test it and run it:\n")
+    print(f'  cd {folder}\n  pip install -e ".[test]"\n  pytest\n  harness run suite.yaml')
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "list": list_plugins,
+    "describe": describe,
+    "schema": schema,
+    "new-plugin": new_plugin,
+}
