@@ -11,12 +11,14 @@ from harness.errors import InputError
 from harness.hooks import hookimpl
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
     from os import PathLike
+
+    import xarray
 
     from harness.report.results import Results
 
-__all__ = ["InputError", "hookimpl", "load", "run"]
+__all__ = ["InputError", "activations", "hookimpl", "load", "run"]
 
 
 def run(
@@ -25,16 +27,39 @@ def run(
     out: str | PathLike[str] | None = None,
     device: str = "auto",
     progress: bool = True,
+    memory: str | int | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    shard: str | None = None,
 ) -> Results:
     """Score what is missing or stale in a suite (a file, a built-in name or a dict).
 
-    Raises `InputError` for a bad suite or input, before any work. A cell that fails raises
-    nothing: it is listed in `Results.failed`, as a missed expected score is in `Results.misses`.
+    The options are those of `harness run`. Raises `InputError` for a bad suite or input, before
+    any work. A cell that fails raises nothing: it is listed in `Results.failed`, as a missed
+    expected score is in `Results.misses`.
     """
     from harness.runner import run_suite
+    from harness.settings import Settings
     from harness.suite import load_suite
 
-    return run_suite(load_suite(suite), out=out, device=device, show_progress=progress)
+    settings = Settings(out, device, progress, memory, jobs, scheduler, shard)
+    return run_suite(load_suite(suite), settings)
+
+
+def activations(
+    model: str | Mapping[str, Any],
+    benchmark: str | Mapping[str, Any],
+    *,
+    device: str = "auto",
+    plugins: Sequence[str | PathLike[str]] = (),
+) -> xarray.Dataset:
+    """What a model makes of a benchmark's items: a variable of `id` by `unit` for each layer.
+
+    Both are entries as in a suite. The values are those of `save: [activations]`.
+    """
+    from harness.labelled import read_activations
+
+    return read_activations(model, benchmark, device, plugins)
 
 
 def load(*folders: str | PathLike[str]) -> Results:

@@ -30,7 +30,8 @@ def check_cells(suite: Suite, cells: Sequence[Cell]) -> dict[str, int | None]:
             tasks = cell.benchmark.tasks
         if cell.applicable:
             with blaming_cell(suite, cell):
-                if cell.model.texts or cell.model.plugin.looks_up_ids:
+                model = cell.model
+                if model.texts or model.plugin.looks_up_ids or "activations" in model.save:
                     _check_ids(tasks)
                 for task in tasks:
                     _check_training(cell, task)
@@ -61,7 +62,7 @@ def _check_training(cell: Cell, task: Task) -> None:
 
 def _check_expectations(suite: Suite, cell: Cell) -> None:
     for index, wanted in enumerate(suite.expect):
-        if (wanted.model, wanted.benchmark) == (cell.model.name, cell.benchmark.entry.name):
+        if (wanted.model, wanted.benchmark) == (cell.model.name, cell.benchmark.name):
             with suite.origin.at(("expect", index), "expect"):
                 if not cell.applicable:
                     raise InputError(f"{cell.label} is not applicable, so it has no score.")
@@ -72,7 +73,7 @@ def _check_expectations(suite: Suite, cell: Cell) -> None:
 
 
 def _check_pairs(suite: Suite, cell: Cell) -> None:
-    tasks, name = cell.benchmark.tasks, cell.benchmark.entry.name
+    tasks, name = cell.benchmark.tasks, cell.benchmark.name
     for index, pair in enumerate(suite.compare):
         covered = (
             pair.benchmark == name if pair.benchmark else tasks[0].protocol.aggregation.overall

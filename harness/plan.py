@@ -39,6 +39,10 @@ class LoadedBenchmark:
     metrics: tuple[Metric, ...]
     controls: tuple[Controls, ...]
 
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
     @cached_property
     def tasks(self) -> tuple[Task, ...]:
         """The tasks that are scored. This reads every target, so a finished run never asks."""
@@ -86,11 +90,16 @@ class Cell:
 
     @property
     def label(self) -> str:
-        return f"{self.instance.label} on {self.benchmark.entry.name}"
+        return f"{self.instance.label} on {self.benchmark.name}"
+
+    @property
+    def weights(self) -> tuple[int, int]:
+        """Equal for cells that can use one loaded model: equal plugins are one object."""
+        return id(self.model.plugin), self.seed
 
     @property
     def included(self) -> bool:
-        name, wanted = self.benchmark.entry.name, self.model.benchmarks
+        name, wanted = self.benchmark.name, self.model.benchmarks
         return not wanted or any(each == name or fnmatchcase(name, each) for each in wanted)
 
     @property
@@ -144,7 +153,7 @@ def blaming(suite: Suite, entry: ModelEntry | BenchmarkEntry) -> AbstractContext
 
 
 def blaming_cell(suite: Suite, cell: Cell) -> AbstractContextManager[None]:
-    subject = f"model {cell.model.name!r} on {cell.benchmark.entry.name!r}"
+    subject = f"model {cell.model.name!r} on {cell.benchmark.name!r}"
     return suite.origin.at(cell.model.place, subject)
 
 
@@ -157,7 +166,7 @@ def plan_cells(suite: Suite) -> list[Cell]:
     for entry in suite.benchmarks:
         with blaming(suite, entry):
             benchmarks.append(loaded := load_benchmark(entry, suite.models))
-            references += _leak_check(loaded)
+            references += leak_check(loaded)
             _ = loaded.key
     for model in suite.models:
         cells += [Cell(model, seed, loaded) for seed in model.seeds for loaded in benchmarks]
@@ -167,7 +176,7 @@ def plan_cells(suite: Suite) -> list[Cell]:
     return cells + references
 
 
-def _leak_check(loaded: LoadedBenchmark) -> list[Cell]:
+def leak_check(loaded: LoadedBenchmark) -> list[Cell]:
     """Shuffled folds leak wherever a document has several items. This cell shows by how much."""
     task = loaded.given[0]
     name = task.protocol.leak_check

@@ -44,6 +44,12 @@ class Activations:
         parts = ((self._before.origins(k), units) for k, units in self.choices[-1][layer].items())
         return [origins[unit] for origins, units in parts for unit in units]
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        if not self.choices:
+            return {}
+        rows = [(layer, *origin) for layer in self.layers for origin in self.origins(layer)]
+        return {"selected_units": pd.DataFrame(rows, columns=["layer", "from_layer", "unit"])}
+
     @property
     def _before(self) -> "Activations":
         return replace(self, choices=self.choices[:-1])
@@ -81,12 +87,6 @@ class Predictors:
     def _to_rows(self) -> list[Callable[[np.ndarray], np.ndarray]]:
         clocks = (each.source.times for each in (self.fitted, self.tested))
         return [self.task.features if t is None else frames_to_rows(self.task, t) for t in clocks]
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        if not self.tested.choices:
-            return {}
-        rows = [(k, *origin) for k in self.tested.layers for origin in self.tested.origins(k)]
-        return {"selected_units": pd.DataFrame(rows, columns=["layer", "from_layer", "unit"])}
 
 
 def read_predictors(

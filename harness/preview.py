@@ -1,11 +1,17 @@
 """What a run would do, for `--dry-run`."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from harness.batches import share_of
 from harness.checks import check_cells
-from harness.errors import InputError
-from harness.plan import Cell, LoadedBenchmark, blaming, load_benchmark
-from harness.records import ResultFolder
+from harness.disk import Needs, check_room, needs
+from harness.entries import ModelEntry
+from harness.errors import InputError, listing
+from harness.plan import Cell, blaming, blaming_cell, leak_check, load_benchmark
+from harness.saving import SavedFiles
+from harness.settings import Settings
 from harness.suite import Suite
 
 
@@ -21,39 +27,60 @@ class CellPreview:
 @dataclass(frozen=True)
 class Preview:
     cells: list[CellPreview]
+    details: dict[str, list[str]]
+    """For each model, what its globs match."""
+    needs: Needs
     problems: list[str]
     """Why some cells are `unknown`. A run would stop at the first of these."""
 
 
-def preview(suite: Suite, folder: ResultFolder) -> Preview:
+def preview(suite: Suite, settings: Settings) -> Preview:
     """Goes on past data or a model that is out of reach, to tell what it can of the rest."""
-    finished, problems = folder.finished(), []
-    benchmarks: dict[str, LoadedBenchmark] = {}
-    keys: dict[str, str] = {}
-    cells, counted = [], set[tuple[str, str]]()
+    folder, problems = settings.folder(suite), []
+    finished = folder.finished()
+    benchmarks, details, pending, counted = {}, {}, [], set[tuple[str, str]]()
+
+    @contextmanager
+    def noting() -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            problems.append(str(error))
+
     with suite.scope.entered():
         for entry in suite.benchmarks:
-            try:
-                with blaming(suite, entry):
-                    benchmarks[entry.name] = load_benchmark(entry, suite.models)
-            except InputError as error:
-                problems.append(str(error))
+            with noting(), blaming(suite, entry):
+                benchmarks[entry.name] = load_benchmark(entry, suite.models)
         for model in suite.models:
-            try:
-                with blaming(suite, model):
-                    keys[model.name] = model.key
-            except InputError as error:
-                problems.append(str(error))
-            for seed, name in ((s, e.name) for s in model.seeds for e in suite.benchmarks):
-                state: tuple[str, int | None] = ("unknown", None)
-                if model.name in keys and name in benchmarks:
-                    cell = Cell(model, seed, benchmarks[name])
-                    try:
-                        state = ("done", 0) if cell.key in finished else _work(suite, cell, counted)
-                    except InputError as error:
-                        problems.append(str(error))
-                cells.append(CellPreview(model.name, seed, name, *state))
-    return Preview(cells, list(dict.fromkeys(problems)))
+            with noting(), blaming(suite, model):
+                _ = model.key
+                details[model.name] = _details(model)
+        cells = [Cell(m, s, b) for m in suite.models for s in m.seeds for b in benchmarks.values()]
+        cells += [cell for loaded in benchmarks.values() for cell in leak_check(loaded)]
+        shown = []
+        for cell in share_of(cells, settings.part):
+            state: tuple[str, int | None] = ("unknown", None)
+            if cell.reference or cell.model.name in details:
+                with noting():
+                    with blaming_cell(suite, cell):
+                        done = cell.key in finished and SavedFiles(cell, folder).current
+                    state = ("done", 0) if done else _work(suite, cell, counted)
+                    pending += [] if done else [cell]
+            shown.append(CellPreview(cell.model.name, cell.seed, cell.benchmark.name, *state))
+        wanted = needs(pending, folder)
+        with noting():
+            check_room(pending, folder, cache=not settings.scheduler)
+    unread = [entry.name for entry in suite.benchmarks if entry.name not in benchmarks]
+    shown += [
+        CellPreview(m.name, s, b, "unknown") for m in suite.models for s in m.seeds for b in unread
+    ]
+    return Preview(shown, details, wanted, list(dict.fromkeys(problems)))
+
+
+def _details(model: ModelEntry) -> list[str]:
+    layers: Sequence[str] = model.plugin.select_layers(model.layers) if model.layers else ()
+    matched = [f"{len(layers)} layers: {listing(layers, len(layers))}"]
+    return [*(matched if set(layers) != set(model.layers or ()) else ()), *model.plugin.details()]
 
 
 def _work(suite: Suite, cell: Cell, counted: set[tuple[str, str]]) -> tuple[str, int | None]:
@@ -61,12 +88,14 @@ def _work(suite: Suite, cell: Cell, counted: set[tuple[str, str]]) -> tuple[str,
     if not cell.applicable:
         return "not applicable", 0
     tokens = check_cells(suite, [cell])
-    needed, cached = [], True
-    for source in cell.extractions():
+    needed, sources = [], list(cell.extractions())
+    cached = bool(sources)
+    for source in sources:
         entry, layers = source.cached, source.layers
         missing = {(entry.key, layer) for layer in layers if layer not in entry.find([layer])}
         cached &= not missing
         if missing - counted:
             needed.append(tokens.get(entry.key) or 0)
-        counted |= missing
+        if source.entry.cache:
+            counted |= missing
     return "activations cached" if cached else "to run", sum(needed)

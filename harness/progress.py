@@ -30,7 +30,7 @@ class Progress:
         self._pending, self._done = pending, 0
         self._all = self._bars.add_task("All cells", total=pending)
         self._stage = self._bars.add_task("", total=1)
-        self._say(f"{cells} cells: {cells - pending} done already, {pending} to score.")
+        self.say(f"{cells} cells: {cells - pending} done already, {pending} to score.")
 
     def __enter__(self) -> Self:
         self._bars.start()
@@ -40,7 +40,7 @@ class Progress:
         if not self._bars.disable:
             self._bars.stop()
 
-    def _say(self, text: str) -> None:
+    def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True, emoji=False)
 
     def stage(self, description: str) -> Callable[[float], None]:
@@ -56,4 +56,4 @@ class Progress:
             "failed": f"FAILED: {outcome.error}",
             "not_applicable": "not applicable",
         }
-        self._say(f"[{self._done}/{self._pending}] {label}: {ending[outcome.status]}")
+        self.say(f"[{self._done}/{self._pending}] {label}: {ending[outcome.status]}")

@@ -238,6 +238,10 @@ class ResultFolder:
     def _file(self, cell: CellInfo) -> Path:
         return self.path / "records" / f"{cell.stem}.json"
 
+    def saved(self, model: str, seed: int, benchmark: str) -> Path:
+        """Where a cell's `save` goes."""
+        return self.path / "saved" / f"{file_stem(model)}.{seed}.{file_stem(benchmark)}"
+
     def files(self) -> list[Path]:
         return sorted(self.path.glob("records/[!.]*.json"))
 
@@ -332,6 +336,12 @@ def read_record(path: Path) -> StoredRecord:
 def safe_name(name: str) -> str:
     """A name reduced to what any file system and URL takes. It need not be unique."""
     return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:60] or "unnamed"
+
+
+def file_stem(name: str) -> str:
+    """The name itself where that is safe and, on any file system, unique; else with a digest."""
+    safe = safe_name(name)
+    return name if name == safe.lower() else f"{safe}-{digest(name)[:8]}"
 
 
 @cache

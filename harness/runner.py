@@ -2,83 +2,101 @@
 
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from dataclasses import replace
 from itertools import groupby
-from os import PathLike
-from pathlib import Path
 
+from harness import memory
+from harness.batches import batched, share_of
 from harness.ceilings import recorded_ceiling, with_ceiling
 from harness.checks import check_cells
+from harness.cluster import score_on_cluster
 from harness.contracts import Context, Learner
+from harness.disk import check_room
 from harness.errors import InputError
 from harness.expectations import find_misses
+from harness.extraction import Report
 from harness.plan import Cell, plan_cells
 from harness.predictors import read_predictors
 from harness.progress import Progress
 from harness.provenance import describe_cell
-from harness.records import Outcome, ResultFolder, safe_name
+from harness.records import Outcome, ResultFolder
 from harness.report.publish import publish
 from harness.report.results import Results, load_results
+from harness.saving import SavedFiles
 from harness.scoring import TaskScores, score_layers, score_learner
+from harness.settings import Settings, usable_device
 from harness.significance import with_significance
 from harness.suite import Suite
 from harness.summary import summarize
 
-
-def result_folder(suite: Suite, out: str | PathLike[str] | None) -> ResultFolder:
-    return ResultFolder(Path(out) if out is not None else Path("results") / safe_name(suite.name))
+Stage = Callable[[str], Report]
 
 
-def run_suite(
-    suite: Suite, *, out: str | PathLike[str] | None, device: str, show_progress: bool
-) -> Results:
-    folder = result_folder(suite, out)
-    with suite.scope.entered():
+def run_suite(suite: Suite, settings: Settings) -> Results:
+    folder = settings.folder(suite)
+    with suite.scope.entered(), memory.budget(settings.memory):
         cells = plan_cells(suite)
-        finished = folder.finished()
-        pending = [cell for cell in cells if cell.key not in finished]
-        if pending:
-            check_cells(suite, pending)
-            device = _usable(device)
+        own, finished = share_of(cells, settings.part), folder.finished()
+        pending = [c for c in own if not (c.key in finished and SavedFiles(c, folder).current)]
+        check_cells(suite, pending)
+        check_room(pending, folder, cache=not settings.scheduler)
+        if pending and not settings.scheduler:
+            usable_device(settings.device)
         described = {cell.label: describe_cell(cell) for cell in cells}
         folder.begin(suite.name, list(described.values()), finished, suite.compare)
 
-        with Progress(len(cells), len(pending), show=show_progress) as progress:
-            for (_, seed), sharing in groupby(pending, lambda cell: (cell.model.name, cell.seed)):
-                context = Context(device, seed)  # Holds the weights for all these cells.
-                for cell in sharing:
-                    outcome = _attempt(cell, context, progress)
+        with Progress(len(own), len(pending), show=settings.progress) as progress:
+            if settings.scheduler or settings.jobs > 1:
+                scored = score_on_cluster(score_cells, suite, batched(pending), settings, progress)
+            else:
+                scored = score_cells(pending, settings.device, folder, progress.stage)
+            with closing(scored):
+                for cell, outcome in scored:
                     folder.save(described[cell.label], outcome)
                     progress.finish(cell.label, outcome)
 
     results = load_results([folder.path])
     publish(results, folder.path)
-    return replace(results, misses=tuple(find_misses(suite.expect, results)))
+    labels = {cell.label for cell in own}
+    elsewhere = {(c.model.name, c.benchmark.name) for c in cells if c.label not in labels}
+    expected = [each for each in suite.expect if (each.model, each.benchmark) not in elsewhere]
+    return replace(results, misses=tuple(find_misses(expected, results)))
 
 
-def _attempt(cell: Cell, context: Context, progress: Progress) -> Outcome:
-    """Score one cell. Whatever goes wrong in it is recorded, and stops no other cell."""
-    started = time.perf_counter()
-    try:
-        outcome = _score(cell, context, progress) if cell.applicable else Outcome("not_applicable")
-    except Exception as error:
-        expected = isinstance(error, InputError | OSError)
-        outcome = Outcome(
-            status="failed",
-            error=str(error) if expected else f"{type(error).__name__}: {error}",
-            traceback=None if expected else traceback.format_exc(),
-        )
-    return replace(outcome, device=context.device, seconds=time.perf_counter() - started)
+def score_cells(
+    cells: Iterable[Cell], device: str, folder: ResultFolder, stage: Stage
+) -> Generator[tuple[Cell, Outcome], None, None]:
+    """Whatever goes wrong in a cell is recorded, and stops no other cell."""
+    for _, sharing in groupby(cells, lambda cell: cell.weights):
+        context = None  # Holds the weights for all these cells.
+        for cell in sharing:
+            context = context or Context(usable_device(device), cell.seed)
+            started, saved = time.perf_counter(), SavedFiles(cell, folder)
+            try:
+                saved.discard_stale()
+                outcome = _score(cell, context, saved, stage)
+            except Exception as error:
+                expected = isinstance(error, InputError | OSError)
+                outcome = Outcome(
+                    status="failed",
+                    error=str(error) if expected else f"{type(error).__name__}: {error}",
+                    traceback=None if expected else traceback.format_exc(),
+                )
+            seconds = time.perf_counter() - started
+            yield cell, replace(outcome, device=context.device, seconds=seconds)
 
 
-def _score(cell: Cell, context: Context, progress: Progress) -> Outcome:
+def _score(cell: Cell, context: Context, saved: SavedFiles, begin: Stage) -> Outcome:
+    if not cell.applicable:
+        return Outcome("not_applicable")
     model, benchmark, device = cell.model.plugin, cell.benchmark, context.device
     scored: list[TaskScores] = []
     notes: list[str] = []
 
-    def stage(name: str) -> Callable[[float], None]:
-        return progress.stage(f"{cell.label}: {name}")
+    def stage(name: str) -> Report:
+        return begin(f"{cell.label}: {name}")
 
     for given, metric, controls in zip(
         benchmark.tasks, benchmark.metrics, benchmark.controls, strict=True
@@ -98,6 +116,7 @@ def _score(cell: Cell, context: Context, progress: Progress) -> Outcome:
         notes += [*cell.instance.notes(task), *controls.notes()]
 
     outcome = with_significance(summarize(scored), scored)
+    notes += saved.write(scored, outcome, stage("saving"))
     ceiling, method = recorded_ceiling([scores.task for scores in scored])
     return replace(
         outcome,
@@ -106,12 +125,3 @@ def _score(cell: Cell, context: Context, progress: Progress) -> Outcome:
         provenance=dict(model.provenance()),
         notes=list(dict.fromkeys([*outcome.notes, *notes])),
     )
-
-
-def _usable(device: str) -> str:
-    from harness.solvers.devices import resolve_device
-
-    try:
-        return resolve_device(device)
-    except ValueError as error:
-        raise InputError(f"Cannot use the device {device!r}: {error}. Try `cpu`.") from error

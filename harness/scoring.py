@@ -12,7 +12,7 @@ import pandas as pd
 from harness.contracts import Context, FitRequest, FoldScores, Learner, Metric
 from harness.errors import listing
 from harness.folds import Split
-from harness.predictors import Predictors
+from harness.predictors import Activations, Predictors
 from harness.readout import MODEL, Prediction, Readout
 from harness.task import Task
 
@@ -30,7 +30,8 @@ class TaskScores:
     """By layer, then fold."""
     predict: Callable[[str, Split], Iterable[Prediction]]
     """Gives a layer's predictions on a fold again, where the metric is a readout."""
-    model_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    activations: Activations | None = None
+    """What was scored, unless the model has its own head."""
 
     def __post_init__(self) -> None:
         for layer, folds in zip(self.layers, self.folds, strict=True):
@@ -74,7 +75,8 @@ class TaskScores:
 
     def tables(self) -> dict[str, list[pd.DataFrame]]:
         tables = defaultdict(list)
-        for name, table in {**self.task.tables, **self.model_tables}.items():
+        own = self.activations.tables() if self.activations else {}
+        for name, table in {**self.task.tables, **own}.items():
             tables[name].append(table.assign(task=self.task.name))
         for layer, folds in zip(self.layers, self.folds, strict=True):
             for index, fold in enumerate(folds):
@@ -106,7 +108,7 @@ def score_layers(
         bands = {MODEL: latest(layers[names.index(layer)])(split)}
         return cast(Readout, metric).predict(bands, task.targets, split, context)
 
-    return TaskScores(task, names, scores, predict, predictors.tables())
+    return TaskScores(task, names, scores, predict, predictors.tested)
 
 
 def score_learner(

@@ -27,23 +27,41 @@ P = TypeVar("P", bound=Plugin)
 
 
 @dataclass(frozen=True)
+class SuiteSource:
+    """A suite as it was written: plain data, which can be sent to a worker."""
+
+    data: Any
+    origin: Origin
+    folder: Path
+    stem: str
+
+
+@dataclass(frozen=True)
 class Suite:
     name: str
     models: tuple[ModelEntry, ...]
     benchmarks: tuple[BenchmarkEntry, ...]
     scope: Scope
-    origin: Origin
+    source: SuiteSource
     expect: tuple[Expectation, ...] = ()
     compare: tuple[Pair, ...] = ()
+
+    @property
+    def origin(self) -> Origin:
+        return self.source.origin
 
 
 def load_suite(source: str | PathLike[str] | Mapping[str, Any]) -> Suite:
     if isinstance(source, Mapping):
-        data, origin, folder, stem = source, Origin("the suite", {}), Path.cwd(), "suite"
-    else:
-        path = _find(source)
-        data, lines = read_yaml(path)
-        origin, folder, stem = Origin(str(source), lines), path.absolute().parent, path.stem
+        return parse_suite(SuiteSource(source, Origin("the suite", {}), Path.cwd(), "suite"))
+    path = _find(source)
+    data, lines = read_yaml(path)
+    origin = Origin(str(source), lines)
+    return parse_suite(SuiteSource(data, origin, path.absolute().parent, path.stem))
+
+
+def parse_suite(source: SuiteSource) -> Suite:
+    data, origin, folder = source.data, source.origin, source.folder
     with origin.at(()), Scope(Registry(), folder).entered():
         if not isinstance(data, Mapping):
             raise InputError("A suite is a mapping with the keys `models` and `benchmarks`.")
@@ -69,11 +87,11 @@ def load_suite(source: str | PathLike[str] | Mapping[str, Any]) -> Suite:
     for model in models:
         _check_against(model, benchmarks, origin)
     return Suite(
-        file.name or stem,
+        file.name or source.stem,
         tuple(models),
         tuple(benchmarks),
         scope,
-        origin,
+        source,
         file.expect,
         file.compare,
     )

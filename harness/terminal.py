@@ -85,6 +85,8 @@ def show_changes(changes: "Changes", folder: Path) -> None:
 
 
 def show_preview(preview: "Preview") -> None:
+    from harness.disk import readable
+
     _print(
         ["Model", "Seed", "Benchmark", "State", "Tokens"],
         (
@@ -92,10 +94,17 @@ def show_preview(preview: "Preview") -> None:
             for c in preview.cells
         ),
     )
+    for model, lines in preview.details.items():
+        for line in lines:
+            print(f"{model}: {line}")
     done = sum(cell.state == "done" for cell in preview.cells)
     tokens = sum(cell.tokens or 0 for cell in preview.cells)
     least = "at least " if preview.problems else ""
     print(f"{len(preview.cells)} cells, {done} done; {least}{tokens:,} tokens to process.")
+    needs = preview.needs
+    about = "about" if needs.exact and not preview.problems else "at least"
+    saved = f", and the saved files {about} {readable(needs.saved)}" if needs.saved else ""
+    print(f"The cache takes {about} {readable(needs.cache)} more{saved}.")
     if preview.problems:
         raise InputError("\n".join(["a run would stop at:", *preview.problems]))
 

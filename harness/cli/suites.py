@@ -14,26 +14,43 @@ def run(
     suite: SuiteName,
     out: Annotated[Path | None, Option(help="Default: results/NAME.")] = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Show the cells, what is cached, and the tokens to read.")
+        bool,
+        Option(
+            "--dry-run", help="Show the cells, what globs match, and the tokens and disk needed."
+        ),
     ] = False,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:1 or mps.")] = "auto",
+    memory: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="For working arrays. Default: HARNESS_MEMORY, or 4GB."),
+    ] = None,
+    jobs: Annotated[int, Option(help="Workers on this machine, which share its threads.")] = 1,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Score on a running Dask cluster.")
+    ] = None,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Score one of N shares, for a job array.")
+    ] = None,
 ) -> None:
     """Score what is missing or stale, and write the leaderboard."""
     from harness import terminal
     from harness.preview import preview
-    from harness.runner import result_folder, run_suite
+    from harness.runner import run_suite
+    from harness.settings import Settings
     from harness.suite import load_suite
 
+    settings = Settings(out, device, memory=memory, jobs=jobs, scheduler=scheduler, shard=shard)
     loaded = load_suite(suite)
-    folder = result_folder(loaded, out)
     if dry_run:
-        terminal.show_preview(preview(loaded, folder))
+        terminal.show_preview(preview(loaded, settings))
         return
-    results = run_suite(loaded, out=folder.path, device=device, show_progress=True)
-    terminal.show_results(results, folder.path)
+    results = run_suite(loaded, settings)
+    terminal.show_results(results, settings.folder(loaded).path)
+    if shard:
+        print(f"This is shard {shard}. Merge them all with `harness leaderboard DIR... --out DIR`.")
     for miss in results.misses:
         print(f"Missed: {miss}")
-    if loaded.expect and not results.misses:
+    if loaded.expect and not results.misses and not shard:
         print(f"Every expected score was met ({len(loaded.expect)}).")
     raise typer.Exit(1 if results.failed or results.misses else 0)
 
@@ -76,6 +93,18 @@ def fetch(suite: SuiteName) -> None:
         print(f"{name}: ready")
 
 
+def stimuli(
+    suite: SuiteName,
+    out: Annotated[Path, Option(help="The folder to write to.")] = Path("stimuli"),
+) -> None:
+    """Write each benchmark's ids, texts, times and folds, to compute activations elsewhere."""
+    from harness.stimulus_files import write_stimuli
+    from harness.suite import load_suite
+
+    for line in write_stimuli(load_suite(suite), out):
+        print(line)
+
+
 def cache(
     older_than: Annotated[
         float | None, Option(min=0, metavar="DAYS", help="Remove entries unused for this long.")
@@ -96,5 +125,6 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
     "validate": validate,
     "fetch": fetch,
+    "stimuli": stimuli,
     "cache": cache,
 }
