@@ -73,7 +73,7 @@ def check_room(cells: Sequence[Cell], folder: ResultFolder, *, cache: bool = Tru
     """Refuse a run that cannot fit. `cache` says whether the cache is on this machine."""
     wanted = needs(cells, folder)
     fixes = (
-        "Free some (`harness cache`), move HARNESS_CACHE_DIR, choose `layers`, or set `cache: false`.",
+        "Prune with `harness cache`, move HARNESS_CACHE_DIR, or set `layers` or `cache: false`.",
         "Choose another --out, or `save` less.",
     )
     places = (cache_dir(), wanted.cache if cache else 0), (folder.path, wanted.saved)
