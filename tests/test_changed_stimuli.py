@@ -63,7 +63,11 @@ def test_fit_on_keeps_the_other_entrys_readout(run):
     np.save("negated.npy", -x)
     base = {"name": "base", "use": "layers", "path": "x.npy"}
     negated = base | {"name": "refitted", "path": "negated.npy"}
-    models = [base, negated, *(m | {"name": f"{m['name']}!", "fit_on": "base"} for m in (base, negated))]
+    models = [
+        base,
+        negated,
+        *(m | {"name": f"{m['name']}!", "fit_on": "base"} for m in (base, negated)),
+    ]
     results = run(models, [{"use": "responses", "path": "y.npy"}], plugins=[ARRAYS_PLUGIN])
     r = score(results, model="base")
     found = [score(results, model=name) for name in ("refitted", "base!", "refitted!")]
@@ -72,7 +76,7 @@ def test_fit_on_keeps_the_other_entrys_readout(run):
 
 def test_fit_on_needs_a_known_entry_with_the_same_units(run, table):
     other = {"name": "other", "use": "features", "features": ["word_count"]}
-    with pytest.raises(InputError, match="no model 'lenght'.*length"):
+    with pytest.raises(InputError, match=r"no model 'lenght'.*length"):
         run([LENGTH, other | {"fit_on": "lenght"}], [TABLE])
     wide = [{"name": f"w{n}", "use": "random_embedding", "width": n} for n in (2, 3)]
     with pytest.raises(InputError, match="'w2' has 2 units in layer 0, but this entry has 3"):

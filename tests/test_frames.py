@@ -22,7 +22,8 @@ def write_frames(rate=50, order=slice(None), clock=1.0, seconds=160):
 
 @pytest.fixture
 def study():
-    return write_study() | {"folds": FEW, "controls": []}
+    """Frames cannot say what came before the first of them, so each run's start is left out."""
+    return write_study() | {"folds": FEW, "controls": [], "trim": [6, 0]}
 
 
 def test_frames_recover_a_planted_signal_at_any_rate_and_in_any_order(run, study):

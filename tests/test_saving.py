@@ -132,7 +132,7 @@ VALUES = np.random.default_rng(0).normal(size=(48, 3))
         ({"id": np.r_[IDS[:-1], IDS[:1]], "a": VALUES}, "repeats ids: p0.0"),
         ({"id": IDS, "a": VALUES.T}, "rows by units"),
         ({"id": IDS.astype(object), "a": VALUES}, "pickle"),
-        ({"id": IDS, "a": np.where(VALUES == VALUES[5, 1], np.nan, VALUES)}, "NaN .* p1.1"),
+        ({"id": IDS, "a": np.where(VALUES[5, 1] == VALUES, np.nan, VALUES)}, "NaN .* p1.1"),
         ({"id": IDS, "a": VALUES, "text": IDS}, "has the text 'p0.0'"),
         ({"time": np.arange(48.0), "a": VALUES}, "document"),
     ],

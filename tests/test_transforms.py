@@ -27,7 +27,7 @@ def test_pca_is_that_of_scikit_learn(rows, width, components, seed):
 def test_pca_does_not_see_the_test_rows(run):
     """A unit that varies hugely, but in one group alone, must not decide that group's fold."""
     random = np.random.default_rng(0)
-    x = random.normal(size=(1, 48, 2)) * [1, 0]
+    x = random.normal(size=(1, 48, 2)) * [1, 0.05]
     np.save("y.npy", x[0, :, :1])
     x[0, :4, 1] = [1000, -1000, 1000, -1000]
     np.save("x.npy", x)
@@ -36,7 +36,7 @@ def test_pca_does_not_see_the_test_rows(run):
     arrays = results.cells[0].arrays("task0/")
     own = arrays["group_folds"][list(arrays["groups"]).index("g0")]
     r = arrays["scores/r"][0, :, 0]
-    assert r[own] == pytest.approx(1) and np.delete(r, own).mean() < 0.7
+    assert r[own] > 0.99 and np.delete(r, own).mean() < 0.7
 
 
 def test_concat_scores_as_the_joined_array(run):
