@@ -22,9 +22,13 @@ class Expectation(Options):
     """One row of `scores.csv` and its value. A model with several seeds is held to their mean."""
 
     model: str
+    """A model's name in the suite."""
     benchmark: str
+    """A benchmark's name in the suite."""
     target: str = "all"
+    """Or a region, a response column, or such as `subject:018`."""
     layer: str = "best"
+    """`best` is the headline."""
     metric: str | None = None
     """Default: the target's headline metric."""
     score: float | None = None

@@ -67,6 +67,7 @@ class FoldPlan(Options):
     gap: NonNegativeInt = 0
     """Rows dropped from training on each side of a contiguous test block."""
     seed: int = Field(0, ge=0, lt=2**32)
+    """Decides which rows or groups share a fold."""
 
     @property
     def shuffled(self) -> bool:

@@ -12,6 +12,7 @@ from harness.options import Options, option_error
 
 class Pair(Options):
     a: str
+    """A model's name in the suite."""
     b: str
     """The model to subtract from `a`."""
     benchmark: str | None = None
@@ -19,6 +20,7 @@ class Pair(Options):
     metric: str | None = None
     """Such as `twenty_vs_twenty` or `pove`. Default: the benchmark's headline."""
     layer: str = "best"
+    """The layer of `a`."""
     layer_b: str | None = None
     """Default: `layer`."""
     subjects: tuple[str, ...] = ()

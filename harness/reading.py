@@ -10,10 +10,12 @@ from harness.options import Options
 
 class Words(Options):
     words: NonNegativeInt
+    """The number of words before the item."""
 
 
 class Tokens(Options):
     tokens: NonNegativeInt
+    """The number of tokens before the item."""
 
 
 Extent = Literal["document", "sentence", "item"] | Words | Tokens

@@ -18,6 +18,7 @@ class Replacement(TableFormat):
     """A table of item ids and texts. A path alone takes the defaults."""
 
     path: Path
+    """The table."""
     id: str = "id"
     """The column of item ids, as `harness stimuli` writes them."""
     text: str = "text"

@@ -22,7 +22,9 @@ class SuiteFile(Options):
     plugins: tuple[Path, ...] = ()
     """Local `.py` files of plugins. They run as code."""
     models: tuple[Any, ...] = Field(min_length=1)
+    """Entries: a model's name, or `{use: NAME, ...}` with its options."""
     benchmarks: tuple[Any, ...] = Field(min_length=1)
+    """Entries, likewise. Each model is scored on each."""
     expect: tuple[Expectation, ...] = ()
     """Scores that the run must give, or exit with status 1."""
     compare: tuple[Pair, ...] = Field((), max_length=100)

@@ -11,8 +11,11 @@ MAX_EPOCHS = 10_000
 
 class Lora(Options):
     rank: PositiveInt = 8
+    """Of each adapter's two matrices."""
     alpha: PositiveFloat = 16.0
+    """An adapter's output is scaled by `alpha` / `rank`."""
     dropout: float = Field(0.1, ge=0, lt=1)
+    """On each adapter's input."""
 
 
 class Training(Options):

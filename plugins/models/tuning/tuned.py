@@ -42,6 +42,7 @@ class WordHead(Options):
     tagger: Feature | None = None
     """With `tags`: only words to which this feature gives one of those classes are trained on."""
     tags: tuple[str, ...] = ()
+    """The classes of `tagger` to train on."""
 
     @model_validator(mode="after")
     def _both(self) -> Self:
