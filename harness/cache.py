@@ -36,6 +36,15 @@ class CacheEntry:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder.with_suffix(".lock"))
 
+    @contextmanager
+    def _held(self, label: str) -> Iterator[None]:
+        """For this process alone, labelled, and without what a killed one left."""
+        with self._lock():
+            for leftover in self.folder.glob(".*.partial*"):
+                leftover.unlink()
+            write_text(self.folder / "label.json", json.dumps(label))
+            yield
+
     def find(self, layers: Sequence[str]) -> dict[str, np.ndarray]:
         """Those of the layers that are stored whole."""
         found = {}
@@ -48,13 +57,10 @@ class CacheEntry:
         self, request: Request, compute: _Compute, rows: int, label: str
     ) -> dict[str, np.ndarray]:
         """The layers asked for, computing just the missing ones, in one process at a time."""
-        with self._lock():
+        with self._held(label):
             found = self.find(request.layers)
             if missing := [layer for layer in request.layers if layer not in found]:
-                for leftover in self.folder.glob(".*.partial*"):
-                    leftover.unlink()
                 self._store(replace(request, layers=missing), compute, rows)
-            write_text(self.folder / "label.json", json.dumps(label))
             return {layer: np.load(self._file(layer), mmap_mode="r") for layer in request.layers}
 
     def get_in_memory(
@@ -123,14 +129,11 @@ def cached_arrays(
     `key` is a `digest` of all that decides the values, and `label` is what `harness cache` shows.
     """
     entry, names = CacheEntry(key), list(shapes)
-    with entry._lock():
+    with entry._held(label):
         if len(entry.find(names)) < len(names):
-            for leftover in entry.folder.glob(".*.partial*"):
-                leftover.unlink()
             with ExitStack() as stack:
                 scratch = {k: stack.enter_context(replacing(entry._file(k))) for k in names}
                 fill({name: _zeros_on_disk(scratch[name], shapes[name]) for name in names})
-        write_text(entry.folder / "label.json", json.dumps(label))
         return {name: np.load(entry._file(name), mmap_mode="r") for name in names}
 
 
@@ -141,10 +144,7 @@ def cache_folder(key: str, label: str) -> Iterator[Path]:
     `key` and `label` are as for `cached_arrays`. Write each file through `replacing`.
     """
     entry = CacheEntry(key)
-    with entry._lock():
-        for leftover in entry.folder.glob(".*.partial*"):
-            leftover.unlink()
-        write_text(entry.folder / "label.json", json.dumps(label))
+    with entry._held(label):
         yield entry.folder
 
 

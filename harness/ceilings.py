@@ -9,10 +9,11 @@ from math import comb
 import numpy as np
 
 from harness.aggregation import reduce_targets
+from harness.cache import cache_folder
 from harness.contracts import Context, Metric
 from harness.errors import InputError
 from harness.keys import core_digest, digest
-from harness.locations import cache_dir, replacing
+from harness.locations import replacing
 from harness.readout import Readout
 from harness.solvers.correlation import pearson
 from harness.solvers.saturation import extrapolate
@@ -94,12 +95,16 @@ def _cached(
     """(folds, targets); an extrapolation has one row. The cache is only ever a saving."""
     code = core_digest(*CODE, "readout", "targets", "solvers/correlation")
     key = digest(task.targets, task.rows, task.folds, task.extras, metric, method, code)
-    file = cache_dir() / "ceilings" / f"{key}.npy"
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(file)
+    label = f"a ceiling of {len(task.targets):,} targets by {method}"
+    with suppress(OSError, ValueError, EOFError), cache_folder(key, label) as folder:
+        return np.load(folder / "ceiling.npy")
     with _threads_for(task):
         values = _compute(task, metric, method, device, report)
-    with suppress(OSError), replacing(file) as scratch:
+    with (
+        suppress(OSError),
+        cache_folder(key, label) as folder,
+        replacing(folder / "ceiling.npy") as scratch,
+    ):
         np.save(scratch, values)
     return values
 

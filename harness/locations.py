@@ -2,8 +2,10 @@
 
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -23,16 +25,35 @@ def _from_environment(name: str) -> Path | None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` only if the block finishes."""
+    """Yield a scratch path that takes the place of `path` only if the block finishes.
+
+    What a killed process left of an attempt at the same file is then removed.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    prefix = f".{zlib.crc32(os.fsencode(path.name)):08x}."
+    earlier = [file for file in _leftovers(path.parent.absolute()) if file.name.startswith(prefix)]
+    scratch = path.with_name(f"{prefix}{uuid.uuid4().hex}.partial{path.suffix}")
     try:
+        scratch.touch()
         yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
+        try:
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        except FileNotFoundError:
+            if not path.exists():  # Else a process beside this one wrote it first.
+                raise
     finally:
         scratch.unlink(missing_ok=True)
+    for leftover in earlier:
+        with suppress(OSError):
+            leftover.unlink()
+
+
+@cache
+def _leftovers(folder: Path) -> list[Path]:
+    """The scratch files that lay in a folder when this process first wrote there."""
+    return list(folder.glob(".*.partial*"))
 
 
 def write_text(path: Path, text: str) -> None:

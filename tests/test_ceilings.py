@@ -1,5 +1,7 @@
 """Ceilings computed from subjects."""
 
+from pathlib import Path
+
 import netcdf_files as files
 import numpy as np
 import pytest
@@ -95,3 +97,11 @@ def test_too_few_subjects_are_a_note_unless_the_suite_asked(run, tmp_path):
     assert "needs 2 subjects" in " ".join(run([LENGTH], [entry]).cells[0].record.notes)
     with pytest.raises(harness.InputError, match="needs 3 subjects, and the data name 1"):
         run([LENGTH], [entry | {"ceiling": "extrapolation"}])
+
+
+def test_the_cache_shows_and_prunes_ceilings(run, command):
+    run([LENGTH], [files.lab_entry("lab.nc")])
+    assert "a ceiling of" in command("cache")[1]
+    assert len(list(Path().rglob("ceiling.npy"))) == 1
+    command("cache", "--clear")
+    assert not list(Path().rglob("ceiling.npy"))

@@ -111,7 +111,7 @@ def test_a_tagger_labels_bare_stimuli_and_is_cached_as_json():
     # The columns are ., ADJ, ADV, DET, NOUN and VERB.
     assert first.tolist() == [[0, 1, 0, 1, 1, 0], [0, 0, 1, 1, 1, 1]]
     assert random.getstate() == state
-    [file] = (cache_dir() / "taggers").glob("*.json")
+    [file] = cache_dir().rglob("tagger.json")
     whole = file.read_bytes()
     for content in (whole, whole[:100]):
         file.write_bytes(content)

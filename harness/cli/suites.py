@@ -111,7 +111,7 @@ def cache(
     ] = None,
     clear: Annotated[bool, Option("--clear", help="Remove every entry.")] = False,
 ) -> None:
-    """Show the activation cache, or prune it. Datasets and results are never touched."""
+    """Show or prune cached activations, ceilings and weights. Datasets and results stay."""
     from harness import terminal
     from harness.cache import entries, prune
 

@@ -8,9 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
-from harness.api import InputError, cache_dir, digest
+from harness.api import InputError, cache_folder, digest, replacing
 
 MAX_TRAINING_WORDS = 300_000
 MAX_LABELS = 200
@@ -35,8 +36,6 @@ class Tagger:
 @lru_cache(maxsize=8)
 def trained_tagger(sentences: tuple[Tagged, ...]) -> Tagger:
     """Trained on nine tenths of the sentences, or read from the cache."""
-    from nltk.tag.perceptron import PerceptronTagger
-
     if len(sentences) < 10:
         raise InputError(f"A tagger needs 10 sentences, and the corpus has {len(sentences)}.")
     blocks = min(_BLOCKS, len(sentences))
@@ -47,23 +46,28 @@ def trained_tagger(sentences: tuple[Tagged, ...]) -> Tagger:
     if len(counts) > MAX_LABELS:
         raise InputError(f"A tagger learns up to {MAX_LABELS} labels, not {len(counts):,}.")
 
-    file = cache_dir() / "taggers" / f"{digest(train, version('nltk'))}.json"
-    try:
-        perceptron = PerceptronTagger.decode_json_obj(json.loads(file.read_bytes()))
-    except (OSError, ValueError, TypeError):  # Missing or cut short.
-        perceptron = PerceptronTagger(load=False)
-        state = random.getstate()  # NLTK shuffles with the global generator.
-        random.seed(0)
-        try:
-            perceptron.train(train)
-        finally:
-            random.setstate(state)
-        with suppress(OSError):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(json.dumps(perceptron.encode_json_obj()), encoding="utf-8")
+    with cache_folder(digest("tagger", train, version("nltk")), "a word tagger") as folder:
+        perceptron = _perceptron(train, folder / "tagger.json")
 
     truth = [label for sentence in test for _, label in sentence]
     guesses = [label for s in test for _, label in perceptron.tag([word for word, _ in s])]
     right = sum(guess == label for guess, label in zip(guesses, truth, strict=True))
     commonest = counts.most_common(1)[0][0]
     return Tagger(perceptron, right / len(truth), truth.count(commonest) / len(truth), len(truth))
+
+
+def _perceptron(sentences: list[list[tuple[str, str]]], file: Path) -> Any:
+    from nltk.tag.perceptron import PerceptronTagger
+
+    with suppress(OSError, ValueError, TypeError):  # Missing or cut short.
+        return PerceptronTagger.decode_json_obj(json.loads(file.read_bytes()))
+    perceptron = PerceptronTagger(load=False)
+    state = random.getstate()  # NLTK shuffles with the global generator.
+    random.seed(0)
+    try:
+        perceptron.train(sentences)
+    finally:
+        random.setstate(state)
+    with replacing(file) as scratch:
+        scratch.write_text(json.dumps(perceptron.encode_json_obj()), encoding="utf-8")
+    return perceptron
