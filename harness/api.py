@@ -31,9 +31,10 @@ from harness.protocol import Aggregation, Protocol
 from harness.reading import Reading
 from harness.readout import Prediction, Readout, Scorer
 from harness.stimuli import Document, Item, Stimuli
-from harness.tables import Table, TableFormat, read_text
+from harness.tables import Table, TableFormat
 from harness.targets import Targets
 from harness.task import Task
+from harness.textfile import read_text
 from harness.transforms import Projection, Selection, Units
 
 __all__ = [

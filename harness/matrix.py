@@ -11,6 +11,8 @@ from harness.options import option_error, split_use
 from harness.yamlfile import as_typed
 
 MAX_ENTRIES = 10_000
+MAX_VARIABLES = 32
+MAX_CHARACTERS = 50_000_000
 _COLUMNS = "model seed benchmark target layer metric score normalized ci_low ci_high".split()
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -38,6 +40,7 @@ def expand(entry: Any, room: int = MAX_ENTRIES) -> Iterator[tuple[Any, Point]]:
             f"Its {count:,} combinations pass a suite's limit of {MAX_ENTRIES:,} models and as "
             "many benchmarks. Split the suite.",
         )
+    _check_length(repr(template), matrix, count)
     name = template.pop("name", None) or split_use(template)[0]
     name = f"{{{_alone(name)}}}" if _alone(name) in matrix else str(as_typed(name))
     for variable in matrix:
@@ -57,6 +60,8 @@ def expand(entry: Any, room: int = MAX_ENTRIES) -> Iterator[tuple[Any, Point]]:
 def _checked(matrix: Any) -> dict[str, list[Any]]:
     if not isinstance(matrix, Mapping) or not matrix:
         raise option_error("matrix", "Give each variable its values, as `{step: [0, 512]}`.")
+    if len(matrix) > MAX_VARIABLES:
+        raise option_error("matrix", f"A sweep may have at most {MAX_VARIABLES} variables.")
     checked = {}
     for variable, given in matrix.items():
         checked[variable] = values = list(given) if isinstance(given, list | tuple | range) else []
@@ -72,6 +77,15 @@ def _checked(matrix: Any) -> dict[str, list[Any]]:
             continue
         raise option_error("matrix", f"{variable}: {fault}")
     return checked
+
+
+def _check_length(template: str, matrix: Mapping[str, list[Any]], count: int) -> None:
+    longest = {name: max(len(repr(value)) for value in values) for name, values in matrix.items()}
+    filled = sum(longest.get(name, 0) for name in re.findall(r"\{'?(\w+)", template))
+    if count * (len(template) + filled) > MAX_CHARACTERS:
+        raise option_error(
+            "matrix", f"Its entries together pass {MAX_CHARACTERS:,} characters. Split the suite."
+        )
 
 
 def _alone(value: Any) -> str | None:

@@ -1,11 +1,11 @@
 """Reads users' tables (CSV, TSV, xlsx, Parquet) as they were saved, or says why it cannot."""
 
-import csv
-import io
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,13 +14,16 @@ from pydantic import Field
 
 from harness.errors import InputError, listing, suggest
 from harness.options import Options
+from harness.table_files import BINARY, WORKBOOK, Rows, check_size, sheets, text_readings
+from harness.textfile import read_text
 
 MAX_TITLE_ROWS = 50
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-
-_Rows = list[tuple[int, Sequence[Any]]]  # Each with its line number.
+# Files that were joined keep their byte-order marks.
+_INVISIBLE = str.maketrans({"\N{NO-BREAK SPACE}": " ", "\N{BYTE ORDER MARK}": None})
+_SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
 
 
 class TableFormat(Options):
@@ -38,22 +41,26 @@ class TableFormat(Options):
     def read_table(self, path: Path, needs: Sequence[str]) -> "Table":
         """The table whose header is the first row with all the columns that are needed."""
         found, nearest = [], (-1, [""])
+        wanted = set(map(_folded, needs))
         for name, rows in self._readings(path):
             rows = [(line, cells) for line, cells in rows if any(_text(c) for c in cells)]
             for index, (_, cells) in enumerate(rows[:MAX_TITLE_ROWS]):
                 header = [_text(cell) for cell in cells]
-                matches = sum(_folded(need) in map(_folded, header) for need in needs)
+                matches = len(wanted.intersection(map(_folded, header)))
                 nearest = max(nearest, (matches, header), key=lambda n: (n[0], len(n[1])))
-                if matches == len(needs) and (
-                    len(header) > 1 or index + 1 == len(rows) or len(rows[index + 1][1]) == 1
+                if matches == len(wanted) and (
+                    len(header) > 1
+                    or index + 1 == len(rows)
+                    or len(rows[index + 1][1]) == 1
+                    or path.suffix.lower() in BINARY
                 ):
                     found.append((name, header, rows[index + 1 :]))
                     break
-            if found and path.suffix.lower() not in (".xlsx", ".xlsm"):
+            if found and path.suffix.lower() not in WORKBOOK:
                 break
         if len(found) > 1:
-            sheets = listing(repr(name) for name, _, _ in found)
-            raise InputError(f"{path}: the sheets {sheets} all fit. Choose one with `sheet`.")
+            names = listing(repr(name) for name, _, _ in found)
+            raise InputError(f"{path}: the sheets {names} all fit. Choose one with `sheet`.")
         if not found:
             if nearest[0] < 0:
                 raise InputError(f"{path}: the file is empty.")
@@ -65,46 +72,20 @@ class TableFormat(Options):
             )
         return _table(path, *found[0][1:], self.decimal)
 
-    def _readings(self, path: Path) -> Iterator[tuple[str, _Rows]]:
+    def _readings(self, path: Path) -> Iterator[tuple[str, Rows]]:
         """The ways to read the file as rows: one per sheet, or per separator."""
         suffix = path.suffix.lower()
         if not path.is_file():
             raise InputError(f"{path}: no such file. Paths start at the suite's folder.")
         if suffix in (".xls", ".ods", ".numbers"):
             raise InputError(f"{path}: cannot read {suffix} files. Save it as .xlsx or .csv.")
-        if suffix in (".xlsx", ".xlsm", ".parquet", ".pq"):
-            sheets = _binary(path)
-            if self.sheet is not None and self.sheet not in sheets:
-                raise InputError(f"{path}: no sheet {self.sheet!r}. {suggest(self.sheet, sheets)}")
-            yield from ((k, rows) for k, rows in sheets.items() if self.sheet in (None, k))
+        if suffix in BINARY:
+            book = sheets(path)
+            if self.sheet is not None and self.sheet not in book:
+                raise InputError(f"{path}: no sheet {self.sheet!r}. {suggest(self.sheet, book)}")
+            yield from ((k, rows) for k, rows in book.items() if self.sheet in (None, k))
             return
-        text = read_text(path, self.encoding)
-        faults = []
-        for separator in self.separator or ",\t;|":
-            if separator in text or separator == (self.separator or ","):
-                try:
-                    yield separator, _split(text, separator)
-                except _QuoteError as error:
-                    faults.append(error)
-        if faults:
-            line = max(fault.line for fault in faults)
-            raise InputError(
-                f"{path}, line {line}: a quotation mark is out of place or never closed. "
-                'Put a text that has one in quotes, and double it: "She said ""no""".'
-            )
-
-
-def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
-    """A user's text file, with an error that says what to do if it cannot be read."""
-    try:
-        return path.read_text(encoding=encoding)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"{path}: cannot read it as {encoding.removesuffix('-sig')} text ({error}). "
-            "Save it as UTF-8, or give its `encoding`."
-        ) from error
+        yield from text_readings(path, read_text(path, self.encoding), self.separator or ",\t;|")
 
 
 @dataclass(frozen=True)
@@ -121,17 +102,28 @@ class Table:
         return len(self.lines)
 
     def place(self, row: int) -> str:
-        unit = (
-            "row" if self.path.suffix.lower() in (".xlsx", ".xlsm", ".parquet", ".pq") else "line"
-        )
+        unit = "row" if self.path.suffix.lower() in BINARY else "line"
         return f"{self.path}, {unit} {self.lines[row]}"
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for index, name in enumerate(self.header):
+            positions.setdefault(_folded(name), []).append(index)
+        return positions
+
+    def matching(self, pattern: str) -> list[int]:
+        """The position of the column of this name, or else of all that match it as a pattern."""
+        if (index := self.find(pattern)) is not None:
+            return [index]
+        pattern = _text(pattern).casefold()
+        names = enumerate(self.header)
+        return [index for index, name in names if name and fnmatchcase(name.casefold(), pattern)]
 
     def find(self, name: str) -> int | None:
         """The position of a column, if there is one."""
-        same = [i for i, column in enumerate(self.header) if column == name]
-        same = same or [
-            i for i, column in enumerate(self.header) if _folded(column) == _folded(name)
-        ]
+        same = self._positions.get(_folded(name), [])
+        same = [index for index in same if self.header[index] == _text(name)] or same
         if len(same) > 1:
             raise InputError(f"{self.path}: {len(same)} columns are named {name!r}. Rename one.")
         return same[0] if same else None
@@ -172,7 +164,8 @@ class Table:
                 if not _NUMBER.fullmatch(plain):
                     raise InputError(
                         f"{self.place(row)}: {name!r} has {_text(cell)!r}, which is not a number. "
-                        "Write plain numbers, and leave missing values empty."
+                        "Write plain numbers, and leave missing values empty. Marks between "
+                        "thousands need `decimal`."
                     )
                 for mark in ",.":
                     if mark in plain:
@@ -180,7 +173,24 @@ class Table:
                 ambiguous &= "," not in plain or bool(_THOUSANDS.fullmatch(plain))
                 values[row, column] = float(plain.replace(",", "."))
         self._check_marks(first, ambiguous)
+        self._refuse_summary_row(values)
         return values
+
+    def _refuse_summary_row(self, values: np.ndarray) -> None:
+        filled = np.isfinite(values[-1]) if len(values) > 2 else np.array(False)
+        if not filled.any():
+            return
+        above, last = values[:-1, filled], values[-1, filled]
+        total, count = np.nansum(above, axis=0), np.isfinite(above).sum(axis=0)
+        for name, summary in (("total", total), ("mean", total / np.maximum(count, 1))):
+            if np.allclose(last, summary, rtol=0.001, atol=0.006) and self._ends_in_a_summary:
+                raise InputError(
+                    f"{self.place(-1)}: this row is the {name} of the others. Remove it."
+                )
+
+    @cached_property
+    def _ends_in_a_summary(self) -> bool:
+        return any(_SUMMARY.fullmatch(_text(column[-1])) for column in self.cells)
 
     def _check_marks(self, first: dict[str, tuple[int, str]], ambiguous: bool) -> None:
         for mark, (row, text) in first.items():
@@ -201,12 +211,15 @@ class Table:
             )
 
 
-def _table(path: Path, header: list[str], rows: _Rows, decimal: str | None) -> Table:
+def _table(path: Path, header: list[str], rows: Rows, decimal: str | None) -> Table:
+    width = max(i for i, name in enumerate(header) if name) + 1
+    header = header[:width]
+    if width > 1:  # Files that were joined repeat their header.
+        rows = [(line, cells) for line, cells in rows if not _repeats(header, cells)]
     if not rows:
         raise InputError(f"{path}: there are no rows under the header.")
-    binary = path.suffix.lower() in (".xlsx", ".xlsm", ".parquet", ".pq")
-    width = max(i for i, name in enumerate(header) if name) + 1
-    for line, cells in [] if binary else rows:
+    check_size(path, width * len(rows))
+    for line, cells in [] if path.suffix.lower() in BINARY else rows:
         if any(_text(cell) for cell in cells[width:]):
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells stand under a header of {width}. "
@@ -214,7 +227,12 @@ def _table(path: Path, header: list[str], rows: _Rows, decimal: str | None) -> T
             )
     padded = [[*cells[:width], *[""] * (width - len(cells))] for _, cells in rows]
     columns = list(zip(*padded, strict=True))
-    return Table(path, header[:width], [line for line, _ in rows], columns, decimal)
+    return Table(path, header, [line for line, _ in rows], columns, decimal)
+
+
+def _repeats(header: Sequence[str], cells: Sequence[Any]) -> bool:
+    pairs = zip(header, cells, strict=False)
+    return len(cells) >= len(header) and all(name == _text(cell) for name, cell in pairs)
 
 
 def _text(cell: Any) -> str:
@@ -222,51 +240,8 @@ def _text(cell: Any) -> str:
         cell = int(cell)
     if cell is None or cell != cell:
         return ""
-    return unicodedata.normalize("NFC", str(cell)).replace("\N{NO-BREAK SPACE}", " ").strip()
+    return unicodedata.normalize("NFC", str(cell)).translate(_INVISIBLE).strip()
 
 
 def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
-
-
-class _QuoteError(Exception):
-    def __init__(self, line: int) -> None:
-        self.line = line
-
-
-def _split(text: str, separator: str, quoting: Any = csv.QUOTE_MINIMAL) -> _Rows:
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
-    )
-    rows: _Rows = []
-    line = 1
-    try:
-        for cells in reader:
-            if separator == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
-                raise csv.Error("a quotation swallowed whole rows")
-            rows.append((line, cells))
-            line = reader.line_num + 1
-    except csv.Error as error:
-        # Tab-separated files often have no quoting, and their quotation marks are just text.
-        if separator == "\t" and quoting != csv.QUOTE_NONE:
-            return _split(text, separator, csv.QUOTE_NONE)
-        raise _QuoteError(line) from error
-    return rows
-
-
-def _binary(path: Path) -> dict[str, _Rows]:
-    import openpyxl
-    import pyarrow.parquet
-
-    try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            table = pyarrow.parquet.read_table(path)
-            rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-            return {"": list(enumerate([table.column_names, *rows]))}
-        book = openpyxl.load_workbook(path, data_only=True)
-        return {sheet.title: list(enumerate(sheet.values, start=1)) for sheet in book.worksheets}
-    except Exception as error:  # Each reader has many kinds of its own for a damaged file.
-        raise InputError(
-            f"{path}: not a readable {path.suffix} file ({error}). Save it again."
-        ) from error

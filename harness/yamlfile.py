@@ -2,12 +2,14 @@
 
 import math
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from harness.errors import InputError
+from harness.textfile import read_as_typed
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -15,6 +17,15 @@ MAX_VALUES = 200_000
 
 Place = tuple[str | int, ...]
 
+_TOO_MUCH = (
+    f"a suite may have at most {MAX_VALUES:,} values and {MAX_DEPTH} levels, aliases expanded"
+)
+_HINTS = {
+    "'\\t'": " Indent with spaces, not tabs.",
+    "'`'": " Remove the Markdown fence around the suite.",
+    "mapping values are not": " Check the indentation, and start a title with #.",
+    "escape": " Put a Windows path in single quotes, or write it with /.",
+}
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9]\d{0,17})")
 _DECIMAL = re.compile(r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)")
@@ -40,21 +51,15 @@ def as_typed(value: Any) -> Any:
 def read_yaml(path: Path) -> tuple[Any, dict[Place, int]]:
     """The file's data, and the line on which each key and list entry stands."""
     lines: dict[Place, int] = {}
+    # Accents stay as typed, since a path must be spelt as its file system spells it.
+    text = read_as_typed(path, "utf-8-sig", MAX_BYTES, "Save it as UTF-8.")
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: a suite may have at most {MAX_BYTES:,} bytes. Split it.")
-        text = path.read_text(encoding="utf-8-sig")
-        _check_depth(text)
-        root = yaml.compose(text, yaml.BaseLoader)
+        root = yaml.compose(text.replace("\N{NO-BREAK SPACE}", " "), _Loader)
         return (_convert(root, (), lines, iter(range(MAX_VALUES))) if root else None), lines
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(part for part in (error.context, error.problem) if part)
-        hint = " Indent with spaces, not tabs." if "'\\t'" in cause else ""
+        hint = next((advice for sign, advice in _HINTS.items() if sign in cause), "")
         raise InputError(f"{path}{line}: {cause}.{hint}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path}: {str(error).splitlines()[0]}. Save it as UTF-8.") from error
@@ -64,19 +69,26 @@ def _fault(problem: str, mark: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
 
-def _check_depth(text: str) -> None:
-    depth = 0
-    for event in yaml.parse(text, yaml.BaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise _fault(f"a suite may nest at most {MAX_DEPTH} levels deep", event.start_mark)
+class _Loader(yaml.BaseLoader):
+    """Stops at the first node past a limit, before the rest is parsed."""
+
+    depth = count = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.count += 1
+        if self.depth > MAX_DEPTH or self.count > MAX_VALUES:
+            raise _fault(_TOO_MUCH, self.peek_event().start_mark)
+        self.depth += 1
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
 
 
 def _convert(node: yaml.Node, place: Place, lines: dict[Place, int], budget: Any) -> Any:
-    if len(place) > MAX_DEPTH or next(budget, None) is None:
-        limits = f"{MAX_VALUES:,} values and {MAX_DEPTH} levels"
-        raise _fault(f"a suite may have at most {limits}, aliases expanded", node.start_mark)
+    # Long text costs more, or aliases of it would take unbounded time.
+    cost = len(node.value) // 100 if isinstance(node, yaml.ScalarNode) else 0
+    if len(place) > MAX_DEPTH or next(islice(budget, cost, None), None) is None:
+        raise _fault(_TOO_MUCH, node.start_mark)
     lines.setdefault(place, node.start_mark.line + 1)
     if isinstance(node, yaml.ScalarNode):
         return node.value if node.style else _scalar(node.value)

@@ -118,7 +118,7 @@ BOMB = "a: &a [x, x]\n" + "".join(
         ({"top": "plugins: [no.py]"}, "no.py: the plugin file failed to load"),
         ({"top": "\tname: a"}, "Indent with spaces"),
         ({"top": "name: [a"}, "line 5: while parsing a flow sequence"),
-        ({"top": "name: " + "[" * 5000}, "at most 32 levels"),
+        ({"top": "name: " + "[" * 5000}, "and 32 levels"),
         ({"top": "name: &a [*a]"}, "at most 200,000 values and 32 levels"),
         ({"top": BOMB}, "at most 200,000 values"),
         ({"top": "#" * 1_000_001}, "at most 1,000,000 bytes"),

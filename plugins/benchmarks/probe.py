@@ -65,6 +65,7 @@ class Probe(CorpusBenchmark):
     target the same five blocks of text as folds; `ware2024` stratifies them for each class target.
     """
 
+    version = 2
     protocols = (CONTIGUOUS, WARE2024)
 
     targets: tuple[Feature, ...] = Field(NINE, min_length=1, validate_default=True)

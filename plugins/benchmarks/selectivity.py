@@ -50,6 +50,7 @@ class Selectivity(CorpusBenchmark):
     are extracted.
     """
 
+    version = 2
     protocols = (RANK_SUM,)
 
     feature: Feature = Field("pos7", validate_default=True)

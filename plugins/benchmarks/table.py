@@ -1,8 +1,6 @@
 """A user's own table of texts and responses."""
 
-import re
 from collections import Counter, defaultdict
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +60,6 @@ class TableBenchmark(Benchmark, TableFormat):
         texts = table.texts(self.text, required=True)
         passages = table.texts(self.group, required=True) if self.group else None
         ids = self._ids(table, passages)
-        if re.fullmatch(r"(grand )?(total|sum|mean|average)s?:?", texts[-1].lower()):
-            _refuse_summary_row(table, values)
 
         members = defaultdict(list)
         for row, document in enumerate(passages or ids):
@@ -94,16 +90,11 @@ class TableBenchmark(Benchmark, TableFormat):
         taken = {table.find(name) for name in labels}
         found: dict[int, str] = {}
         for pattern in self.responses:
+            matches = {i: table.header[i] for i in table.matching(pattern) if i not in taken}
             if (index := table.find(pattern)) is not None:
                 if index in taken:
                     raise InputError(f"{pattern!r} cannot be a response and the text, group or id.")
                 matches = {index: pattern}
-            else:
-                matches = {
-                    index: name
-                    for index, name in enumerate(table.header)
-                    if name and index not in taken and fnmatchcase(name.lower(), pattern.lower())
-                }
             if not matches:
                 hint = suggest(pattern, table.header)
                 raise InputError(f"{self.path}: no column matches {pattern!r}. {hint}")
@@ -158,13 +149,6 @@ class TableBenchmark(Benchmark, TableFormat):
             return [digest(text)[:12] for text in texts]
         smallest = dict(sorted(zip(texts, ids, strict=True), reverse=True))
         return [smallest[text] for text in texts]
-
-
-def _refuse_summary_row(table: Table, values: np.ndarray) -> None:
-    total, count = np.nansum(values[:-1], axis=0), np.isfinite(values[:-1]).sum(axis=0)
-    for name, summary in (("total", total), ("mean", total / np.maximum(count, 1))):
-        if np.allclose(values[-1], summary, rtol=0.001, atol=0.006):
-            raise InputError(f"{table.place(-1)}: this row is the {name} of the others. Remove it.")
 
 
 def _notes(

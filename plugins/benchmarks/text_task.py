@@ -1,6 +1,7 @@
 """GLUE-style classification or regression, to check that tuning did no harm."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -28,6 +29,8 @@ from harness.api import (
     suite_path,
 )
 
+from .json_rows import read_json
+
 MAX_CLASSES = 200
 _HIDDEN = "If its labels are hidden, as in GLUE's test splits, score another: `test: validation`."
 _JSON = (".json", ".jsonl")
@@ -39,6 +42,7 @@ class TextTask(Benchmark, TableFormat):
     A model's layers are read out by ridge regression. `tuned` trains on the task itself.
     """
 
+    version = 2
     protocols = (Protocol(name="fixed-split", folds=FoldPlan(inner=3)),)
 
     dataset: str | None = None
@@ -121,8 +125,7 @@ class TextTask(Benchmark, TableFormat):
 
     def _classes(self, tables: Sequence[Table], kept: np.ndarray, trained: int) -> Targets:
         every = [label for table in tables for label in table.texts(self.label, required=True)]
-        # A spreadsheet may write the class 1 as 1.0.
-        labels = np.array([re.sub(r"^(-?\d+)[.,]0+$", r"\1", x.casefold()) for x in every])[kept]
+        labels = np.array([_class_name(label) for label in every])[kept]
         classes = np.unique(labels[:trained])
         if not 2 <= len(classes) <= MAX_CLASSES:
             raise InputError(
@@ -144,18 +147,23 @@ class TextTask(Benchmark, TableFormat):
                 raise InputError(
                     f"{path}: no such file. Give files as `train` and `test`, or name a `dataset`."
                 )
-            if path.suffix.lower() not in _JSON:
-                return self.read_table(path, names)
-            rows = _load(path, "json", data_files=str(path), split="train")
-        else:
-            path, folder = Path(self.dataset) / split, suite_path(self.dataset)
-            source = str(folder) if folder.is_dir() else self.dataset
-            rows = _load(path, source, name=self.subset, revision=self.revision, split=split)
+            if path.suffix.lower() in _JSON:
+                return read_json(path, names, self.encoding)
+            return self.read_table(path, names)
+        path, folder = Path(self.dataset) / split, suite_path(self.dataset)
+        source = str(folder) if folder.is_dir() else self.dataset
+        rows = _load(path, source, name=self.subset, revision=self.revision, split=split)
         header = rows.column_names
         for name in (name for name in names if name not in header):
             raise InputError(f"{path}: no column {name!r}. {suggest(name, header)}")
         columns = rows.select_columns(list(dict.fromkeys(names))).to_dict()
         return Table(path, list(columns), range(1, len(rows) + 1), list(columns.values()))
+
+
+def _class_name(label: str) -> str:
+    """One name however it was typed: `Yes.` is `yes`, and a spreadsheet's 1.0 is 1."""
+    label = unicodedata.normalize("NFKC", label).casefold()
+    return re.sub(r"^(-?\d+)[.,]0+$|(?<=\w)\.$", r"\1", label)
 
 
 def _load(place: Path, source: str, **options: Any) -> Any:

@@ -41,6 +41,8 @@ class TimeSeries(Continuous, TableFormat):
     `{run}`. Three or more runs are held out whole, and fewer are cut into contiguous blocks.
     """
 
+    version = 2
+
     words: Path
     """A TextGrid, or a table (BIDS events too) with a column of words, one of onsets, and
     optionally `offset` or `duration`, and `run`."""

@@ -158,7 +158,10 @@ class FunctionContent(Pos12):
         if self.function_words is None:
             return None
         text = straightened(read_text(self.function_words)).lower()
-        return frozenset(text.replace(",", " ").replace(";", " ").replace('"', " ").split())
+        words = text.replace(",", " ").replace(";", " ").replace('"', " ").split()
+        if not words:
+            raise InputError(f"{self.function_words}: the file lists no words.")
+        return frozenset(words)
 
     def class_of(self, label: str, word: str) -> str:
         tag = super().class_of(label, word)

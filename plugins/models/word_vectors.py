@@ -31,14 +31,14 @@ def _parse(path: Path, lines: Iterable[str], wanted: Collection[str]) -> Vectors
     for number, line in enumerate(lines, start=1):
         if not (parts := line.split(maxsplit=1)):
             continue
-        if not width:
+        if first := not width:  # Always checked, so that a title cannot set the width.
             fields = line.split()
             if len(fields) == 2 and all(field.isdecimal() for field in fields):
                 width = int(fields[1])  # word2vec's header: the number of words, and the width.
                 continue
             width = len(fields) - 1
         word = unicodedata.normalize("NFC", parts[0])
-        if word.lower() not in wanted and width:
+        if word.lower() not in wanted and not first:
             continue
         fields = line.split()[1:]
         try:
@@ -55,5 +55,6 @@ def _parse(path: Path, lines: Iterable[str], wanted: Collection[str]) -> Vectors
                 f"{path}, line {number}: expected a word and {width or 'its'} numbers, separated "
                 f"by spaces, but found {line[:40].strip()!r} with {len(fields)} fields after it."
             )
-        (exact if word.islower() else folded).setdefault(word.lower(), vector)
+        if word.lower() in wanted:
+            (exact if word.islower() else folded).setdefault(word.lower(), vector)
     return folded | exact

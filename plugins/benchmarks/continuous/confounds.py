@@ -1,12 +1,11 @@
 """Nuisance regressors, such as head motion, from a file with a row for each row of responses."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
 
-from harness.api import InputError, TableFormat, suggest
+from harness.api import InputError, TableFormat
 
 from .responses import Responses, open_responses
 
@@ -20,15 +19,9 @@ def read_confounds(
             f"{path} has {file.shape[0]} rows, but {responses.path} has {responses.shape[0]}. "
             "Give one row of confounds for each, and drop scans from both with `trim`."
         )
-    chosen: list[str] = []
-    for pattern in patterns:
-        found = [name for name in file.names or () if fnmatchcase(name.lower(), pattern.lower())]
-        if not found:
-            hint = suggest(pattern, file.names or ())
-            raise InputError(f"{path}: no column matches {pattern!r}. {hint}")
-        chosen += found
-    if chosen:
-        file = file.columns(list(dict.fromkeys(chosen)))
+    if patterns:
+        names = dict.fromkeys(name for pattern in patterns for name in file.matching(pattern))
+        file = file.columns(list(names))
     values = file.load().astype(float)
     if len(values) > 1:  # A derivative has no first value: fMRIPrep writes n/a there.
         values[0] = np.where(np.isnan(values[0]), values[1], values[0])

@@ -5,6 +5,7 @@ be a row is refused.
 """
 
 import csv
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,12 +14,15 @@ import numpy as np
 from harness.api import InputError, Table, TableFormat, read_text
 
 _MISSING = {"", "n/a", "NA"}
+_NUMERAL = re.compile(r"[^\w#]*\d[\W\d]*")  # A number, if badly written: (1.5) or 1 234,5.
+_NO_VALUE = re.compile(r"[-.]|#?n/?a|null|none|#(div/0|value|ref|num|null|name)[!?]", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
 _Rows = list[tuple[int, list[str]]]  # Each with its line number.
 
 
 def read_numbers(path: Path, form: TableFormat) -> tuple[np.ndarray, list[str] | None]:
     """Rows by columns, and the columns' names if the file gives any."""
-    rows = _cells(path, read_text(path, form.encoding))
+    rows = _cells(path, form)
     data = [index for index, (_, cells) in enumerate(rows) if _is_data(cells)]
     if not data:
         raise InputError(f"{path}: there is no row of numbers.")
@@ -63,22 +67,39 @@ def _values(table: Table) -> np.ndarray:
     return table.numbers(table.header)
 
 
-def _cells(path: Path, text: str) -> _Rows:
+def _cells(path: Path, form: TableFormat) -> _Rows:
     """The cells of every line that is not blank, up to the last one with a value."""
+    text = read_text(path, form.encoding)
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(" ")]
     filled = [(n, line) for n, line in lines if line.strip(" \t,;|")]
     if not filled:
         raise InputError(f"{path}: the file is empty.")
     lines = [(n, line) for n, line in lines if n <= filled[-1][0]]
-    typical = filled[len(filled) // 2][1]
-    separator = next((mark for mark in "\t;|," if mark in typical), None)
-    spaced = typical.split()
-    if separator == "," and len(spaced) > 1 and all(_is_number(x) and x[-1] != "," for x in spaced):
-        separator = None  # Decimal commas, between spaces.
-    if separator is None:
+    separator = form.separator or _separator(path, filled, form.decimal)
+    if separator == " ":
         return [(n, [cell.strip('"') for cell in line.split()]) for n, line in lines]
     reader = csv.reader((line for _, line in lines), delimiter=separator, skipinitialspace=True)
     return [(lines[reader.line_num - 1][0], [cell.strip() for cell in row]) for row in reader]
+
+
+def _separator(path: Path, lines: Sequence[tuple[int, str]], decimal: str | None) -> str:
+    """That of a line in the middle, which is no title. A space stands for any white space."""
+    number, typical = lines[len(lines) // 2]
+    separator = next((mark for mark in "\t;|," if mark in typical), " ")
+    if separator != "," or '"' in typical:
+        return separator
+    spaced = typical.split()
+    if decimal == "," or (len(spaced) > 1 and all(_is_number(x) and x[-1] != "," for x in spaced)):
+        return " "  # Decimal commas, between spaces.
+    # Only a header of two names shows that 1,52 is two numbers.
+    first = lines[0][1].strip()
+    unnamed = "," not in first or _DECIMAL_COMMA.fullmatch(first)
+    if decimal is None and unnamed and _DECIMAL_COMMA.fullmatch(typical.strip()):
+        raise InputError(
+            f"{path}, line {number}: {typical.strip()} may be one number or two. "
+            'Set `decimal: ","` or `separator: ","`.'
+        )
+    return ","
 
 
 def _is_number(cell: str) -> bool:
@@ -89,14 +110,20 @@ def _is_number(cell: str) -> bool:
     return True
 
 
+def _is_value(cell: str) -> bool:
+    return _is_number(cell) or bool(_NUMERAL.fullmatch(cell) or _NO_VALUE.fullmatch(cell))
+
+
 def _is_remarks(column: Sequence[str]) -> bool:
-    return not any(map(_is_number, column)) and not _MISSING.issuperset(column)
+    """Words, and nothing that may have been meant as a number."""
+    numbers = (_is_number(cell) or _NUMERAL.fullmatch(cell) for cell in column)
+    return not any(numbers) and any(cell and not _is_value(cell) for cell in column)
 
 
 def _is_data(cells: Sequence[str]) -> bool:
     """By most cells, so that a first row with one bad value is not taken for a header."""
     filled = [cell for cell in cells if cell]
-    return 2 * sum(cell in _MISSING or _is_number(cell) for cell in filled) >= len(filled) > 0
+    return 2 * sum(map(_is_value, filled)) >= len(filled) > 0
 
 
 def _is_numbering(path: Path, rows: _Rows) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.api import InputError, TableFormat, listing, suggest
+from harness.api import InputError, Table, TableFormat, listing, suggest
 
 from .numbers import read_numbers
 
@@ -50,14 +50,24 @@ class Responses:
             raise InputError(f"{self.path}: the array holds {values.dtype}, not real numbers.")
         return values.reshape(self.shape[0], self.width)
 
+    def matching(self, pattern: str) -> list[str]:
+        """The names in a text file's header that equal or match a pattern."""
+        header = self._header()
+        if not (found := header.matching(pattern)):
+            hint = suggest(pattern, header.header)
+            raise InputError(f"{self.path}: no column matches {pattern!r}. {hint}")
+        return [header.header[index] for index in found]
+
+    def _header(self) -> Table:
+        return Table(self.path, self.names or (), lines=(), cells=())
+
     def columns(self, names: Sequence[str]) -> "Responses":
         """The columns of a text file with these names, in this order."""
-        folded = {name.casefold(): index for index, name in enumerate(self.names or ())}
-        exact = {name: index for index, name in enumerate(self.names or ())}
-        index = [exact.get(name, folded.get(name.casefold(), -1)) for name in names]
-        if -1 in index:
-            name = names[index.index(-1)]
-            raise InputError(f"{self.path}: no column {name!r}. {suggest(name, exact)}")
+        header = self._header()
+        index: list[Any] = [header.find(name) for name in names]
+        if None in index:
+            name = names[index.index(None)]
+            raise InputError(f"{self.path}: no column {name!r}. {suggest(name, header.header)}")
         shape = self.shape[0], len(index)
         return Responses(self.path, shape, lambda: self.load()[:, index], [self.part, index], names)
 
@@ -155,4 +165,4 @@ def _hdf5(path: Path, variable: str | None, transposed: bool) -> Responses:
 
 def _text(path: Path, form: TableFormat) -> Responses:
     values, names = read_numbers(path, form)
-    return Responses(path, values.shape, lambda: values, form.decimal, names)
+    return Responses(path, values.shape, lambda: values, [form.decimal, form.separator], names)

@@ -1,11 +1,11 @@
 """One tier of a Praat TextGrid, in the long, short or chronological text format."""
 
-import codecs
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from unicodedata import normalize
 
-from harness.api import InputError, listing, read_text
+from harness.api import InputError, listing
 
 from .extra import neuro
 
@@ -26,7 +26,7 @@ def read_tier(path: Path, tier: str | int | None) -> Sequence[Interval]:
     if isinstance(tier, int):
         found = [tier] if tier < len(tiers) else []
     elif tier is not None:
-        found = [i for i, name in enumerate(names) if name == tier.casefold()]
+        found = [i for i, name in enumerate(names) if name == normalize("NFC", tier).casefold()]
     else:
         found = [i for i, name in enumerate(names) if "word" in name or len(names) == 1]
     if len(found) != 1:
@@ -38,9 +38,11 @@ def read_tier(path: Path, tier: str | int | None) -> Sequence[Interval]:
 
 
 def _read(path: Path) -> _Tiers:
-    with path.open("rb") as file:  # Praat writes UTF-16, with its mark, for any text beyond ASCII.
-        wide = file.read(2) in (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)
-    text = read_text(path, "utf-16" if wide else "utf-8-sig").strip() + "\n"
+    try:  # Praat writes UTF-16, with its mark, for any text beyond ASCII.
+        text, _ = neuro("webencodings").decode(path.read_bytes(), "utf-8", errors="strict")
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{path}: cannot read it ({error}). Save it as UTF-8.") from error
+    text = "\n".join(normalize("NFC", text).strip().splitlines()) + "\n"
     if negative := _NEGATIVE_START.search(text):  # praatio would drop the sign.
         raise InputError(
             f"{path}: the time {negative[1]} s lies before 0 s. Shift the times, and `start` too."
