@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ttest_ind
 from sklearn.decomposition import PCA
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
 from support import ARRAYS_PLUGIN, SMALL, activations, score, sentences, stimuli_of
 
 import harness
@@ -24,19 +26,18 @@ def test_pca_is_that_of_scikit_learn(rows, width, components, seed):
     np.testing.assert_allclose(pca.fit(train, Context())(test), expected, atol=1e-6)
 
 
-def test_pca_does_not_see_the_test_rows(run):
-    """A unit that varies hugely, but in one group alone, must not decide that group's fold."""
-    random = np.random.default_rng(0)
-    x = random.normal(size=(1, 48, 2)) * [1, 0.05]
-    np.save("y.npy", x[0, :, :1])
-    x[0, :4, 1] = [1000, -1000, 1000, -1000]
-    np.save("x.npy", x)
+def test_pca_is_fitted_on_each_folds_training_rows(run):
+    x, y = np.random.default_rng(0).normal(size=(2, 48, 12))
+    np.save("x.npy", x[None])
+    np.save("y.npy", y[:, :1])
     model = {"use": "layers", "path": "x.npy", "transforms": [{"use": "pca", "components": 1}]}
     results = run([model], [{"use": "responses", "path": "y.npy"}], plugins=[ARRAYS_PLUGIN])
     arrays = results.cells[0].arrays("task0/")
-    own = arrays["group_folds"][list(arrays["groups"]).index("g0")]
-    r = arrays["scores/r"][0, :, 0]
-    assert r[own] > 0.99 and np.delete(r, own).mean() < 0.7
+    fold_of = dict(zip(arrays["groups"], arrays["group_folds"], strict=True))
+    for fold, r in enumerate(arrays["scores/r"][0, :, 0]):
+        test = np.array([fold_of[f"g{row // 4}"] == fold for row in range(48)])
+        oracle = make_pipeline(PCA(1), LinearRegression()).fit(x[~test], y[~test, 0])
+        assert r == pytest.approx(np.corrcoef(oracle.predict(x[test]), y[test, 0])[0, 1], abs=1e-3)
 
 
 def test_concat_scores_as_the_joined_array(run):
