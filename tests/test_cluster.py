@@ -173,3 +173,16 @@ def test_a_worker_killed_midway_loses_nothing(cluster, monkeypatch):
     assert (readers.size()[1], readers.nunique()[1]) == (2, 1)
     monkeypatch.setenv("WITNESS_LOG", str(root / "log"))
     assert_same(found, serial(suite))
+
+
+@pytest.mark.slow
+def test_the_slurm_recipe_against_a_stand_in_for_sbatch(suite_file):
+    scripts = {"sbatch": 'setsid bash -c "$(cat $1)" >>jobs.log 2>&1 &\necho "Submitted job $!"'}
+    for name, text in (scripts | {"scancel": "kill -9 -- -$1"}).items():
+        Path(name).write_text(f"#!/bin/bash\n{text}\n")
+        Path(name).chmod(0o755)
+    env = {"PATH": f"{Path.cwd()}:{os.environ['PATH']}", "DASK_JOBQUEUE__SLURM__INTERFACE": "lo"}
+    recipe = Path(__file__).parents[1] / "examples" / "slurm.py"
+    command = [sys.executable, recipe, suite_file(**SUITE)]
+    subprocess.run(command, env=os.environ | env, check=True, timeout=900)
+    assert_same(harness.load("results/suite"), serial(SUITE))
