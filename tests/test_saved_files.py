@@ -5,6 +5,7 @@ import re
 import unicodedata
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from harness_plugins.benchmarks.continuous.confounds import read_confounds
@@ -12,15 +13,18 @@ from harness_plugins.benchmarks.continuous.responses import Responses, open_resp
 from harness_plugins.benchmarks.continuous.words import table_words, textgrid_words
 from harness_plugins.corpora.corpus import Corpus
 from harness_plugins.models.word_vectors import read_vectors
+from support import activations
 from test_corpora import CONLLU, GOLD, TREES
 
-from harness.api import Benchmark, Feature, InputError, TableFormat
+from harness.api import Benchmark, Document, Feature, InputError, Stimuli, TableFormat
+from harness.replacement import Replacement
 from harness.yamlfile import read_yaml
 
 WORDS = ["Zoë", "saw", "the", "café", "close", "today"]
 NUMBERS = [[0.5, 1.25], [-1.5, 1034.75], [2.25, 0.5], [0.75, -3.5]]
 ROWS = "".join(f"{a},{b}\n" for a, b in NUMBERS)
 LABELS = list(zip(WORDS, ["bon", "très mal"] * 3, strict=True))
+STIMULI = Stimuli((Document.from_parts("d", [(word, "Déjà vu.") for word in WORDS]),))
 GRID = '"ooTextFile short"\n"TextGrid"\n\n0\n6\n<exists>\n1\n"IntervalTier"\n"words"\n0\n6\n6\n'
 
 
@@ -65,6 +69,10 @@ def confounds(path, **options):
     return read_confounds(path, ["ifg", "RÉ*"], TableFormat(**options), scans).tolist()
 
 
+def replaced(path, **options):
+    return Replacement(path=path, **options).apply(STIMULI).texts
+
+
 def vectors(path):
     return {word: row.tolist() for word, row in read_vectors(path, {"zoë", "café"}).items()}
 
@@ -84,6 +92,7 @@ FILES = {
         "word,onset,duration\n" + "".join(f"{w},{i}.5,0.25\n" for i, w in enumerate(WORDS)),
     ),
     "task.csv": (labelled, "sentence,label\n" + "".join(f"{w},{c}\n" for w, c in LABELS)),
+    "texts.csv": (replaced, "id,text\n" + "".join(f"{w},{c}\n" for w, c in LABELS)),
     "bold.csv": (named, "IFG,région\n" + ROWS),
     "confounds.csv": (confounds, "IFG,région\n" + ROWS),
     "bare.txt": (bare, ROWS.replace(",", " ")),
@@ -197,6 +206,7 @@ def titled(text):
         ("words.csv", lambda t: t + "Sum,18,\n", "line 8: this row is the total"),
         ("table.csv", lambda t: t.replace("1034.75", '"1,034.75"'), "line 3: .*need `decimal`"),
         ("bold.csv", lambda _: "IFG;région\n0,5;1 000,5\n1,5;1 200,5\n", "line 2: .*not a number"),
+        ("bold.csv", on_line(1, "-,-\n".__add__), "line 2: this may be a row of units"),
         ("bare.txt", lambda _: "IFG\n#DIV/0!\n0.5\n1.5\n", "line 2: .*'#DIV/0!'"),
         ("bare.txt", lambda _: "(0.5)\n0.5\n1.5\n", r"line 1: .*'\(0.5\)'"),
         ("bare.txt", lambda _: "1,52\n0,74\n-3,5\n", "line 2: 0,74 may be one number or two"),
@@ -229,3 +239,30 @@ def test_one_column_keeps_every_scan():
     for mark in ("#N/A", "N/A", "null"):
         got = read("bare.txt", f"{mark}\n0.5\n1.5\n".format)
         np.testing.assert_array_equal(got, [[np.nan], [0.5], [1.5]])
+
+
+def precomputed(name, **arrays):
+    arrays = {"id": WORDS, "text": STIMULI.texts, "x": np.eye(6)} | arrays
+    if name.endswith(".npz"):
+        np.savez(name, **arrays)
+    else:
+        with h5py.File(name, "w") as file:
+            file.update(arrays)
+    return lambda: activations({"use": "precomputed", "path": name}, STIMULI)["x"]
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.h5"])
+def test_arrays_are_matched_however_their_labels_were_typed(name):
+    def decomposed(texts):
+        return [unicodedata.normalize("NFD", f"{text} ") for text in texts]
+
+    labels = {"id": decomposed(WORDS[::-1]), "text": decomposed(STIMULI.texts)}
+    np.testing.assert_array_equal(precomputed(name, **labels)(), np.eye(6)[::-1])
+    with pytest.raises(InputError, match=rf"{name}: 'id' has the shape \(6, 1\)"):
+        precomputed(name, id=np.ones((6, 1)))()
+    with pytest.raises(InputError, match=rf"{name}: its text is not UTF-8"):
+        precomputed(name, id=np.char.encode(WORDS, "cp1252"))()
+    load = precomputed(name)
+    Path(name).write_bytes(Path(name).read_bytes()[:-200])
+    with pytest.raises(InputError, match=rf"{name}.* cut short"):
+        load()

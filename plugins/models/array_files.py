@@ -1,6 +1,9 @@
 """Named arrays in an npz or HDF5 file, read one at a time. Nothing is ever unpickled."""
 
 import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +34,25 @@ class ArrayFile:
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
+        with self._faults_named():
+            return self._shapes()
+
+    def read(self, name: str) -> np.ndarray:
+        with self._faults_named():
+            return self._read(name)
+
+    @contextmanager
+    def _faults_named(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except UnicodeError as error:
+            raise InputError(f"{self.path}: its text is not UTF-8. Save it as UTF-8.") from error
+        except (OSError, ValueError, zlib.error, zipfile.BadZipFile) as error:
+            raise InputError(f"{self.path} is damaged or cut short ({error}).") from error
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
         import h5py
 
         shapes = {}
@@ -50,7 +72,7 @@ class ArrayFile:
                 shapes = {n: file[n].shape for n in names if isinstance(file[n], h5py.Dataset)}
         return shapes
 
-    def read(self, name: str) -> np.ndarray:
+    def _read(self, name: str) -> np.ndarray:
         import h5py
 
         if not self._is_npz:

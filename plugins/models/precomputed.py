@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 from pydantic import Field
@@ -68,6 +69,12 @@ class Precomputed(Model):
         found = []
         for file in self._files:
             layers = {name: shape for name, shape in file.shapes.items() if len(shape) > 1}
+            for name, shape in layers.items():
+                if any(name.lower() in names for names in _LABELS.values()):
+                    raise InputError(
+                        f"{file.path}: {name!r} has the shape {shape}. Save it with one dimension, "
+                        "as `numpy.ravel` gives it."
+                    )
             shapes = listing(f"{name} {shape}" for name, shape in file.shapes.items())
             flat = all(len(shape) == 2 and 0 not in shape for shape in layers.values())
             if not flat or len({shape[0] for shape in layers.values()}) != 1:
@@ -117,16 +124,16 @@ class Precomputed(Model):
                 f"{self._where} repeats ids: {listing(repeated)}. Keep one row of each."
             )
         row_of = {name: row for row, name in enumerate(ids)}
-        if missing := [item for item in stimuli.ids if item not in row_of]:
+        if missing := [item for item in stimuli.ids if _composed(item) not in row_of]:
             raise InputError(
                 f"{self._where} lacks {len(missing):,} of the {len(stimuli):,} items: "
                 f"{listing(missing, 6)}. Its own ids are {listing(ids, 3)}. Take the ids from "
                 "`harness stimuli`, or limit the entry's `benchmarks`."
             )
-        rows = np.array([row_of[item] for item in stimuli.ids])
+        rows = np.array([row_of[_composed(item)] for item in stimuli.ids])
         if (texts := self._labels("text")) is not None:  # Row numbers outlive an edit to a table.
             for item, ours, theirs in zip(stimuli.ids, stimuli.texts, texts[rows], strict=True):
-                if ours.split() != str(theirs).split():
+                if _composed(ours).split() != _composed(theirs).split():
                     raise InputError(
                         f"{self._where} has the text {str(theirs)!r} for the id {item!r}, but the "
                         f"benchmark has {ours!r}. Compute it again; or, if that is meant, leave "
@@ -149,10 +156,10 @@ class Precomputed(Model):
                 f"{self._where} needs an array `document` that gives each frame's run: "
                 f"{listing(wanted, 6)}."
             )
-        owners = np.array(wanted * len(self._clock) if labels is None else _names(labels))
+        owners = np.array(_names(np.repeat(wanted, len(self._clock)) if labels is None else labels))
         found = []
         for name in wanted:
-            rows = np.flatnonzero(owners == name)
+            rows = np.flatnonzero(owners == _composed(name))
             if len(rows) == 0:
                 known = listing(np.unique(owners))
                 raise InputError(f"{self._where} has no frames of {name!r}, only of {known}.")
@@ -194,7 +201,12 @@ class Precomputed(Model):
 def _names(labels: np.ndarray | None) -> list[str]:
     """Whole numbers, as pandas makes of ids, are their digits."""
     values = np.asarray(labels).tolist()
-    return [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values]
+    return [_composed(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values]
+
+
+def _composed(label: object) -> str:
+    """As a table's cell would hold it."""
+    return normalize("NFC", str(label)).strip()
 
 
 def _natural(name: str) -> list[int | str]:

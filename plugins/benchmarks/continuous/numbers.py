@@ -30,6 +30,11 @@ def read_numbers(path: Path, form: TableFormat) -> tuple[np.ndarray, list[str] |
     heads, rows = rows[: data[0] + numbered], rows[data[0] + numbered :]
     if not rows:
         raise InputError(f"{path}: there are no rows under the header.")
+    if (marks := set("".join(rows[0][1]))) and marks <= set("-."):
+        raise InputError(
+            f"{path}, line {rows[0][0]}: this may be a row of units or a missing scan. Remove it, "
+            "or write NaN in it."
+        )
     header = _header(path, heads, rows[0][1])
     width = len(header or rows[0][1])
     # Under a header, an empty row may be the first scan.
