@@ -186,3 +186,18 @@ def test_the_slurm_recipe_against_a_stand_in_for_sbatch(suite_file):
     command = [sys.executable, recipe, suite_file(**SUITE)]
     subprocess.run(command, env=os.environ | env, check=True, timeout=900)
     assert_same(harness.load("results/suite"), serial(SUITE))
+
+
+@pytest.mark.slow
+def test_a_cell_that_kills_every_worker_fails_alone(monkeypatch):
+    monkeypatch.setenv("WITNESS_LOG", str(Path("log").absolute()))
+    fatal = WITNESS.replace(
+        'sum(line[0] == "9" for line in log.open()) == 2', "len(request.stimuli) == 48"
+    )
+    Path("witness.py").write_text(fatal)
+    benchmarks = [PLAIN, PLAIN | {"name": "other", "passages": 9}]
+    suite = {"models": [{"use": "witness", "tag": 9}, LENGTH], "benchmarks": benchmarks}
+    found = harness.run(suite | {"plugins": ["witness.py"]}, jobs=2, progress=False)
+    [failed] = found.failed
+    assert failed.benchmark == "simulated" and "workers died" in failed.record.error
+    assert len(found.scores.groupby(["model", "benchmark"])) == 3
