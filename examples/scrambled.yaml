@@ -2,7 +2,7 @@
 #   harness stimuli scrambled.yaml
 #   python scramble.py stimuli/sentences.csv scrambled.csv
 models:
-  - &intact {name: intact, use: hf, checkpoint: openai-community/gpt2}
+  - &intact {name: intact, use: hf, checkpoint: openai-community/gpt2, layers: [0, 3, 6, 9, 12]}
   - <<: *intact
     name: "{change}"
     texts: {path: scrambled.csv, text: "{change}"}
