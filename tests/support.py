@@ -90,11 +90,11 @@ def stimuli_of(*passages):
     )
 
 
-def activations(entry, stimuli, layers=None, seed=0, **reading):
+def activations(entry, stimuli, layers=None, seed=0, device="cpu", **reading):
     model = Model.model_validate(entry)
     request = Request(stimuli, Reading(**reading), layers or model.layer_names())
     model.check(request)
-    return model.activations(request, Context(seed=seed))
+    return model.activations(request, Context(device, seed))
 
 
 def response_table(rows=48, seed=0):

@@ -24,7 +24,7 @@ def float64_device(device: str | torch.device) -> torch.device:
 
 
 @cache
-def _has_onednn() -> bool:
+def has_onednn() -> bool:
     return (
         platform.machine().lower() in ("x86_64", "amd64")
         and torch.backends.mkldnn.is_available()
@@ -43,7 +43,7 @@ def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = No
         and x.dtype == weight.dtype == torch.float32
         and x.numel() * len(weight) > 2**22
         and not (torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad))
-        and _has_onednn()
+        and has_onednn()
     ):
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return torch.nn.functional.linear(x, weight, bias)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import ByteSize, Field, PositiveInt, field_validator, model_validator
 
 from harness.api import (
     Context,
@@ -30,6 +31,7 @@ from .hf_history import History, read_history
 
 if TYPE_CHECKING:
     from .hf_architecture import Architecture
+    from .hf_placement import Spread
 
 SURPRISAL = "surprisal"
 
@@ -96,8 +98,11 @@ class HuggingFace(Pretrained):
     bits, which `layers` takes as `surprisal`.
     """
 
+    version = 2
     uses_annotations = False
-    unkeyed = frozenset({"checkpoint", "revision", "batch_tokens", "allow_pickle"})
+    unkeyed = frozenset(
+        {"checkpoint", "revision", "batch_tokens", "allow_pickle", "device_map", "max_memory"}
+    )
 
     init: Init | None = None
     """Replaces the trained weights, or some of them: see `harness list inits`."""
@@ -106,8 +111,29 @@ class HuggingFace(Pretrained):
     `init` then defaults to `untrained`."""
     dtype: Literal["float32", "float64", "bfloat16", "float16"] = "float32"
     """The precision of the forward pass, whatever the checkpoint's."""
-    batch_tokens: PositiveInt = 2048
-    """The most tokens in one batch."""
+    batch_tokens: PositiveInt | None = None
+    """The most tokens in one batch, halved whenever memory runs out. Default: 1,024 on the CPU, and
+    16,384 on a GPU or with a `device_map`."""
+    device_map: Literal["auto", "balanced", "sequential"] | dict[str, int | str] | None = None
+    """Spreads the model over GPUs, `cpu` and `disk`, as transformers does, whatever `--device`."""
+    max_memory: dict[int | str, ByteSize] | None = None
+    """The most that a `device_map` may put on each device, such as `{0: 20GiB, cpu: 60GiB}`."""
+
+    @model_validator(mode="after")
+    def _can_spread(self) -> Self:
+        if self.max_memory and not isinstance(self.device_map, str):
+            raise ValueError("`max_memory` needs `device_map: auto`, `balanced` or `sequential`.")
+        if self.device_map and not find_spec("accelerate"):
+            raise ValueError('`device_map` needs accelerate. In a clone, run: pip install ".[gpu]"')
+        return self
+
+    @property
+    def _spread(self) -> Spread | None:
+        from .hf_placement import Spread
+
+        if not self.device_map:
+            return None
+        return Spread.of(self.device_map, self.max_memory)
 
     @model_validator(mode="before")
     @classmethod
@@ -176,6 +202,8 @@ class HuggingFace(Pretrained):
 
     def check(self, request: Request) -> int:
         _ = self._history
+        if self._spread:
+            self._spread.check(self._architecture.skeleton)
         if self.init is not None:
             self.init.check(self._architecture.network(self._architecture.skeleton, seed=0))
         return sum(len(each.tokens) for each in self._passes(request))
@@ -185,22 +213,24 @@ class HuggingFace(Pretrained):
         from .hf_surprisal import SurprisalReader
 
         def load() -> Reader:
-            module = self._architecture.build(self.init, context.seed, self.dtype)
-            return Reader(module, self._architecture, context.device)
+            module = self._architecture.build(self.init, context.seed, self.dtype, self._spread)
+            return Reader(module, self._architecture, None if self._spread else context.device)
 
         def load_head() -> SurprisalReader:
             body = reader.module
             model = self._architecture.with_head(body, self._trained, context.seed, self.dtype)
-            return SurprisalReader(model, context.device)
+            return SurprisalReader(model, reader.device)
 
         reader = context.once(("reader", id(self)), load)
+        small = reader.device.type == "cpu" and not self.device_map
+        size = self.batch_tokens or (1024 if small else 16_384)
         found: dict[str, np.ndarray] = {}
         if layers := [name for name in request.layers if name != SURPRISAL]:
             part = replace(request, layers=layers)
-            found |= reader.read(self._passes(part), part, self.batch_tokens)
+            found |= reader.read(self._passes(part), part, size)
         if SURPRISAL in request.layers:
             head = context.once(("head", id(self)), load_head)
-            found[SURPRISAL] = head.read(self._passes(request), request, self.batch_tokens)
+            found[SURPRISAL] = head.read(self._passes(request), request, size)
         return found
 
     def input_embeddings(self, texts: list[str]) -> Iterator[np.ndarray]:

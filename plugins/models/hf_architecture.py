@@ -2,8 +2,8 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from harness.api import Init, InputError, Network, Tokenizer, digest, listing, s
 
 from .hf_files import Checkpoint
 from .hf_layers import Trace, find_layers, trace
+from .hf_placement import Spread, input_table
 
 DEFAULT_LIMIT = 2048  # For models that state no limit, having no position embeddings.
 
@@ -113,7 +114,7 @@ class Architecture:
         whole = self.skeleton
         if self.has_head and self.tokenizer.causal:
             with torch.device("meta"):
-                whole = self._head_from_config("float32")
+                whole = self._head_from_config(self.config, "float32")
         return sum(tensor.numel() for tensor in whole.parameters())
 
     @property
@@ -196,10 +197,15 @@ class Architecture:
         )
         return all(map(torch.equal, first.parameters(), second.parameters()))
 
-    def build(self, init: Init | None, seed: int, dtype: str) -> torch.nn.Module:
+    def build(
+        self, init: Init | None, seed: int, dtype: str, spread: Spread | None = None
+    ) -> torch.nn.Module:
         """The network without an output head, with dropout off. It leaves torch's seed alone."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
+            if spread and init is None and not self.config.is_encoder_decoder:
+                load = partial(self._pretrained, transformers.AutoModel, dtype)
+                return spread.load(self.skeleton, load).eval().requires_grad_(False)
             if init is None or init.starts_trained():
                 loaded = self._pretrained(transformers.AutoModel, "float32" if init else dtype)
                 module = self._encoder(loaded)
@@ -210,7 +216,10 @@ class Architecture:
                 init.apply(self.network(module, seed))
                 for tensor in module.parameters():  # Not buffers: rotary angles need float32.
                     tensor.data = tensor.data.to(getattr(torch, dtype))
-        return module
+        if spread is None:
+            return module
+        with self._loading("weights"):
+            return spread.dispatch(module)
 
     def save(self, tensors: Mapping[str, torch.Tensor], folder: Path) -> None:
         """Write the checkpoint anew, with these tensors in the network that `build` gives."""
@@ -229,33 +238,40 @@ class Architecture:
 
         A tied head follows that network's embeddings. Any other is trained or the seeded default.
         """
-        auto = transformers.AutoModelForCausalLM
+        auto, config = transformers.AutoModelForCausalLM, copy.deepcopy(self.config)
+        # The blocks that come with the head are thrown away, so there are few.
+        with suppress(AttributeError, NotImplementedError):
+            config.get_text_config().num_hidden_layers = min(self.depth, 2)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(digest(seed, "head")[:15], 16))
-            model = self._pretrained(auto, dtype) if trained else self._head_from_config(dtype)
+            if trained:
+                model = self._pretrained(auto, dtype, config)
+            else:
+                model = self._head_from_config(config, dtype)
         head = model.get_output_embeddings()
         if head is None or type(model.base_model) is not type(body):
             raise InputError(f"Cannot find the output head of {self._files.source}.")
         if head.weight is model.get_input_embeddings().weight:
-            head.weight = body.get_input_embeddings().weight
+            head.weight = input_table(body)
         setattr(model, model.base_model_prefix, body)
         return model.eval().requires_grad_(False)
 
-    def _head_from_config(self, dtype: str) -> Any:
+    def _head_from_config(self, config: Any, dtype: str) -> Any:
         with self._loading("output head"):
             return transformers.AutoModelForCausalLM.from_config(
-                copy.deepcopy(self.config), dtype=getattr(torch, dtype), **self._trust
+                copy.deepcopy(config), dtype=getattr(torch, dtype), **self._trust
             )
 
-    def _pretrained(self, auto: Any, dtype: str) -> Any:
+    def _pretrained(self, auto: Any, dtype: str, config: Any = None, **placing: Any) -> Any:
         safetensors = self._files.weights()[0].suffix == ".safetensors"
         with self._loading("weights"):
             module, report = auto.from_pretrained(
                 self._files.folder,
-                config=copy.deepcopy(self.config),
+                config=copy.deepcopy(config or self.config),
                 dtype=getattr(torch, dtype),
                 use_safetensors=safetensors,
                 output_loading_info=True,
+                **placing,
                 **self._trust,
             )
         unused = ("pooler.", "decoder.") if self.config.is_encoder_decoder else ("pooler.",)

@@ -1,20 +1,20 @@
 """Runs a Hugging Face network over compiled passes, and pools the layers that are wanted."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack, nullcontext, suppress
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
-from transformers.activations import NewGELUActivation
-from transformers.pytorch_utils import Conv1D
 
 from harness.api import InputError, Pass, Request
-from harness.solvers.devices import linear
 
 from .hf_architecture import Architecture
+from .hf_batches import padded, require_finite, run_batches
 from .hf_layers import Trace, no_states, token_states, trace
+from .hf_placement import input_table, moved
+from .hf_shortcuts import fast_attention, skipping, use_fast_kernels
 
 Take = Callable[[str, torch.Tensor], None]
 
@@ -24,70 +24,96 @@ class DeepEnoughError(Exception):
 
 
 class Reader:
-    """A loaded network, ready to be read."""
+    """A loaded network, ready to be read. With no `device`, a device map has placed it."""
 
-    def __init__(self, module: Any, architecture: Architecture, device: str) -> None:
-        self.module, self._device = module.to(device), device
+    def __init__(self, module: Any, architecture: Architecture, device: str | None) -> None:
+        self.module = module if device is None else moved(module, device)
+        table = input_table(module)
+        self.device, self._dtype = table.device, table.dtype
+        self._skips: dict[int, bool] = {}
         self._depth, self._causal = architecture.depth, architecture.tokenizer.causal
         self._blocks = architecture.blocks(module)
         self._limit = architecture.tokenizer.limit
-        _use_fast_kernels(module)
+        use_fast_kernels(module)
         self._hooked = self._verify()
 
     @cached_property
     def _trace(self) -> Trace:
         def run(sequences: list[list[int]]) -> None:
-            self.module(**padded(sequences, self._causal, self._device))
+            self.module(**padded(sequences, self._causal, self.device))
 
         return trace(self.module, self._limit, run)
 
     def read(
         self, passes: Sequence[Pass], request: Request, batch_tokens: int
     ) -> dict[str, np.ndarray]:
-        pooled: dict[str, np.ndarray] = {}
-        layers = set(request.layers)
         for path in (name for name in request.layers if not name.isdecimal()):
             self._trace.width(path)
-        total, done = sum(len(each.tokens) for each in passes), 0
-        for batch in batches(passes, batch_tokens):
-            self._read_batch(batch, layers, request, pooled)
-            done += sum(len(each.tokens) for each in batch)
-            request.report(done / total)
+        pooled: dict[str, np.ndarray] = {}
+        run_batches(
+            passes,
+            batch_tokens,
+            request,
+            lambda batch, owed: self._read_batch(batch, owed, request, pooled),
+        )
         return pooled
 
     def _read_batch(
-        self,
-        batch: Sequence[Pass],
-        layers: Collection[str],
-        request: Request,
-        pooled: dict[str, np.ndarray],
+        self, batch: Sequence[Pass], owed: set[str], request: Request, pooled: dict[str, np.ndarray]
     ) -> None:
         items, owner = np.unique(np.concatenate([p.items for p in batch]), return_inverse=True)
-        sequences, positions, weights, owners = (
-            torch.as_tensor(values, device=self._device)
+        reads = [
+            torch.as_tensor(values)
             for values in (
                 np.repeat(np.arange(len(batch)), [len(p.items) for p in batch]),
                 np.concatenate([p.positions for p in batch]),
                 np.concatenate([p.weights for p in batch]).astype(np.float32),
                 owner,
             )
-        )
+        ]
 
         def take(name: str, states: torch.Tensor) -> None:
+            sequences, positions, weights, owners = (each.to(states.device) for each in reads)
             read = states[sequences, positions].float() * weights[:, None]
             sums = read.new_zeros(len(items), read.shape[1]).index_add_(0, owners, read)
+            require_finite(sums, self._dtype)
             if name not in pooled:
                 pooled[name] = request.allocate(name, (len(request.stimuli), read.shape[1]))
             pooled[name][items] += sums.cpu().numpy()
+            owed.remove(name)
 
-        inputs = padded([each.tokens for each in batch], self._causal, self._device)
-        numbered = set() if self._hooked else {name for name in layers if name.isdecimal()}
-        if hooked := set(layers) - numbered:
-            self._with_hooks(inputs, hooked, request.reading.final_norm, take)
-        if numbered:
+        inputs = padded([each.tokens for each in batch], self._causal, self.device)
+        if hooked := {name for name in owed if self._hooked or not name.isdecimal()}:
+            first, length = min(int(p.positions.min()) for p in batch), len(batch[-1].tokens)
+            with fast_attention(self.device, length), self._shortcut(hooked, first, length):
+                self._with_hooks(inputs, hooked, request.reading.final_norm, take)
+        if owed:
             states = self._hidden_states(inputs)
-            for name in numbered:
+            for name in list(owed):
                 take(name, states[int(name)])
+
+    def _shortcut(self, layers: Collection[str], first: int, length: int) -> Any:
+        """Spares the deepest block the first half or more of a batch, if that is only context."""
+        deepest = max(map(int, layers)) if all(name.isdecimal() for name in layers) else 0
+        if not deepest or 2 * first < length:
+            return nullcontext()
+        if deepest not in self._skips:
+            self._skips[deepest] = self._can_skip(deepest)
+        return skipping(self._blocks[deepest - 1], first) if self._skips[deepest] else nullcontext()
+
+    def _can_skip(self, layer: int) -> bool:
+        """Whether `skipping` leaves this layer's later positions as they were."""
+        inputs = padded([[5, 6, 7, 8], [9, 8, 7, 6]], self._causal, self.device)
+        seen: list[torch.Tensor] = []
+        try:
+            for way in (nullcontext(), skipping(self._blocks[layer - 1], 2)):
+                with way:
+                    self._with_hooks(
+                        inputs, [str(layer)], False, lambda _, x: seen.append(x[:, 2:])
+                    )
+        except Exception:  # An MLP may take or give anything, as Bloom's takes the residual.
+            return False
+        return _close(*seen)
 
     @torch.inference_mode()
     def _hidden_states(self, inputs: dict[str, Any]) -> Sequence[torch.Tensor]:
@@ -137,15 +163,14 @@ class Reader:
         """
         length = min(self._limit, 4)
         sequences = [[5, 6, 7, last][-length:] for last in (8, 9)]
-        inputs = padded(sequences, self._causal, self._device)
+        inputs = padded(sequences, self._causal, self.device)
         expected = self._hidden_states(inputs)
         if len(expected) != self._depth + 1 or any(
             state.shape[:2] != (2, length) for state in expected
         ):
             raise InputError("This architecture does not give one state per token and layer.")
         first, second = expected[-1][:, :-1].float()
-        tolerance = max(1e-4, 8 * torch.finfo(expected[-1].dtype).eps)
-        if self._causal and (first - second).norm() > tolerance * first.norm():
+        if self._causal and (first - second).norm() > _tolerance(expected[-1]) * first.norm():
             raise InputError("This model's tokens see later ones. Set `causal: false`.")
         found: dict[str, torch.Tensor] = {}
         if self._blocks:
@@ -153,46 +178,17 @@ class Reader:
                 keep = lambda layer, states: found.update({layer: states.clone()})  # noqa: E731
                 self._with_hooks(inputs, [*map(str, range(self._depth + 1))], True, keep)
         return all(
-            layer in found
-            and found[layer].shape == state.shape
-            and torch.allclose(found[layer], state, rtol=tolerance, atol=tolerance)
-            for layer, state in ((str(n), state) for n, state in enumerate(expected))
+            str(layer) in found and _close(found[str(layer)], state)
+            for layer, state in enumerate(expected)
         )
 
 
-def padded(sequences: Sequence[Sequence[int]], causal: bool, device: str) -> dict[str, Any]:
-    """Padded on the right and masked, so the tokenizer's own habits of padding never matter."""
-    width = max(map(len, sequences))
-    ids = torch.tensor([[*s, *[s[-1]] * (width - len(s))] for s in sequences])
-    mask = torch.arange(width) < torch.tensor([len(s) for s in sequences])[:, None]
-    # A causal model cannot see the padding, and without a mask attention is faster.
-    mask = torch.ones_like(mask) if causal else mask
-    inputs = {"input_ids": ids.to(device), "attention_mask": mask.long().to(device)}
-    return inputs | ({"use_cache": False} if causal else {})
+def _tolerance(states: torch.Tensor) -> float:
+    return max(1e-4, 8 * torch.finfo(states.dtype).eps)
 
 
-def batches(passes: Sequence[Pass], batch_tokens: int) -> Iterator[list[Pass]]:
-    """Runs of passes, which come shortest first, with little padding."""
-    batch: list[Pass] = []
-    used = 0
-    for each in passes:
-        size = (len(batch) + 1) * len(each.tokens)
-        if batch and (size > batch_tokens or size - used - len(each.tokens) > batch_tokens / 32):
-            yield batch
-            batch, used = [], 0
-        batch.append(each)
-        used += len(each.tokens)
-    if batch:
-        yield batch
-
-
-def _use_fast_kernels(module: Any) -> None:
-    """The same functions, computed by faster code."""
-    for child in module.modules():
-        if type(child) is torch.nn.Linear:
-            child.forward = partial(linear, weight=child.weight, bias=child.bias)  # type: ignore[method-assign]
-        elif type(child) is Conv1D:
-            child.weight.data = child.weight.data.T.contiguous().T
-            child.forward = partial(linear, weight=child.weight.T, bias=child.bias)
-        elif type(child) is NewGELUActivation:
-            child.forward = partial(torch.nn.functional.gelu, approximate="tanh")
+def _close(found: torch.Tensor, expected: torch.Tensor) -> bool:
+    tolerance = _tolerance(expected)
+    return found.shape == expected.shape and torch.allclose(
+        found.cpu(), expected.cpu(), rtol=tolerance, atol=tolerance
+    )

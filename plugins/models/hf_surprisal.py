@@ -10,9 +10,11 @@ import numpy as np
 import torch
 
 from harness.api import Pass, Request
-from harness.solvers.devices import linear
 
-from .hf_forward import DeepEnoughError, batches, padded
+from .hf_batches import halving, padded, require_finite, run_batches
+from .hf_forward import DeepEnoughError
+from .hf_placement import moved
+from .hf_shortcuts import fast_attention, use_fast_kernels
 
 CHUNK_LOGITS = 2**25
 
@@ -24,28 +26,33 @@ class SurprisalReader:
     transform the states before it, and others scale or cap the logits after it.
     """
 
-    def __init__(self, model: Any, device: str) -> None:
-        self._model, self._device = model.to(device), device
-        self._head = head = model.get_output_embeddings()
-        if type(head) is torch.nn.Linear:
-            head.forward = partial(linear, weight=head.weight, bias=head.bias)  # type: ignore[method-assign]
+    def __init__(self, model: Any, device: torch.device) -> None:
+        """The network inside is in place already, and takes its input on `device`."""
+        for part in model.children():
+            if part is not model.base_model:
+                moved(part, device)
+        self._model, self._device = model, device
+        self._head = model.get_output_embeddings()
+        self._at_once = max(CHUNK_LOGITS // len(self._head.weight), 1)
+        use_fast_kernels(self._head)
 
     @torch.inference_mode()
     def read(self, passes: Sequence[Pass], request: Request, batch_tokens: int) -> np.ndarray:
         """Items by 1: the summed surprisal of each item's tokens, in bits."""
         bits = np.zeros(len(request.stimuli))
-        total, done = sum(len(each.tokens) for each in passes), 0
-        for batch in batches(passes, batch_tokens):
+
+        def add(batch: Sequence[Pass], _: set[str]) -> None:
             states = self._states([each.tokens for each in batch])
             before = torch.cat([s[p.positions - 1] for s, p in zip(states, batch, strict=True)])
             tokens = np.concatenate([np.array(p.tokens)[p.positions] for p in batch])
-            nats = self._nats(before, tokens)
+            attempt, smallest = partial(self._nats, before, tokens), "one token's logits"
+            nats, self._at_once = halving(self._at_once, attempt, smallest)
             first = np.concatenate([p.positions == 0 for p in batch])
             if first.any():
                 nats[first] = self._opening[tokens[first]]
             np.add.at(bits, np.concatenate([p.items for p in batch]), nats / math.log(2))
-            done += sum(len(each.tokens) for each in batch)
-            request.report(done / total)
+
+        run_batches(passes, batch_tokens, request, add)
         return bits[:, None]
 
     @cached_property
@@ -66,7 +73,8 @@ class SurprisalReader:
             seen.append(args[0])
             raise DeepEnoughError
 
-        with self._head.register_forward_pre_hook(keep), suppress(DeepEnoughError):
+        attention = fast_attention(self._device, len(sequences[-1]))
+        with attention, self._head.register_forward_pre_hook(keep), suppress(DeepEnoughError):
             self._model(**padded(sequences, True, self._device))
         return seen[0]
 
@@ -74,10 +82,10 @@ class SurprisalReader:
         """Run one token through the model, and hand the head these states in its place."""
         with self._head.register_forward_pre_hook(lambda *_: (states[None],)):
             logits = self._model(**padded([[0]], True, self._device)).logits[0]
+        require_finite(logits, logits.dtype)
         return logits.float().log_softmax(dim=-1)
 
-    def _nats(self, states: torch.Tensor, tokens: np.ndarray) -> np.ndarray:
-        size = max(CHUNK_LOGITS // len(self._head.weight), 1)
+    def _nats(self, states: torch.Tensor, tokens: np.ndarray, size: int) -> np.ndarray:
         wanted = torch.as_tensor(tokens, device=self._device)[:, None]
         chunks = zip(states.split(size), wanted.split(size), strict=True)
         found = [self._log_probabilities(chunk).gather(1, ids) for chunk, ids in chunks]

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ import torch
 from safetensors.torch import load_file
 
 from ..hf_architecture import Architecture
-from ..hf_forward import padded
+from ..hf_batches import halving, padded
+from ..hf_placement import moved
 from .examples import POOLED, Inputs
 
 READ_BATCH = 32
+TOO_LARGE = "a single example. Set `lora: true`, `precision: bfloat16` or a shorter `window`"
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Encoder:
         for name, tensor in module.named_parameters():
             # Copied, since loaded tensors may be views of their file.
             tensor.data = (tensor.data if stored is None else stored[name]).clone().contiguous()
-        return module.to(self.device)
+        return moved(module, self.device)
 
     def read(
         self,
@@ -72,18 +75,21 @@ class Encoder:
             self._states = {w: kept for w, kept in self._states.items() if w.file is None}
         kept = self._states.setdefault(weights, {})
         if (key := (inputs.key, pooling)) not in kept:
-            kept[key] = self._read_all(self.build(weights), inputs, pooling)
+            read = partial(self._read_all, self.build(weights), inputs, pooling)
+            kept[key], _ = halving(READ_BATCH, read, TOO_LARGE)
         return kept[key]
 
     @torch.no_grad()
-    def _read_all(self, module: Any, inputs: Inputs, pooling: str | None) -> torch.Tensor:
+    def _read_all(
+        self, module: Any, inputs: Inputs, pooling: str | None, size: int
+    ) -> torch.Tensor:
         distinct = sorted(set(inputs.tokens), key=lambda tokens: (len(tokens), tokens))
         number = {tokens: index for index, tokens in enumerate(distinct)}
         owners = np.array([number[tokens] for tokens in inputs.tokens])
         parts, order = [], []
-        for start in range(0, len(distinct), READ_BATCH):
-            own = np.flatnonzero((owners >= start) & (owners < start + READ_BATCH))
-            batch = distinct[start : start + READ_BATCH]
+        for start in range(0, len(distinct), size):
+            own = np.flatnonzero((owners >= start) & (owners < start + size))
+            batch = distinct[start : start + size]
             places = owners[own] - start, inputs.positions[own]
             parts.append(self.read(module, batch, *places, pooling))
             order.append(own)

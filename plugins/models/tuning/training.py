@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from safetensors.torch import load_file, save_file
 
 from harness.api import InputError, digest, replacing
 
-from .encoder import Encoder, Weights
+from ..hf_batches import halving
+from .encoder import TOO_LARGE, Encoder, Weights
 from .examples import Lesson
 from .optimizer import BertAdam, rate_factor
 from .stages import Lora, Training
@@ -85,6 +87,7 @@ class Trainer:
         self._heads = [_Head(lesson, number, frozen(lesson), seed) for lesson in lessons]
         shares = np.array([1 / len(set(head.examples)) for head in self._heads])
         self._shares = shares / shares.sum()
+        self._at_once = how.batch_size
         self._steps = math.ceil(len(self._examples) / how.batch_size)
         self._losses = torch.full((how.head_epochs + how.full_epochs, len(lessons)), math.nan)
 
@@ -135,18 +138,10 @@ class Trainer:
         sums, counts = np.zeros((2, len(self._heads)))
         batches = torch.randperm(len(self._examples)).split(how.batch_size)
         for step, batch in enumerate(batches, epoch * self._steps):
-            chosen = np.sort(batch.numpy())
-            owned = [np.flatnonzero(np.isin(head.examples, chosen)) for head in self._heads]
-            total = torch.zeros((), device=self._encoder.device)
-            for index, states in enumerate(self._states(chosen, owned, full)):
-                if size := len(states):
-                    loss = self._heads[index].loss(owned[index], states)
-                    total = total + self._shares[index] * loss
-                    sums[index] += loss.item() * size
-                    counts[index] += size
-            if not total.item() < DIVERGED:
-                raise self._diverged(total.item(), epoch)
-            total.backward()
+            attempt = partial(self._gradients, np.sort(batch.numpy()), epoch)
+            (losses, sizes), self._at_once = halving(self._at_once, attempt, TOO_LARGE)
+            sums += losses
+            counts += sizes
             # The encoder counts its own steps, and so warms up when it is unfrozen.
             planned = len(self._losses) * self._steps
             peak = how.head_learning_rate or how.learning_rate
@@ -155,6 +150,28 @@ class Trainer:
                 since = step - how.head_epochs * self._steps
                 self._optimizers[1].step(how.learning_rate * rate_factor(since, planned))
         self._losses[epoch] = torch.from_numpy(sums / counts)
+
+    def _gradients(self, batch: np.ndarray, epoch: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Those of one batch, summed over parts of `size` examples.
+
+        Gives each head's summed loss and its number of rows.
+        """
+        for tensor in (self._own | self._body).values():
+            tensor.grad = None  # An attempt that ran out of memory may have left some.
+        full, sums = epoch >= self._how.head_epochs, np.zeros(len(self._heads))
+        counts = np.array([np.isin(head.examples, batch).sum() for head in self._heads])
+        for chosen in np.split(batch, range(size, len(batch), size)):
+            owned = [np.flatnonzero(np.isin(head.examples, chosen)) for head in self._heads]
+            total = torch.zeros((), device=self._encoder.device)
+            for index, states in enumerate(self._states(chosen, owned, full)):
+                if rows := len(states):
+                    loss = self._heads[index].loss(owned[index], states)
+                    total = total + float(self._shares[index] * (rows / counts[index])) * loss
+                    sums[index] += loss.item() * rows
+            if not total.item() < DIVERGED:
+                raise self._diverged(total.item(), epoch)
+            total.backward()
+        return sums, counts
 
     def _states(
         self, chosen: np.ndarray, owned: Sequence[np.ndarray], full: bool

@@ -1,0 +1,84 @@
+"""Sets extraction beside the machine's float32 matrix-product rate.
+
+    python bench/extract.py
+
+GPT-2 reads 8,000 simulated words as one document, with the default window and stride. The time runs
+from an unloaded model to all 13 layers in the cache. With one thread it is CPU time, which other
+work on the machine changes little.
+"""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import numpy as np
+import torch
+import transformers.models.gpt2.modeling_gpt2  # noqa: F401  Imports are left out of the time.
+from harness_plugins.benchmarks.grammar import generate
+from harness_plugins.models import hf_forward  # noqa: F401
+
+from harness.api import Context, Document, Model, Pass, Request, Stimuli
+from harness.cache import CacheEntry
+from harness.solvers.devices import linear
+
+GPT2 = {"use": "hf", "checkpoint": "openai-community/gpt2"}
+WORDS, WIDTH, BLOCKS = 8000, 768, 12
+
+
+def simulated_text(count: int) -> Stimuli:
+    """One document, whose items are words."""
+    random, words = np.random.default_rng(0), []
+    while len(words) < count:
+        words += generate(random).text.split()
+    parts = [(str(number), word) for number, word in enumerate(words[:count])]
+    return Stimuli((Document.from_parts("text", parts),))
+
+
+def operations(passes: Sequence[Pass], width: int, blocks: int) -> float:
+    """Multiplications and additions in the matrix products that these passes cannot do without.
+
+    A token attends only to its past, and in the last block mere context needs only keys and values.
+    """
+    total = 0.0
+    for each in passes:
+        cost = 24 * width**2 + 4 * width * np.arange(1.0, len(each.tokens) + 1)
+        read = np.unique(each.positions)
+        context = len(each.tokens) - len(read)
+        total += (blocks - 1) * cost.sum() + cost[read].sum() + 4 * width**2 * context
+    return total
+
+
+def seconds(work: Callable[[], object]) -> float:
+    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
+    started = clock()
+    work()
+    return clock() - started
+
+
+def product_rates(size: int = 3072) -> dict[str, float]:
+    """Operations a second on square matrices, the best of five, for each of torch's libraries."""
+    a, b = torch.randn(2, size, size)
+    ways = {"torch.mm": partial(torch.mm, a, b), "oneDNN": partial(linear, a, b)}
+    return {name: 2 * size**3 / min(seconds(way) for _ in range(5)) for name, way in ways.items()}
+
+
+def run() -> dict[str, float]:
+    """`peer_s` is what the operations would take at the faster of the two rates."""
+    Model.model_validate(GPT2).fetch()
+    model, stimuli = Model.model_validate(GPT2), simulated_text(WORDS)
+    request = Request(stimuli, layers=model.layer_names())
+    compute = partial(model.activations, context=Context("cpu"))
+    with TemporaryDirectory() as cold, patch.dict(os.environ, HARNESS_CACHE_DIR=cold):
+        ours = seconds(lambda: CacheEntry("extract").get(request, compute, WORDS, "extract"))
+    needed, rates = operations(model._passes(request), WIDTH, BLOCKS), product_rates()
+    peer = needed / max(rates.values())
+    found = {"ours_s": ours, "peer_s": peer, "ratio": peer / ours, "gflop": needed / 1e9}
+    return found | {f"{name}, gflop/s": rate / 1e9 for name, rate in rates.items()}
+
+
+if __name__ == "__main__":
+    for name, value in run().items():
+        print(f"{name}: {value:,.2f}")
