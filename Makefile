@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEERS ?= bench/.venv
 
-.PHONY: demo test test-slow lint reference install
+.PHONY: demo test test-slow lint reference install bench bench-growth
 
 demo: install
 	$(BIN)/harness run demo
@@ -21,6 +22,20 @@ lint: install
 
 reference: install
 	$(BIN)/python -m harness.reference >docs/reference.md
+
+# docs/performance.md describes CASES and OPTIONS.
+bench: install $(PEERS)/installed
+	@$(BIN)/python bench/run.py --peers $(PEERS) $(OPTIONS) $(CASES)
+
+bench-growth: install
+	@$(BIN)/python bench/growth.py $(OPTIONS) $(CASES)
+
+# The peers cap numpy, xarray and transformers, so they cannot share our environment.
+$(PEERS)/installed: bench/peers.txt
+	test -x $(PEERS)/bin/python || $(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet -c bench/peers.txt torch
+	$(PEERS)/bin/python -m pip install --quiet -r bench/peers.txt
+	touch $@
 
 install: .venv/installed
 
