@@ -27,7 +27,8 @@ PEREIRA = {"use": "pereira2018", "experiment": "243sentences"}
 LAYERS = [str(layer) for layer in range(1, 7)]
 # What a run would import on the way. Imports are left out of the time, as they are for the peers.
 LAZY = (
-    *("harness.runner", "harness.solvers.logistic", "netCDF4", "scipy.sparse", "scipy.stats"),
+    *("harness.runner", "harness.solvers.logistic", "harness.solvers.banded", "harness.ridge"),
+    *("netCDF4", "scipy.sparse", "scipy.stats"),
     *("sklearn.model_selection", "xarray", "harness_plugins.models.hf_forward"),
     *("transformers.models.auto.modeling_auto", "transformers.models.auto.tokenization_auto"),
     "transformers.models.gpt2.modeling_gpt2",
@@ -63,12 +64,10 @@ def _ceiling(benchmark: dict[str, Any], path: Path) -> Work:
 
 
 def ridge(path: Path) -> Work:
-    from harness.solvers import ridge_cv
-
     given = dict(np.load(path))
 
     def work() -> Answer:
-        fit = ridge_cv(**given, folds=5, standardize=False)
+        fit = harness.ridge_cv(**given, folds=5, standardize=False, device="cpu")
         return {"alphas": fit.alphas, "predicted": fit.predictions}
 
     return work

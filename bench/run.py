@@ -97,7 +97,10 @@ def measure(options: argparse.Namespace, name: str) -> dict:
     case = CASES[name]
     given = options.out / (case.file or "")
     if case.file and not (options.reuse and given.exists()):
-        print(f"  {python(options, sys.executable, 'inputs.py', case.file, given)} input", file=sys.stderr)
+        print(
+            f"  {python(options, sys.executable, 'inputs.py', case.file, given)} input",
+            file=sys.stderr,
+        )
     output = options.out / f"ours-{name}.npz"
     python(options, sys.executable, "ours.py", name, given, output, options.clock)
     ours = np.load(output)

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     import xarray
 
     from harness.report.results import Results
+    from harness.ridge import ridge_cv
 
-__all__ = ["InputError", "activations", "hookimpl", "load", "run"]
+__all__ = ["InputError", "activations", "hookimpl", "load", "ridge_cv", "run"]
 
 
 def run(
@@ -67,3 +68,11 @@ def load(*folders: str | PathLike[str]) -> Results:
     from harness.report.results import load_results
 
     return load_results(folders)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "ridge_cv":
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    from harness.ridge import ridge_cv
+
+    return ridge_cv

@@ -17,7 +17,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from harness.solvers.ridge import Design, PenaltySearch, Rows, Spectrum, as_tensor, predict
+from harness.solvers.devices import linear
+from harness.solvers.penalties import PenaltySearch
+from harness.solvers.ridge import Design, Rows, Spectrum, as_tensor, predict
 
 FEW_CONTROLS = 64
 _RATIOS = (0.0, *(10.0**power for power in range(-3, 6)), np.inf)
@@ -60,17 +62,29 @@ class _Correction:
 class _InnerCorrection:
     """How each beta changes the held-out error at each alpha, without forming predictions."""
 
-    def __init__(self, terms: _Correction, betas: np.ndarray, device: str) -> None:
-        shrink = 1 / (terms.eigenvalues[:, None] + as_tensor(betas, terms.effect)[:, None])
-        parts = (terms.outside, terms.rotation, terms.inside, terms.effect, shrink)
-        self._parts = [p.float().to(device) for p in (*parts, terms.effect.mT @ terms.effect)]
+    def __init__(
+        self, terms: _Correction, spectrum: Spectrum, grid: np.ndarray, device: str
+    ) -> None:
+        penalties = as_tensor(grid, terms.effect)[:, None]
+        shrink = 1 / (terms.eigenvalues[:, None] + penalties)
+        # D' e, for the residuals e = P y - t, is a map of the projection less one of t.
+        through = (terms.effect.mT @ spectrum.test) / (spectrum.eigenvalues + penalties)[:, None]
+        maps = (part.flatten(0, 1) for part in (terms.inside.mT, through, terms.effect.mT))
+        parts = (terms.outside, terms.rotation, *maps, shrink, terms.effect.mT @ terms.effect)
+        self._parts = [part.float().contiguous().to(device) for part in parts]
 
     def __call__(
-        self, known: torch.Tensor, projected: torch.Tensor, residual: torch.Tensor
+        self, known: torch.Tensor, projected: torch.Tensor, observed: torch.Tensor
     ) -> torch.Tensor:
-        outside, rotation, inside, effect, shrink, square = self._parts
-        moment = (known @ outside) @ rotation + torch.einsum("tr,arc->atc", projected, inside)
-        pull = 2 * residual.transpose(0, 1) @ effect
+        outside, rotation, inside, through, effect, shrink, square = self._parts
+        pull, moment = (
+            part.unflatten(1, rotation.shape[:2]).transpose(0, 1).contiguous()
+            for part in (
+                2 * (linear(projected, through) - linear(observed, effect)),
+                linear(projected, inside),
+            )
+        )
+        moment += (known @ outside) @ rotation
         # |e + D v|² - |e|² = 2 v' D' e + v' D' D v, with v = shrink * moment.
         change = (moment * pull) @ shrink.mT
         if shrink.shape[2] <= 16:
@@ -101,7 +115,7 @@ class FewControls:
 
         def correction(spectrum: Spectrum, train: Rows, test: Rows) -> _InnerCorrection:
             terms = _Correction(controls, spectrum, train, test, self._grid)
-            return _InnerCorrection(terms, self._grid, device)
+            return _InnerCorrection(terms, spectrum, self._grid, device)
 
         self._search = PenaltySearch(main, inner, self._grid.tolist(), device, correction)
         finite = np.log10([*alphas, 10 * alphas[-1]])

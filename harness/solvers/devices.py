@@ -47,3 +47,14 @@ def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = No
     ):
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return torch.nn.functional.linear(x, weight, bias)
+
+
+def gram(x: torch.Tensor) -> torch.Tensor:
+    """`x @ x.T`. Of the blocks off the diagonal only half are computed, and the rest mirrored."""
+    product = x.new_empty(len(x), len(x))
+    step = max(len(x) // 8, 128) if x.is_cpu else max(len(x), 1)
+    for start in range(0, len(x), step):
+        rows = slice(start, start + step)
+        product[rows, start:] = block = linear(x[rows], x[start:])
+        product[start:, rows] = block.T
+    return product

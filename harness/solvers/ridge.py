@@ -10,19 +10,17 @@ X X' or of X' X, whichever is smaller, in float64.
 """
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
 
 from harness.memory import at_once
-from harness.solvers.devices import float64_device, linear
+from harness.solvers.devices import float64_device, gram
 
 Rows = np.ndarray
-_SEARCH_VALUES = 2**22  # The most held-out errors to hold at once.
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,8 @@ class Spectrum:
     """s: (rank,)."""
     test: torch.Tensor
     """Z X' U: (test rows, rank)."""
+    hats: dict[float, torch.Tensor] = field(default_factory=dict)
+    """The maps from training targets to predictions that have been worth making, by penalty."""
 
 
 class Design:
@@ -77,7 +77,7 @@ class Design:
 
     @cached_property
     def _kernel(self) -> torch.Tensor:
-        return self.x @ self.x.T
+        return gram(self.x)
 
     def spectrum(self, train: Rows, test: Rows, cutoff: float = 0.0) -> Spectrum:
         """Singular values below `cutoff` times the largest, or lost in rounding, are dropped."""
@@ -90,14 +90,14 @@ class Design:
         x = self.x[train]
         mean = x.mean(dim=0)
         x -= mean
-        values, vectors = _leading(x.T @ x, cutoff)
+        values, vectors = _leading(gram(x.T), cutoff)
         roots = values.sqrt()
         return Spectrum(x @ (vectors / roots), values, (self.x[test] - mean) @ (vectors * roots))
 
 
-def _leading(gram: torch.Tensor, cutoff: float) -> tuple[torch.Tensor, torch.Tensor]:
-    values, vectors = torch.linalg.eigh(gram)
-    floor = max(cutoff**2, len(gram) * torch.finfo(torch.float64).eps)
+def _leading(products: torch.Tensor, cutoff: float) -> tuple[torch.Tensor, torch.Tensor]:
+    values, vectors = torch.linalg.eigh(products)
+    floor = max(cutoff**2, len(products) * torch.finfo(torch.float64).eps)
     keep = values > floor * values[-1].clamp(min=0)
     return values[keep], vectors[:, keep]
 
@@ -109,19 +109,36 @@ def as_tensor(y: np.ndarray, like: torch.Tensor) -> torch.Tensor:
 
 def predict(spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
     """(test rows, targets) from training targets (rows, targets); one penalty, or one each."""
-    targets = as_tensor(y, spectrum.basis)
-    if isinstance(alpha, np.ndarray):
-        mean = targets.mean(dim=0)
-        shrunk = spectrum.basis.T @ (targets - mean)
-        shrunk /= spectrum.eigenvalues[:, None] + as_tensor(alpha, shrunk)
-        return (spectrum.test @ shrunk + mean).cpu().numpy()
-    left = spectrum.test / (spectrum.eigenvalues + alpha)
-    if len(left) > min(len(spectrum.eigenvalues), targets.shape[1]):
-        return predict(spectrum, y, np.full(targets.shape[1], alpha))
-    hat = left @ spectrum.basis.T
-    # Rows that sum to one carry the intercept, and save centring the targets.
-    hat += (1 - hat.sum(dim=1, keepdim=True)) / hat.shape[1]
-    return (hat @ targets).cpu().numpy()
+    basis = spectrum.basis
+    if not isinstance(alpha, np.ndarray):
+        if (hat := _hat(spectrum, alpha, y.shape[1])) is not None:
+            return (hat @ as_tensor(y, basis)).cpu().numpy()
+        alpha = np.full(y.shape[1], alpha)
+    y = np.ascontiguousarray(y)
+    predicted = np.empty((len(spectrum.test), len(alpha)))
+    rest = np.ones(len(alpha), dtype=bool)
+    for value, count in zip(*np.unique(alpha, return_counts=True), strict=True):
+        if (hat := _hat(spectrum, value, count)) is not None:
+            own = np.flatnonzero(alpha == value)
+            predicted[:, own] = (hat @ as_tensor(y.take(own, axis=1), basis)).cpu().numpy()
+            rest[own] = False
+    targets = as_tensor(y.compress(rest, axis=1), basis)
+    mean = targets.mean(dim=0)
+    shrunk = basis.T @ (targets - mean)
+    shrunk /= spectrum.eigenvalues[:, None] + as_tensor(alpha[rest], shrunk)
+    predicted[:, rest] = (spectrum.test @ shrunk + mean).cpu().numpy()
+    return predicted
+
+
+def _hat(spectrum: Spectrum, alpha: float, count: int) -> torch.Tensor | None:
+    """The map at this penalty, if it pays for `count` targets and for a few more such chunks."""
+    (tested, rank), hats = spectrum.test.shape, spectrum.hats
+    room = at_once(8 * tested * len(spectrum.basis), most=200)
+    if alpha not in hats and tested <= min(rank, 4 * count) and len(hats) < room:
+        hat = (spectrum.test / (spectrum.eigenvalues + alpha)) @ spectrum.basis.T
+        # Rows that sum to one carry the intercept, and save centring the targets.
+        hats[alpha] = hat.add_((1 - hat.sum(dim=1, keepdim=True)) / hat.shape[1])
+    return hats.get(alpha)
 
 
 def leave_one_out_errors(spectrum: Spectrum, y: np.ndarray, alphas: Sequence[float]) -> np.ndarray:
@@ -141,58 +158,3 @@ def leave_one_out_errors(spectrum: Spectrum, y: np.ndarray, alphas: Sequence[flo
         diagonal = outside_diagonal + (held_back * basis).sum(dim=1)
         errors.append(diagonal.pow(-2) @ (held_back @ projected).add_(outside).square_())
     return torch.stack(errors).cpu().numpy()
-
-
-class PenaltySearch:
-    """Held-out errors of every penalty on inner folds. The bulk of the work, so in float32.
-
-    `variants` makes, for each fold, a function that gives how some variants of the fit would
-    change its errors: (targets, penalties, variants), from the centred training targets, their
-    projection, and the residuals.
-    """
-
-    def __init__(
-        self,
-        design: Design,
-        folds: Iterable[tuple[Rows, Rows]],
-        alphas: Sequence[float],
-        device: str,
-        variants: Callable[[Spectrum, Rows, Rows], Callable[..., torch.Tensor]] | None = None,
-    ):
-        self._device, self._count = device, len(alphas)
-        self._folds: list[tuple[Any, ...]] = []
-        for train, test in folds:
-            spectrum = design.spectrum(train, test)
-            shrink = 1 / (spectrum.eigenvalues + spectrum.eigenvalues.new_tensor(alphas)[:, None])
-            parts = (spectrum.basis.T, spectrum.test, shrink)
-            change = variants(spectrum, train, test) if variants else None
-            self._folds.append(
-                (train, test, change, *(p.float().contiguous().to(device) for p in parts))
-            )
-
-    def r2(self, y: np.ndarray) -> np.ndarray:
-        """From all rows of `y`: R² of the pooled errors, (penalties, [variants,] targets)."""
-        # Centred and scaled in float64, so that neither an offset nor the unit costs precision.
-        reference = y[self._folds[0][0]].astype(float)
-        scale = reference.std(axis=0)
-        scale[scale == 0] = 1
-        scaled = np.ascontiguousarray(((y - reference.mean(axis=0)) / scale).T, dtype=np.float32)
-        longest = max(max(held_out.shape) for *_, held_out, _ in self._folds)
-        step = at_once(16 * self._count * longest, most=_SEARCH_VALUES // (self._count * longest))
-        parts = torch.from_numpy(scaled).to(self._device).split(step)
-        return torch.cat([self._r2(part) for part in parts]).movedim(0, -1).cpu().numpy()
-
-    def _r2(self, targets: torch.Tensor) -> torch.Tensor:
-        gains, baselines = [], []
-        for train, test, change, basis, held_out, shrink in self._folds:
-            known = targets[:, train]
-            mean = known.mean(dim=1, keepdim=True)
-            known, observed = known - mean, targets[:, test] - mean
-            projected = linear(known, basis)
-            residual = linear(projected[:, None] * shrink, held_out).sub_(observed[:, None])
-            changes = change(known, projected, residual) if change else None
-            baselines.append(observed.square().sum(dim=1))
-            gain = baselines[-1][:, None] - residual.square_().sum(dim=2)
-            gains.append(gain if changes is None else gain[:, :, None] - changes)
-        total, baseline = torch.stack(gains).sum(dim=0), torch.stack(baselines).sum(dim=0)
-        return total / baseline.clamp(min=1e-30).view(-1, *[1] * (total.ndim - 1))

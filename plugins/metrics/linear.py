@@ -96,6 +96,7 @@ class Ridge(Readout):
         self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
     ) -> Iterator[Prediction]:
         from harness.solvers import ridge
+        from harness.solvers.penalties import PenaltySearch
 
         *earlier, last = bands.items()
         if earlier and self.takes_controls():
@@ -115,7 +116,7 @@ class Ridge(Readout):
                 yield _predicted(design, spectrum, split, chunk, float(alphas[total.argmin()]))
             return
         inner = [(fold.train, fold.test) for fold in split.inner]
-        search = ridge.PenaltySearch(design, inner, self.alphas, context.device)
+        search = PenaltySearch(design, inner, self.alphas, context.device)
         for columns, y in targets.chunks():
             r2 = search.r2(y)
             found = _predicted(design, spectrum, split, (columns, y), alphas[r2.argmax(axis=0)])

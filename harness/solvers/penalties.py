@@ -1,0 +1,125 @@
+"""The held-out errors of every ridge penalty, at a cost that does not grow with their number.
+
+With p = U'y, B = Z X' U and d = 1 / (s + alpha), the prediction for held-out rows is B diag(d) p.
+Its gain over the training mean, for held-out targets t and with G = B'B, is
+
+    2 sum_i d_i p_i (B't)_i  -  sum_ij d_i d_j p_i p_j G_ij.
+
+Partial fractions, d_i d_j = (d_i - d_j) / (s_j - s_i), and the symmetry of G turn the double sum
+into 2 sum_i d_i p_i (C p)_i, where C_ij = G_ij / (s_j - s_i) does not depend on alpha. For pairs of
+nearly equal eigenvalues that would cancel, and d_i d_j = (d_i² + d_j²) / 2 holds instead, to within
+half the square of their relative gap. So no prediction is ever formed.
+
+This is the bulk of a fit's work, and is done in float32. What is summed is the step in gain from
+each penalty to the next, so that rounding does not hide which of two neighbours is better.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import torch
+
+from harness.memory import at_once
+from harness.solvers.devices import gram, linear
+from harness.solvers.ridge import Design, Rows, Spectrum
+
+_NEAR = 1e-3  # The relative gap at which both ways of treating a pair err by about 1e-7.
+_BAND = 64  # Eigenvalues whose near pairs make one product.
+_VALUES = 2**19  # Rows times targets at a time: few enough to stay in the processor's cache.
+
+Change = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
+
+
+class _Fold:
+    def __init__(self, spectrum: Spectrum, alphas: Sequence[float], device: str) -> None:
+        def single(part: torch.Tensor) -> torch.Tensor:
+            return part.float().contiguous().to(device)
+
+        def steps(by_penalty: torch.Tensor) -> torch.Tensor:
+            return single(by_penalty.diff(dim=0, prepend=torch.zeros_like(by_penalty[:1])))
+
+        # B is divided, and d multiplied, by the size of the eigenvalue: the unit then cancels.
+        values = spectrum.eigenvalues
+        sizes = values + min(alphas)
+        test = spectrum.test / sizes
+        shrink = sizes / (values + values.new_tensor(alphas[::-1])[:, None])
+        self.basis, self._test = single(spectrum.basis.T), single(test.T)
+        products = gram(test.T).mul_(sizes)
+        gaps = values - values[:, None]
+        near = gaps.abs() <= _NEAR * torch.minimum(sizes, sizes[:, None])
+        self._far = single(products / gaps.masked_fill_(near, torch.inf))
+        self._linear = steps(2 * shrink)
+        self._diagonal = steps(shrink.square() * products.diagonal() / sizes)
+        near.fill_diagonal_(False)
+        self._near = []
+        for rows in near.any(dim=1).nonzero()[:, 0].split(_BAND):
+            columns = near[rows].any(dim=0).nonzero()[:, 0]
+            block = (products[rows] * near[rows] / sizes[rows, None])[:, columns]
+            squares = steps(shrink[:, rows].square())
+            self._near.append((rows.to(device), columns.to(device), single(block), squares))
+
+    def steps(self, projected: torch.Tensor, observed: torch.Tensor) -> torch.Tensor:
+        """(penalties, targets), the largest first, from p and t, which have a column per target."""
+        terms = linear(self._test, observed.T).sub_(linear(self._far, projected.T)).mul_(projected)
+        steps = self._linear @ terms - self._diagonal @ projected.square()
+        for rows, columns, block, squares in self._near:
+            steps -= squares @ (block @ projected[columns]).mul_(projected[rows])
+        return steps
+
+
+class PenaltySearch:
+    """Scores each penalty on inner folds.
+
+    `variants` makes, for each fold, a function that gives how some variants of the fit would
+    change its errors: (targets, penalties, variants), from the centred training targets, their
+    projection, and the held-out targets.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        folds: Iterable[tuple[Rows, Rows]],
+        alphas: Sequence[float],
+        device: str,
+        variants: Callable[[Spectrum, Rows, Rows], Change] | None = None,
+    ):
+        self._device = device
+        self._folds: list[tuple[Rows, Rows, _Fold, Change | None]] = []
+        for train, test in folds:
+            spectrum = design.spectrum(train, test)
+            change = variants(spectrum, train, test) if variants else None
+            self._folds.append((train, test, _Fold(spectrum, alphas, device), change))
+        self._working = 8 * len(alphas) ** 2 if variants else 0
+
+    def r2(self, y: np.ndarray) -> np.ndarray:
+        """From all rows of `y`: R² of the pooled errors, (penalties, [variants,] targets)."""
+        length = len(y) + self._working
+        most = max(_VALUES // length, 512) if self._device == "cpu" else y.shape[1]
+        step = at_once(64 * length, most)
+        parts = [self._r2(y[:, start : start + step]) for start in range(0, y.shape[1], step)]
+        return np.concatenate(parts, axis=-1)
+
+    def _r2(self, y: np.ndarray) -> np.ndarray:
+        # Centred and scaled in float64, so that neither an offset nor the unit costs precision.
+        training = self._folds[0][0]
+        centred = y - y[training].mean(axis=0, dtype=float)
+        scale = np.abs(centred[training]).max(axis=0)
+        centred /= np.where(scale > 0, scale, 1)
+        targets = torch.from_numpy(centred.astype(np.float32, order="C")).to(self._device)
+        steps, baselines, changes = [], [], []
+        for train, test, fold, change in self._folds:
+            known, observed = targets[train], targets[test]
+            mean = known.mean(dim=0)
+            projected = linear(fold.basis, known.sub_(mean).T)
+            steps.append(fold.steps(projected, observed.sub_(mean)))
+            baselines.append(observed.square().sum(dim=0))
+            if change:
+                changes.append(change(known.T, projected.T, observed.T))
+        gains = np.cumsum(_total(steps), axis=0)[::-1]
+        if changes:
+            gains = gains[:, None] - np.moveaxis(_total(changes), 0, -1)
+        return gains / np.maximum(_total(baselines), 1e-30)
+
+
+def _total(by_fold: list[torch.Tensor]) -> np.ndarray:
+    return torch.stack(by_fold).sum(dim=0).cpu().numpy().astype(float)
