@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEERS ?= bench/.venv
 
-.PHONY: demo test test-slow lint reference install bench bench-growth
+.PHONY: demo test test-slow lint reference leaderboard leaderboard-check site install bench bench-growth
 
 demo: install
 	$(BIN)/harness run demo
@@ -36,6 +36,20 @@ $(PEERS)/installed: bench/peers.txt
 	$(PEERS)/bin/python -m pip install --quiet -c bench/peers.txt torch
 	$(PEERS)/bin/python -m pip install --quiet -r bench/peers.txt
 	touch $@
+
+# A new clone starts from the committed records, and so scores only new and stale cells.
+leaderboard: install
+	test -d results/open/records || ! test -d leaderboard/records || \
+	  { mkdir -p results/open && cp -R leaderboard/records results/open; }
+	$(BIN)/harness run suites/open.yaml --out results/open
+	$(BIN)/harness leaderboard results/open --out leaderboard --compact >/dev/null
+	$(BIN)/python leaderboard/head.py
+
+leaderboard-check: install
+	$(BIN)/harness leaderboard leaderboard --check
+
+site: install
+	$(BIN)/harness leaderboard leaderboard --out results/site >/dev/null
 
 install: .venv/installed
 

@@ -110,7 +110,20 @@ def _parse(source: bytes) -> tuple[str, tuple[_Import, ...]]:
             imports += [(0, alias.name, "") for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             imports += [(node.level, node.module or "", alias.name) for alias in node.names]
-    return digest(ast.unparse(tree)), tuple(imports)
+    return digest(_syntax(tree)), tuple(imports)
+
+
+def _syntax(node: Any) -> Any:
+    """A syntax tree as data that is the same in every version of Python, as `ast.unparse` and
+    `ast.dump` are not: later ones quote f-strings otherwise, and add empty fields and parts."""
+    if isinstance(node, list):
+        return [_syntax(part) for part in node]
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    if isinstance(node, ast.JoinedStr):
+        node.values = [part for part in node.values if getattr(part, "value", None) != ""]
+    fields = {name: _syntax(x) for name, x in ast.iter_fields(node) if x not in (None, [])}
+    return [type(node).__name__, fields]
 
 
 def _imported_files(

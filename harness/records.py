@@ -150,6 +150,8 @@ class Record(CellInfo):
     ceiling: float | None = None
     """The noise ceiling of `all`; with several tasks, the mean of theirs."""
     ceiling_method: str = ""
+    compact: bool = False
+    """Whether it was cut down to what a leaderboard needs, with nothing by voxel or row."""
 
 
 class ListedCell(_Stored):
@@ -181,6 +183,8 @@ class Manifest(_Stored):
     name: str
     cells: list[ListedCell]
     compare: list[Pair] = []
+    compact: bool = False
+    """Whether its records are compact, and its report just the ranking."""
 
 
 @dataclass(frozen=True)
@@ -302,9 +306,13 @@ class ResultFolder:
             with replacing(file.with_suffix(".npz")) as scratch:
                 np.savez_compressed(scratch, **arrays)
                 record = record.model_copy(update={"arrays_sha256": file_digest(scratch)})
-        fields = record.model_dump(mode="json")
-        lines = [f"{json.dumps(key)}: {json.dumps(fields[key])}" for key in fields]
-        write_text(file, "{\n" + ",\n".join(lines) + "\n}\n")
+        write_text(file, record_text(record))
+
+
+def record_text(record: Record) -> str:
+    fields = record.model_dump(mode="json")
+    lines = [f"{json.dumps(key)}: {json.dumps(fields[key])}" for key in fields]
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 class DamagedError(InputError):

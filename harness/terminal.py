@@ -30,7 +30,7 @@ def _print(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
-def show_results(results: "Results", folder: Path) -> None:
+def show_results(results: "Results", folder: Path, *, compact: bool = False) -> None:
     from harness.report.sections import sections
 
     for section in sections(results):
@@ -38,7 +38,10 @@ def show_results(results: "Results", folder: Path) -> None:
         _print(section.header, section.rows)
         for remark in (*section.levels, *section.notes):
             print(f"  {remark}")
-    print(f"\nOpen {folder / 'index.html'}. Every layer's score is in {folder / 'scores.csv'}.")
+    if compact:
+        print(f"\nWrote {folder}. For the pages: harness leaderboard {folder} --out site")
+    else:
+        print(f"\nOpen {folder / 'index.html'}. Every layer's score is in {folder / 'scores.csv'}.")
 
 
 def show_comparison(table: "pd.DataFrame") -> None:

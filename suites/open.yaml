@@ -1,5 +1,5 @@
 # Four small models, trained and untrained, on real and openly licensed data: fMRI during a story,
-# reading times, and three properties of words. It is sized for two CPU cores.
+# reading times, bits per byte, and three properties of words. It is sized for two CPU cores.
 name: open
 models:
   - {name: gpt2, use: hf, checkpoint: openai-community/gpt2}
@@ -24,6 +24,7 @@ benchmarks:
   - alice
   # Reading times against surprisal, which only causal language models have.
   - {name: reading-times, use: futrell2018}
+  - {use: perplexity, sentences: 120, passage: 10}
   - name: words
     use: probe
     corpus: {source: gum, files: GUM_news*}

@@ -22,6 +22,7 @@ BUILT_IN = [
 ]
 SLOW = ("brainscore", "tuned", "wehbe2014")
 WORDS = {"corpus": "simulated", "sentences": 40, "skip": 5}
+BITS = {"use": "perplexity", "corpus": "simulated", "sentences": 30}
 UNITS = {"use": "selectivity", **WORDS, "sentences": 200, "samples": [30, 10, 10]}
 
 
@@ -89,6 +90,8 @@ NEEDS = {
     "column": lambda _: {"name": "rating"},
     "conllu": lambda _: {"column": "feats", "corpus": conllu()},
     "morphology": lambda _: {"feature": "Number", "corpus": conllu()},
+    "surprisal": lambda tiny: {"checkpoint": tiny()},
+    "bits_per_byte": lambda _: {"given": {"task": tasks_of(BITS)[0], "width": 1}},
     "pearson": lambda _: {"given": {"width": 1}},
     "probe_baselines": lambda _: baselines(),
     "rank_sum": lambda _: {"given": {"task": tasks_of(UNITS)[0]}},

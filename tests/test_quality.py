@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import transformers
@@ -11,6 +12,7 @@ from support import LENGTH, SMALL, save_tiny_model, score, sentences
 
 import harness
 from harness import InputError
+from harness.report.quality_figure import quality_pictures
 
 TEXTS = ["Café “naïve” 日本. It ran.", *(" ".join(sentences(2, seed)) for seed in range(1, 6))]
 QUALITY = {"use": "perplexity", "corpus": "texts"}
@@ -113,3 +115,32 @@ def test_a_masked_model_gives_no_surprisal(run, tiny):
         run([LENGTH], [SMALL | {"controls": [{"use": "surprisal", "checkpoint": tiny("bert")}]}])
     with pytest.raises(InputError, match="Only a causal"):
         run([{"use": "hf", "checkpoint": tiny("bert"), "layers": ["surprisal"]}], [SMALL])
+
+
+def test_the_figure_sets_each_score_against_bits_and_parameters(run, tiny):
+    models = [
+        {"name": name, "use": "hf", "checkpoint": tiny(name), "layers": [1]}
+        for name in ("gpt2", "llama", "bert")
+    ]
+    models.append(models[0] | {"name": "untrained", "init": "untrained"})
+    corpus = {"use": "perplexity", "corpus": "simulated", "sentences": 12, "passage": 3}
+    results = run([*models, LENGTH], [SMALL | {"controls": []}, corpus])
+    table = pd.read_csv("out/quality.csv").set_index("model")
+    assert set(table.index) == {"gpt2", "llama", "bert", "untrained"}
+    llama = transformers.AutoModelForCausalLM.from_pretrained(tiny("llama"))
+    assert table["parameters"]["llama"] == llama.num_parameters()
+
+    [picture] = quality_pictures(results, "simulated")
+    bits, sizes = (
+        {(*line.get_xydata()[0], line.get_mfc() == "white") for line in axes.lines}
+        for axes in picture.figure.axes
+    )
+    r = {name: round(score(results, model=name), 12) for name in table.index}
+    assert {(x, round(y, 12), hollow) for x, y, hollow in bits} == {
+        (score(results, model=name, metric="bits_per_byte"), r[name], name == "untrained")
+        for name in ("gpt2", "llama", "untrained")
+    }
+    assert {(x, round(y, 12)) for x, y, _ in sizes} == {
+        (table["parameters"][name], r[name]) for name in r
+    }
+    assert list(quality_pictures(results, "perplexity")) == []

@@ -13,6 +13,7 @@ from playwright.sync_api import sync_playwright
 from support import ARRAYS_PLUGIN, LENGTH, SMALL
 
 import harness
+from harness.report.escape import latex
 
 HOSTILE = '<img src=x onerror="document.title=1"></script>{{ 7*7 }} $\\x & 5%'
 ODD_BENCHMARK = "../a b#c?'d"
@@ -143,6 +144,18 @@ def test_latex_escapes_names(site):
     assert r"\{\{ 7*7 \}\} \$\textbackslash{}x \& 5\%" in text
     rows = [line for line in text.splitlines() if line.endswith(r"\\")]
     assert len({row.replace(r"\&", "").count("&") for row in rows}) == 1
+    assert latex("-0.1 [-2, 1–2] pos12-1 a--b") == r"$-$0.1 [$-$2, 1\textendash{}2] pos12-1 a-{}-b"
+
+
+def test_latex_compiles_within_the_page(site):
+    if shutil.which("pdflatex") is None:
+        pytest.skip("needs pdflatex")
+    tables = "".join(file.read_text(encoding="utf-8") for file in site.glob("latex/*.tex"))
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    Path("paper.tex").write_text(f"{start}\n{tables}\\end{{document}}", encoding="utf-8")
+    line = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
+    done = subprocess.run(line, capture_output=True, text=True)
+    assert (done.returncode, "Overfull" in done.stdout) == (0, False), done.stdout
 
 
 def test_probe_scores_are_tracked_against_brain_scores(site):

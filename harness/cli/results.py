@@ -11,26 +11,39 @@ from harness.errors import InputError
 
 
 def leaderboard(
-    folders: Annotated[list[Path], Argument(help="The --out folders of runs.")],
-    out: Annotated[Path | None, Option(help="Default: the folder, if there is just one.")] = None,
+    folders: Annotated[list[Path], Argument(help="The --out folders of runs, or of shards.")],
+    out: Annotated[
+        Path | None,
+        Option(help="Merge the records into this folder. Default: the folder, if there is one."),
+    ] = None,
+    compact: Annotated[
+        bool, Option("--compact", help="Keep just the ranking and what it needs, to commit.")
+    ] = False,
     check: Annotated[
         bool, Option("--check", help="Write nothing; exit 1 if the files would change.")
     ] = False,
 ) -> None:
-    """Rebuild the tables, figures and pages from result files alone."""
+    """Rebuild the tables, figures and pages from result files alone, or merge folders of them."""
     from harness import terminal
+    from harness.report.merging import is_compact, merged_differences, write_merged
     from harness.report.publish import differences, publish
-    from harness.report.results import load_results
+    from harness.report.results import load_results, merge
 
     if out is None and len(folders) > 1:
         raise InputError("Say with --out where the merged leaderboard goes.")
-    results, target = load_results(folders), out or folders[0]
+    merged, target = merge(folders), out or folders[0]
+    compact = is_compact(target, asked=compact)
+    copying = any(folder.resolve() != target.resolve() for folder in folders)
     if check:
-        changes = differences(results, target)
+        changes = merged_differences(merged, target, compact=compact) if copying else []
+        changes += differences(merged.results, target, compact=compact)
         print("\n".join(changes) or f"{target} is up to date.")
         raise typer.Exit(1 if changes else 0)
-    publish(results, target)
-    terminal.show_results(results, target)
+    if copying:
+        write_merged(merged, target, compact=compact)
+    results = load_results([target]) if copying else merged.results
+    publish(results, target, compact=compact)
+    terminal.show_results(results, target, compact=compact)
 
 
 def _by_voxel(help: str) -> Any:

@@ -8,7 +8,10 @@ from harness.report.site import Shown
 
 
 def markdown_page(name: str, sections: Sequence[Section], figures: Sequence[Shown]) -> str:
-    lines = [f"# {markdown(name)}\n", f"{LEGEND} `index.html` has every figure.\n"]
+    lines = [
+        f"# {markdown(name)}\n",
+        LEGEND + " `index.html` has every figure." * bool(figures) + "\n",
+    ]
     for section in sections:
         lines += _markdown_section(section)
         lines += (_picture(f) for f in figures if f.benchmark == section.benchmark and not f.model)
@@ -39,17 +42,18 @@ def latex_table(section: Section) -> str:
 
     caption = " ".join([f"{section.benchmark}.", section.heading, *section.levels])
     lines = [
-        r"% Needs \usepackage{booktabs}.",
+        r"% Needs \usepackage{booktabs,graphicx}, and LuaLaTeX or XeLaTeX for non-Latin names.",
         r"\begin{table}",
         r"\centering\small",
         rf"\caption{{{latex(caption)}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * len(section.header)}}}",
         r"  \toprule",
         line(section.header),
         r"  \midrule",
         *map(line, section.rows),
         r"  \bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

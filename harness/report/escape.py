@@ -8,12 +8,14 @@ _LATEX = str.maketrans(
     {mark: "\\" + mark for mark in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"±": r"$\pm$", "²": r"$^2$", "–": "--"}
+    | {"±": r"$\pm$", "²": r"$^2$", "–": r"\textendash{}", "`": r"\textasciigrave{}"}
 )
 
 
 def latex(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX)
+    text = " ".join(text.split()).translate(_LATEX)
+    text = re.sub(r"-(?=-)", "-{}", text)  # Two hyphens would join into a dash.
+    return re.sub(r"(?<![^\s\[])-(?=\d)", "$-$", text)
 
 
 def markdown(text: str) -> str:

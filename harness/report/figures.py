@@ -105,7 +105,7 @@ def complete_scores(results: Results, benchmark: str) -> pd.DataFrame:
 def layer_figure(results: Results, benchmark: str) -> Figure | None:
     """Score by layer, with the mean and SD over seeds: a panel for each headline target."""
     scores = complete_scores(results, benchmark)
-    if scores.empty:
+    if (scores["layer"] == "best").all():
         return None
     targets = list(results.headline(benchmark).items())[:MAX_PANELS]
     across = min(len(targets), 3)

@@ -3,7 +3,7 @@
 import difflib
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
@@ -19,6 +19,7 @@ from harness.locations import replacing, write_text
 from harness.report.changes.page import listed, report_files
 from harness.report.documents import latex_table, markdown_page
 from harness.report.escape import csv_text
+from harness.report.leaderboard import COLUMNS
 from harness.report.results import Results
 from harness.report.sections import sections
 from harness.report.site import Shown, render_site, slug
@@ -26,13 +27,18 @@ from harness.report.site import Shown, render_site, slug
 _STAMP = ".report.json"  # What the report was made from, and the files that it wrote.
 
 
-def render(results: Results) -> dict[str, bytes]:
-    """Every file of the report, by its path in the folder."""
-    tables = {"scores": results.scores, "leaderboard": results.leaderboard}
+def render(results: Results, *, compact: bool = False) -> dict[str, bytes]:
+    """Every file of the report, by its path in the folder. A compact one is just the ranking."""
+    board = _rounded(results.leaderboard, COLUMNS)
+    if compact:
+        page = markdown_page(results.name, list(sections(results)), [])
+        return {"leaderboard.csv": csv_text(board).encode(), "leaderboard.md": page.encode()}
+    tables = {"scores": results.scores, "leaderboard": board}
     extra = {
         "fold_scores": results.fold_scores,
-        "gain": results.gain,
-        "tracking": results.tracking,
+        "gain": _rounded(results.gain),
+        "tracking": _rounded(results.tracking),
+        "quality": _rounded(results.quality),
         "significance": _significance(results),
     }
     tables |= {name: table for name, table in extra.items() if len(table)}
@@ -49,6 +55,12 @@ def render(results: Results) -> dict[str, bytes]:
     return files | {path: text.encode() for path, text in texts.items()}
 
 
+def _rounded(table: pd.DataFrame, only: Collection[str] = ()) -> pd.DataFrame:
+    """Without the last digits, and the sign of 0, which depend on the processor."""
+    names = [name for name in table.select_dtypes(float) if name in (only or table)]
+    return table.assign(**{name: table[name].round(9) + 0.0 for name in names})
+
+
 def _significance(results: Results) -> pd.DataFrame:
     tables = [
         pd.DataFrame({"model": c.model, "seed": c.seed, "benchmark": c.benchmark, **table})
@@ -62,10 +74,16 @@ def _draw(results: Results, files: dict[str, bytes]) -> Iterator[Shown]:
     """Put each figure's files into `files`."""
     from harness.report import analyses, figures, sweep_figures
     from harness.report.pictures import pictures, written
+    from harness.report.quality_figure import quality_pictures
 
     with figures.styled():
         for name in results.benchmarks:
-            for source in (sweep_figures.model_sweeps, pictures, analyses.analyses):
+            for source in (
+                sweep_figures.model_sweeps,
+                pictures,
+                analyses.analyses,
+                quality_pictures,
+            ):
                 for picture in source(results, name):
                     stem = f"figures/{slug(name)}.{slug(picture.name)}"
                     yield written(picture, stem, name, files)
@@ -79,15 +97,15 @@ def _draw(results: Results, files: dict[str, bytes]) -> Iterator[Shown]:
                 yield written(overview, f"figures/model.{slug(name)}.overview", None, files)
 
 
-def publish(results: Results, folder: Path) -> None:
+def publish(results: Results, folder: Path, *, compact: bool = False) -> None:
     """Write the report unless it stands there already, and remove what is left of an older one."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give --out a folder.")
-    inputs, (made_from, before) = _inputs(results), _stamp(folder)
+    inputs, (made_from, before) = digest(_inputs(results), compact), _stamp(folder)
     intact = [path for path, sha in before.items() if _holds(folder / path, sha)]
     if made_from == inputs and len(intact) == len(before):
         return
-    files = render(results)
+    files = render(results, compact=compact)
     for path, content in files.items():
         with replacing(folder / path) as scratch:
             scratch.write_bytes(content)
@@ -122,10 +140,10 @@ def _holds(file: Path, sha256: str) -> bool:
     return file.is_file() and file_digest(file) == sha256
 
 
-def differences(results: Results, folder: Path) -> list[str]:
+def differences(results: Results, folder: Path, *, compact: bool = False) -> list[str]:
     """What `publish` would change, as lines to print."""
     lines = []
-    for path, content in render(results).items():
+    for path, content in render(results, compact=compact).items():
         file = folder / path
         if not file.is_file():
             lines.append(f"{file} is missing.")

@@ -27,6 +27,7 @@ from harness.records import (
     read_record,
 )
 from harness.report.leaderboard import COLUMNS, rank
+from harness.report.quality import model_quality
 from harness.report.sweeps import Sweep, find_sweeps, with_variables
 from harness.statistics import GroupScores
 
@@ -166,6 +167,11 @@ class Results:
 
         return probe_tracking(self)
 
+    @cached_property
+    def quality(self) -> pd.DataFrame:
+        """The rows of `quality.csv`."""
+        return model_quality(self)
+
     def compare(
         self,
         a: str,
@@ -238,29 +244,50 @@ class Results:
         ]
 
 
-def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
-    """Merge result folders. Entries that share a name but not their content stay apart."""
-    found: dict[tuple[str, str, int, str, str], StoredRecord | None] = {}
-    names, added, manifests = [], set(), []
+@dataclass(frozen=True)
+class Merged:
+    """The cells of some folders, each once."""
+
+    manifest: Manifest
+    records: Sequence[StoredRecord | None]
+    """One for each of the manifest's cells."""
+
+    @property
+    def results(self) -> Results:
+        model, benchmark = _labels(self.manifest.cells)
+        cells: dict[bool, list[CellResult]] = {False: [], True: []}
+        for c, stored in zip(self.manifest.cells, self.records, strict=True):
+            names = model[c.model, c.model_key], c.seed, benchmark[c.benchmark, c.benchmark_key]
+            cells[c.reference].append(CellResult(*names, stored))
+        return Results(self.manifest.name, cells[False], (), cells[True], self.manifest.compare)
+
+
+def merge(folders: Iterable[str | PathLike[str]]) -> Merged:
+    """Entries that share a name but not their content stay apart. Of two results for one cell, a
+    finished one counts before a failed one, and then the newer."""
+    found: dict[tuple[str, str, int, str, str], tuple[ListedCell, StoredRecord | None]] = {}
+    manifests = []
     for folder in (ResultFolder(Path(path)) for path in folders):
         manifest = folder.manifest()
         records = {ListedCell.of(s.record): s for s in _records(folder, manifest is not None)}
         if manifest is None and not records:
             raise InputError(f"{folder.path} holds no results. Name the --out folder of a run.")
-        names.append(manifest.name if manifest else folder.path.resolve().name)
-        manifests += [manifest] if manifest else []
-        for cell in manifest.cells if manifest else records:
+        manifests.append(manifest or Manifest(name=folder.path.resolve().name, cells=[*records]))
+        for cell in manifests[-1].cells:
             identity = cell.model, cell.model_key, cell.seed, cell.benchmark, cell.benchmark_key
-            if cell.reference:
-                added.add(cell.model)
-            found[identity] = max(found.get(identity), records.get(cell), key=_preference)
-    model = _labels((name, key) for name, key, *_ in found)
-    benchmark = _labels((name, key) for *_, name, key in found)
-    cells: dict[bool, list[CellResult]] = {False: [], True: []}
-    for k, stored in found.items():
-        cells[k[0] in added].append(CellResult(model[k[:2]], k[2], benchmark[k[3:]], stored))
-    pairs = tuple(dict.fromkeys(p for each in manifests for p in _pairs(each, model, benchmark)))
-    return Results(" + ".join(dict.fromkeys(names)), cells[False], (), cells[True], pairs)
+            offer = cell, records.get(cell)
+            found[identity] = max(
+                found.get(identity, offer), offer, key=lambda x: _preference(x[1])
+            )
+    cells = [cell for cell, _ in found.values()]
+    pairs = dict.fromkeys(pair for each in manifests for pair in _pairs(each, *_labels(cells)))
+    name = " + ".join(dict.fromkeys(n for each in manifests for n in each.name.split(" + ")))
+    listed = Manifest(name=name, cells=cells, compare=[*pairs])
+    return Merged(listed, [stored for _, stored in found.values()])
+
+
+def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
+    return merge(folders).results
 
 
 def _pairs(manifest: Manifest, model: _Labels, benchmark: _Labels) -> Iterable[Pair]:
@@ -269,7 +296,8 @@ def _pairs(manifest: Manifest, model: _Labels, benchmark: _Labels) -> Iterable[P
     benchmarks = {c.benchmark: benchmark[c.benchmark, c.benchmark_key] for c in manifest.cells}
     for pair in manifest.compare:
         names = {"a": models.get(pair.a, pair.a), "b": models.get(pair.b, pair.b)}
-        yield pair.model_copy(update=names | {"benchmark": benchmarks.get(pair.benchmark or "")})
+        where = pair.benchmark and benchmarks.get(pair.benchmark, pair.benchmark)
+        yield pair.model_copy(update=names | {"benchmark": where})
 
 
 def _records(folder: ResultFolder, listed: bool) -> Iterable[StoredRecord]:
@@ -289,7 +317,15 @@ def _preference(stored: StoredRecord | None) -> tuple[bool, str]:
     return (stored.record.status != "failed", stored.record.created) if stored else (False, "")
 
 
-def _labels(entries: Iterable[tuple[str, str]]) -> _Labels:
+def _labels(cells: Sequence[ListedCell]) -> tuple[_Labels, _Labels]:
+    """What to call each model and each benchmark, by its name and key."""
+    return (
+        _distinct((cell.model, cell.model_key) for cell in cells),
+        _distinct((cell.benchmark, cell.benchmark_key) for cell in cells),
+    )
+
+
+def _distinct(entries: Iterable[tuple[str, str]]) -> _Labels:
     keys = defaultdict(set)
     for name, key in entries:
         keys[name].add(key)

@@ -202,6 +202,11 @@ def find_changes(results: Results, pair: Pair, benchmark: str) -> Changes:
             raise InputError(f"{model} has no complete result on {benchmark}.")
         sides.append(sorted(results.select(model=model, benchmark=benchmark), key=lambda c: c.seed))
     for stored in (cell.stored for seeds in sides for cell in seeds):
+        if stored and stored.record.compact:
+            raise InputError(
+                f"{stored.path.name} is a compact record, which keeps nothing by voxel. Use the "
+                "folder that it was made from, or run the suite with a new --out."
+            )
         if stored and not stored.whole:
             raise InputError(f"The arrays of {stored.path} are damaged. Run its suite again.")
     ours, theirs = ([cell.seed for cell in seeds] for seeds in sides)
