@@ -65,7 +65,7 @@ def activations(
 
 def load(*folders: str | PathLike[str]) -> Results:
     """Open the results that earlier runs wrote to these folders."""
-    from harness.report.results import load_results
+    from harness.report.merging import load_results
 
     return load_results(folders)
 

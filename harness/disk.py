@@ -11,11 +11,11 @@ from pydantic import ByteSize
 
 from harness.contracts import Learner
 from harness.errors import InputError
+from harness.folder import ResultFolder
 from harness.locations import cache_dir
 from harness.plan import Cell
 from harness.predictors import check_predictors
 from harness.readout import Readout
-from harness.records import ResultFolder
 from harness.saving import SavedFiles
 from harness.transforms import Widths
 

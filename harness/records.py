@@ -1,18 +1,12 @@
 """The stored form of results: a JSON record per cell, its arrays, and the suite's list of cells.
 
 Every later release must open what this one writes, so add fields with defaults, and for any
-other change raise `FORMAT` and migrate in `_read`.
+other change raise `FORMAT` and migrate in `read_stored`.
 """
 
 import json
-import platform
-import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -21,12 +15,9 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness.errors import InputError
-from harness.keys import digest, file_digest
-from harness.locations import replacing, write_text
 from harness.pairs import Pair
 
 FORMAT = 1
-_PACKAGES = ("lm-brain-harness", "numpy", "scipy", "scikit-learn", "torch", "transformers")
 
 Status = Literal["ok", "failed", "not_applicable"]
 
@@ -98,11 +89,6 @@ class CellInfo(_Stored):
     @property
     def names(self) -> tuple[str, int, str]:
         return self.model.name, self.seed, self.benchmark.name
-
-    @property
-    def stem(self) -> str:
-        model, benchmark = safe_name(self.model.name), safe_name(self.benchmark.name)
-        return f"{model}.{self.seed}.{benchmark}.{digest(self.names)[:8]}"
 
 
 class ScoreRow(_Stored):
@@ -206,109 +192,6 @@ class Outcome:
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class StoredRecord:
-    """A record and the file that it was read from."""
-
-    record: Record
-    path: Path
-
-    @property
-    def whole(self) -> bool:
-        arrays, expected = self.path.with_suffix(".npz"), self.record.arrays_sha256
-        return expected is None or (arrays.is_file() and file_digest(arrays) == expected)
-
-    def arrays(self, prefix: str = "", only: str = "") -> dict[str, np.ndarray]:
-        """The stored arrays whose names start with `prefix`, under the rest of their names."""
-        if self.record.arrays_sha256 is None:
-            return {}
-        with np.load(self.path.with_suffix(".npz"), allow_pickle=False) as file:
-            names = (name for name in file if name.startswith(prefix) and re.match(only, name))
-            return {name[len(prefix) :]: file[name] for name in names}
-
-    def table(self, name: str) -> pd.DataFrame:
-        """A table that the metric added; empty if it added none of that name."""
-        return pd.DataFrame(self.arrays(f"tables/{name}/"))
-
-
-@dataclass(frozen=True)
-class ResultFolder:
-    path: Path
-
-    @property
-    def _manifest(self) -> Path:
-        return self.path / "manifest.json"
-
-    def _file(self, cell: CellInfo) -> Path:
-        return self.path / "records" / f"{cell.stem}.json"
-
-    def saved(self, model: str, seed: int, benchmark: str) -> Path:
-        """Where a cell's `save` goes."""
-        return self.path / "saved" / f"{file_stem(model)}.{seed}.{file_stem(benchmark)}"
-
-    def files(self) -> list[Path]:
-        return sorted(self.path.glob("records/[!.]*.json"))
-
-    def manifest(self) -> Manifest | None:
-        return _read(self._manifest, Manifest) if self._manifest.is_file() else None
-
-    def finished(self) -> dict[str, list[StoredRecord]]:
-        """Records that need not be made again, by key. A damaged one counts as missing."""
-        found: dict[str, list[StoredRecord]] = {}
-        for file in self.files():
-            with suppress(DamagedError):
-                stored = read_record(file)
-                if stored.record.status != "failed" and stored.whole:
-                    found.setdefault(stored.record.key, []).append(stored)
-        return found
-
-    def begin(
-        self,
-        name: str,
-        cells: Sequence[CellInfo],
-        finished: Mapping[str, Sequence[StoredRecord]],
-        compare: Sequence[Pair] = (),
-    ) -> None:
-        """List the suite's cells, and file each finished one under its present names."""
-        listed = [ListedCell.of(cell) for cell in cells]
-        # Read before any is written, since two entries may have swapped names.
-        renamed = []
-        for cell in (cell for cell in cells if cell.key in finished):
-            same = finished[cell.key]
-            stored = next((s for s in same if s.path == self._file(cell)), same[0])
-            record = stored.record.model_copy(update=dict(cell))
-            if stored.path != self._file(cell) or record != stored.record:
-                renamed.append((record, stored.arrays()))
-        manifest = Manifest(name=name, cells=listed, compare=list(compare))
-        try:
-            write_text(self._manifest, manifest.model_dump_json(indent=1))
-        except OSError as error:
-            raise InputError(
-                f"Cannot write results to {self.path}: {error.strerror}. Choose another --out."
-            ) from error
-        for record, arrays in renamed:
-            self._write(record, arrays)
-
-    def save(self, cell: CellInfo, outcome: Outcome) -> None:
-        facts = dict(vars(outcome))
-        arrays = dict(facts.pop("arrays"))
-        for name, table in facts.pop("tables").items():
-            for column, values in table.items():
-                numeric = pd.api.types.is_numeric_dtype(values)
-                arrays[f"tables/{name}/{column}"] = np.array(values, None if numeric else str)
-        created = datetime.now(UTC).isoformat(timespec="seconds")
-        self._write(Record(**dict(cell), **facts, packages=_packages(), created=created), arrays)
-
-    def _write(self, record: Record, arrays: Mapping[str, Any]) -> None:
-        """Arrays first: a record is current only once it exists and names their hash."""
-        file = self._file(record)
-        if arrays:
-            with replacing(file.with_suffix(".npz")) as scratch:
-                np.savez_compressed(scratch, **arrays)
-                record = record.model_copy(update={"arrays_sha256": file_digest(scratch)})
-        write_text(file, record_text(record))
-
-
 def record_text(record: Record) -> str:
     fields = record.model_dump(mode="json")
     lines = [f"{json.dumps(key)}: {json.dumps(fields[key])}" for key in fields]
@@ -322,7 +205,7 @@ class DamagedError(InputError):
 S = TypeVar("S", bound=_Stored)
 
 
-def _read(path: Path, kind: type[S]) -> S:
+def read_stored(path: Path, kind: type[S]) -> S:
     try:
         data = json.loads(path.read_bytes())
         if not data["format"] > FORMAT:
@@ -335,23 +218,3 @@ def _read(path: Path, kind: type[S]) -> S:
         f"{path} has format {data['format']}, and this version reads up to {FORMAT}. "
         "Upgrade lm-brain-harness."
     )
-
-
-def read_record(path: Path) -> StoredRecord:
-    return StoredRecord(_read(path, Record), path)
-
-
-def safe_name(name: str) -> str:
-    """A name reduced to what any file system and URL takes. It need not be unique."""
-    return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:60] or "unnamed"
-
-
-def file_stem(name: str) -> str:
-    """The name itself where that is safe and, on any file system, unique; else with a digest."""
-    safe = safe_name(name)
-    return name if name == safe.lower() else f"{safe}-{digest(name)[:8]}"
-
-
-@cache
-def _packages() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}

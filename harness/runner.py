@@ -17,13 +17,15 @@ from harness.disk import check_room
 from harness.errors import InputError
 from harness.expectations import find_misses
 from harness.extraction import Report
+from harness.folder import ResultFolder
 from harness.plan import Cell, plan_cells
 from harness.predictors import read_predictors
 from harness.progress import Progress
 from harness.provenance import describe_cell
-from harness.records import Outcome, ResultFolder
+from harness.records import Outcome
+from harness.report.merging import load_results
 from harness.report.publish import publish
-from harness.report.results import Results, load_results
+from harness.report.results import Results
 from harness.saving import SavedFiles
 from harness.scoring import TaskScores, score_layers, score_learner
 from harness.settings import Settings, usable_device

@@ -11,11 +11,12 @@ from typing import Any
 from harness.errors import listing
 from harness.extraction import Report
 from harness.fit_files import write_fits
+from harness.folder import ResultFolder, safe_name
 from harness.labelled import Labelled
 from harness.locations import replacing, write_text
 from harness.plan import Cell
 from harness.readout import Readout
-from harness.records import Outcome, ResultFolder, safe_name
+from harness.records import Outcome
 from harness.scoring import TaskScores
 
 _KINDS = "activations", "predictions", "alphas", "weights"

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.records import ResultFolder, safe_name
+from harness.folder import ResultFolder, safe_name
 from harness.suite import Suite
 
 MAX_JOBS = 256

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from harness.folder import file_stem
 from harness.locations import write_text
 from harness.plan import blaming
-from harness.records import file_stem
 from harness.report.escape import csv_text
 from harness.stimuli import Stimuli
 from harness.suite import Suite

@@ -14,8 +14,9 @@ from typing import Any
 from harness import memory
 from harness.checks import check_cells
 from harness.errors import InputError
+from harness.folder import ResultFolder
 from harness.plan import Cell, plan_cells
-from harness.records import Outcome, ResultFolder
+from harness.records import Outcome
 from harness.settings import usable_device
 from harness.suite import Suite, SuiteSource, parse_suite
 

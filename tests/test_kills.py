@@ -31,7 +31,7 @@ pytestmark = [
 PHASES = {
     "extraction": ("plugins/models/hf_forward", "harness/cache"),
     "scoring": ("harness/scoring", "harness/solvers/", "plugins/metrics/"),
-    "record": ("harness/records",),
+    "record": ("harness/records", "harness/folder"),
     "report": ("harness/report/",),
     "half-written file": ("harness/locations",),
 }

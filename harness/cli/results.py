@@ -25,9 +25,9 @@ def leaderboard(
 ) -> None:
     """Rebuild the tables, figures and pages from result files alone, or merge folders of them."""
     from harness import terminal
-    from harness.report.merging import is_compact, merged_differences, write_merged
+    from harness.report.merged_folder import is_compact, merged_differences, write_merged
+    from harness.report.merging import load_results, merge
     from harness.report.publish import differences, publish
-    from harness.report.results import load_results, merge
 
     if out is None and len(folders) > 1:
         raise InputError("Say with --out where the merged leaderboard goes.")
@@ -80,7 +80,7 @@ def compare(
     from harness import terminal
     from harness.locations import write_text
     from harness.report.escape import csv_text
-    from harness.report.results import load_results
+    from harness.report.merging import load_results
 
     lists = {"subjects": subjects, "meg": meg, "regions": regions}
     given = {"test": test, "q": q, "sort": sort, "threshold": threshold, "block": block}

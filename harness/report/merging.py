@@ -1,104 +1,107 @@
-"""Gathers the records of several folders into one that stands on its own, whole or compact."""
+"""Reads the records of one or more folders, and settles which belong to the same cell."""
 
-import hashlib
-import io
-import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from harness.errors import InputError
-from harness.evidence import NEEDED_ARRAYS
-from harness.locations import replacing
-from harness.records import Record, ResultFolder, StoredRecord, read_record, record_text
-from harness.report.results import Merged
+from harness.folder import ResultFolder, StoredRecord, read_record
+from harness.pairs import Pair
+from harness.records import DamagedError, ListedCell, Manifest
+from harness.report.results import CellResult, Results
+
+_Labels = dict[tuple[str, str], str]
 
 
-def merged_files(merged: Merged, *, compact: bool) -> Iterator[tuple[str, bytes]]:
-    """Each file of the merged folder by its path: the records, and last the list of cells."""
-    records = [stored for stored in merged.records if stored is not None]
-    stems = Counter(stored.record.stem for stored in records)
-    for stored in records:
-        record, arrays = stored.record, b""
-        if compact and not record.compact:
-            record, arrays = _compacted(stored)
-        elif record.arrays_sha256 is not None:
-            arrays = stored.path.with_suffix(".npz").read_bytes()
-        stem = record.stem + f".{record.key[:8]}" * (stems[record.stem] > 1)
-        if arrays:
-            yield f"records/{stem}.npz", arrays
-        yield f"records/{stem}.json", record_text(record).encode()
-    manifest = merged.manifest.model_copy(update={"compact": compact})
-    yield "manifest.json", manifest.model_dump_json(indent=1).encode()
+@dataclass(frozen=True)
+class Merged:
+    """The cells of some folders, each once."""
+
+    manifest: Manifest
+    records: Sequence[StoredRecord | None]
+    """One for each of the manifest's cells."""
+
+    @property
+    def results(self) -> Results:
+        model, benchmark = _labels(self.manifest.cells)
+        cells: dict[bool, list[CellResult]] = {False: [], True: []}
+        for c, stored in zip(self.manifest.cells, self.records, strict=True):
+            names = model[c.model, c.model_key], c.seed, benchmark[c.benchmark, c.benchmark_key]
+            cells[c.reference].append(CellResult(*names, stored))
+        return Results(self.manifest.name, cells[False], (), cells[True], self.manifest.compare)
 
 
-def _compacted(stored: StoredRecord) -> tuple[Record, bytes]:
-    """Just what the rankings and their figures need: nothing by voxel or row, and of each subject
-    only the headline's layer."""
-    record = stored.record
-    tested = {"unique_r2", *(detail.metric for detail in record.targets.values())}
-    arrays: dict[str, Any] = stored.arrays(only=f"{NEEDED_ARRAYS}|tables/")
-    for name in list(arrays):
-        by_metric = re.fullmatch(r"task\d+/(?:group_scores|weights)/(.*)", name)
-        if by_metric and by_metric[1] not in tested:
-            del arrays[name]
-    subjects = {name for name, own in record.targets.items() if own.subject}
-    scores = [
-        row
-        for row in record.scores
-        if row.layer == "best" or row.target not in subjects or "all" not in record.targets
-    ]
-    buffer = io.BytesIO()
-    if arrays:
-        np.savez_compressed(buffer, **arrays)
-    sha256 = hashlib.sha256(buffer.getvalue()).hexdigest() if arrays else None
-    changes = {"compact": True, "scores": scores, "arrays_sha256": sha256}
-    return record.model_copy(update=changes), buffer.getvalue()
+def merge(folders: Iterable[str | PathLike[str]]) -> Merged:
+    """Entries that share a name but not their content stay apart. Of two results for one cell, a
+    finished one counts before a failed one, and then the newer."""
+    found: dict[tuple[str, str, int, str, str], tuple[ListedCell, StoredRecord | None]] = {}
+    manifests = []
+    for folder in (ResultFolder(Path(path)) for path in folders):
+        manifest = folder.manifest()
+        records = {ListedCell.of(s.record): s for s in _records(folder, manifest is not None)}
+        if manifest is None and not records:
+            raise InputError(f"{folder.path} holds no results. Name the --out folder of a run.")
+        manifests.append(manifest or Manifest(name=folder.path.resolve().name, cells=[*records]))
+        for cell in manifests[-1].cells:
+            identity = cell.model, cell.model_key, cell.seed, cell.benchmark, cell.benchmark_key
+            offer = cell, records.get(cell)
+            found[identity] = max(
+                found.get(identity, offer), offer, key=lambda x: _preference(x[1])
+            )
+    cells = [cell for cell, _ in found.values()]
+    pairs = dict.fromkeys(pair for each in manifests for pair in _pairs(each, *_labels(cells)))
+    name = " + ".join(dict.fromkeys(n for each in manifests for n in each.name.split(" + ")))
+    listed = Manifest(name=name, cells=cells, compare=[*pairs])
+    return Merged(listed, [stored for _, stored in found.values()])
 
 
-def is_compact(out: Path, *, asked: bool) -> bool:
-    """A compact folder stays so, and one that holds whole records never becomes so."""
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
-    folder = ResultFolder(out)
-    if manifest := folder.manifest():
-        already = manifest.compact
-    else:  # Its writing may have been cut short.
-        already = asked and all(read_record(file).record.compact for file in folder.files())
-    if asked and not already:
-        raise InputError(
-            f"{out} holds whole records, which --compact would cut down. Give --out a new folder."
-        )
-    return already
+def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
+    return merge(folders).results
 
 
-def write_merged(merged: Merged, out: Path, *, compact: bool) -> None:
-    """As after a run, other records there are kept but not shown. A compact folder drops them."""
-    written = set()
-    for path, content in merged_files(merged, compact=compact):
-        written.add(file := out / path)
-        if not file.is_file() or file.read_bytes() != content:
-            with replacing(file) as scratch:
-                scratch.write_bytes(content)
-    for file in _others(out, written) if compact else ():
-        file.unlink()
+def _pairs(manifest: Manifest, model: _Labels, benchmark: _Labels) -> Iterable[Pair]:
+    """A suite's comparisons, under the names that its entries have among merged results."""
+    models = {c.model: model[c.model, c.model_key] for c in manifest.cells}
+    benchmarks = {c.benchmark: benchmark[c.benchmark, c.benchmark_key] for c in manifest.cells}
+    for pair in manifest.compare:
+        names = {"a": models.get(pair.a, pair.a), "b": models.get(pair.b, pair.b)}
+        where = pair.benchmark and benchmarks.get(pair.benchmark, pair.benchmark)
+        yield pair.model_copy(update=names | {"benchmark": where})
 
 
-def merged_differences(merged: Merged, out: Path, *, compact: bool) -> list[str]:
-    """What `write_merged` would change, as lines to print."""
-    expected, lines = set(), []
-    for path, content in merged_files(merged, compact=compact):
-        expected.add(file := out / path)
-        if not file.is_file():
-            lines.append(f"{file} is missing.")
-        elif file.read_bytes() != content:
-            lines.append(f"{file} differs.")
-    return lines + [f"{file} is left over." for file in _others(out, expected) if compact]
+def _records(folder: ResultFolder, listed: bool) -> Iterable[StoredRecord]:
+    """A damaged record of a listed cell shows as missing; with no list, it would go unseen."""
+    for file in folder.files():
+        try:
+            stored = read_record(file)
+        except DamagedError:
+            if not listed:
+                raise
+        else:
+            if stored.whole or not listed:
+                yield stored
 
 
-def _others(out: Path, wanted: set[Path]) -> list[Path]:
-    files = (file for suffix in ("json", "npz") for file in out.glob(f"records/*.{suffix}"))
-    return sorted(file for file in files if file not in wanted)
+def _preference(stored: StoredRecord | None) -> tuple[bool, str]:
+    return (stored.record.status != "failed", stored.record.created) if stored else (False, "")
+
+
+def _labels(cells: Sequence[ListedCell]) -> tuple[_Labels, _Labels]:
+    """What to call each model and each benchmark, by its name and key."""
+    return (
+        _distinct((cell.model, cell.model_key) for cell in cells),
+        _distinct((cell.benchmark, cell.benchmark_key) for cell in cells),
+    )
+
+
+def _distinct(entries: Iterable[tuple[str, str]]) -> _Labels:
+    keys = defaultdict(set)
+    for name, key in entries:
+        keys[name].add(key)
+    return {
+        (name, key): name if len(same) == 1 else f"{name} [{key[:6]}]"
+        for name, same in keys.items()
+        for key in same
+    }

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from harness.folder import safe_name
 from harness.keys import digest
-from harness.records import Record, safe_name
+from harness.records import Record
 from harness.report import methods
 from harness.report.leaderboard import flags
 from harness.report.results import Results
