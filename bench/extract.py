@@ -3,8 +3,9 @@
     python bench/extract.py
 
 GPT-2 reads 8,000 simulated words as one document, with the default window and stride. The time runs
-from an unloaded model to all 13 layers in the cache. With one thread it is CPU time, which other
-work on the machine changes little.
+from an unloaded model to all 13 layers in the cache. With one thread it is CPU time. The rate is
+that of square matrices in the faster of torch's two libraries, and is sampled after every batch: on
+a busy machine its mean lies below its best.
 """
 
 import os
@@ -26,6 +27,7 @@ from harness.solvers.devices import linear
 
 GPT2 = {"use": "hf", "checkpoint": "openai-community/gpt2"}
 WORDS, WIDTH, BLOCKS = 8000, 768, 12
+SIDE = 2048
 
 
 def simulated_text(count: int) -> Stimuli:
@@ -58,25 +60,35 @@ def seconds(work: Callable[[], object]) -> float:
     return clock() - started
 
 
-def product_rates(size: int = 3072) -> dict[str, float]:
-    """Operations a second on square matrices, the best of five, for each of torch's libraries."""
-    a, b = torch.randn(2, size, size)
-    ways = {"torch.mm": partial(torch.mm, a, b), "oneDNN": partial(linear, a, b)}
-    return {name: 2 * size**3 / min(seconds(way) for _ in range(5)) for name, way in ways.items()}
-
-
 def run() -> dict[str, float]:
-    """`peer_s` is what the operations would take at the faster of the two rates."""
+    """`peer_s` is what the operations would take at the best rate that was seen."""
     Model.model_validate(GPT2).fetch()
-    model, stimuli = Model.model_validate(GPT2), simulated_text(WORDS)
-    request = Request(stimuli, layers=model.layer_names())
+    a, b = torch.randn(2, SIDE, SIDE)
+    ways = {"torch.mm": partial(torch.mm, a, b), "oneDNN": partial(linear, a, b)}
+    best = {name: min(seconds(way) for _ in range(3)) for name, way in ways.items()}
+    faster, samples = min(best, key=best.get), []
+
+    def sample(_: float) -> None:
+        samples.append(seconds(ways[faster]))
+
+    model = Model.model_validate(GPT2)
+    request = Request(
+        simulated_text(WORDS), layers=list(map(str, range(BLOCKS + 1))), report=sample
+    )
     compute = partial(model.activations, context=Context("cpu"))
     with TemporaryDirectory() as cold, patch.dict(os.environ, HARNESS_CACHE_DIR=cold):
         ours = seconds(lambda: CacheEntry("extract").get(request, compute, WORDS, "extract"))
-    needed, rates = operations(model._passes(request), WIDTH, BLOCKS), product_rates()
-    peer = needed / max(rates.values())
-    found = {"ours_s": ours, "peer_s": peer, "ratio": peer / ours, "gflop": needed / 1e9}
-    return found | {f"{name}, gflop/s": rate / 1e9 for name, rate in rates.items()}
+    ours -= sum(samples)
+    best[faster] = min(best[faster], *samples)
+    needed, product = operations(model._passes(request), WIDTH, BLOCKS), 2 * SIDE**3
+    peer = needed / product * best[faster]
+    return {
+        "ours_s": ours,
+        "peer_s": peer,
+        "ratio": peer / ours,
+        "ratio to the mean rate": needed / product * float(np.mean(samples)) / ours,
+        "gflop": needed / 1e9,
+    } | {f"{name}, best gflop/s": product / each / 1e9 for name, each in best.items()}
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from harness.stimuli import Document, Stimuli
 
 Span = tuple[int, int]
 Encoding = tuple[list[int], list[Span]]
+_Reads = list[tuple[int, int, float]]  # Item, position and weight.
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> 
     sliding &= reading.overflow == "stride"
     views = (v for doc in stimuli.documents for v in _views(doc, reading, context, tokenizer))
 
-    reads: dict[tuple[int, ...], list[tuple[int, int, float]]] = defaultdict(list)
+    reads: dict[tuple[int, ...], _Reads] = defaultdict(list)
+    shared: dict[Span, tuple[list[int], _Reads]] = {}  # By text and start, to copy a window once.
     for item, view in enumerate(views):
         if reading.overflow == "refuse" and view.first and view.stop > window:
             raise InputError(
@@ -84,8 +86,12 @@ def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> 
                 span = _trailing_window(token, view.stop, window, stride)
             by_window[span].append(token)
         for (low, high), tokens in by_window.items():
-            sequence = (*start, *view.tokens[low:high], *end)
             positions = [len(start) + token - low for token in tokens]
+            if sliding:
+                _, own = shared.setdefault((id(view.tokens), low), (view.tokens, []))
+                own += [(item, position, weight) for position in positions]
+                continue
+            sequence = (*start, *view.tokens[low:high], *end)
             if read_end and high == view.stop:
                 positions += range(len(sequence) - len(end), len(sequence))
             if reading.pooling == "last":
@@ -93,8 +99,14 @@ def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> 
             if tokenizer.causal:
                 sequence = sequence[: positions[-1] + 1]
             reads[sequence] += [(item, position, weight) for position in positions]
+    for (_, low), (text, own) in shared.items():
+        length = max(position for _, position, _ in own) + 1 - len(start)
+        reads[(*start, *text[low : low + length])] += own
+    return _merged(reads, tokenizer.causal)
 
-    if tokenizer.causal:
+
+def _merged(reads: dict[tuple[int, ...], _Reads], causal: bool) -> list[Pass]:
+    if causal:
         # In sorted order a prefix comes just before a sequence that extends it.
         for shorter, longer in pairwise(sorted(reads)):
             if longer[: len(shorter)] == shorter:

@@ -22,7 +22,7 @@ import numpy as np
 import torch
 
 from harness.memory import at_once
-from harness.solvers.devices import linear
+from harness.solvers.devices import gram, linear
 
 _MEMORY = 8  # Steps that L-BFGS remembers.
 _BATCH_VALUES = 2**24  # The most logits to hold at once, unless one target has more.
@@ -67,9 +67,8 @@ class Design:
         known, unseen = (
             torch.from_numpy(rows / spread.astype(x.dtype)).float().to(device) for rows in (x, held)
         )
-        columns = known.T.contiguous()
-        gram = linear(columns, columns)
-        values, vectors = torch.linalg.eigh(gram if gram.is_cuda else gram.cpu())
+        products = gram(known.T.contiguous())
+        values, vectors = torch.linalg.eigh(products if products.is_cuda else products.cpu())
         axes = vectors.T.contiguous().to(device)
         self.train, self.test = (
             torch.nn.functional.pad(linear(rows, axes), (0, 1), value=1.0)

@@ -12,7 +12,7 @@ X X' or of X' X, whichever is smaller, in float64.
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import torch
@@ -27,14 +27,26 @@ Rows = np.ndarray
 class Spectrum:
     """The decomposition for one set of training rows."""
 
-    basis: torch.Tensor
-    """U: (training rows, rank), orthonormal."""
+    factors: tuple[torch.Tensor, ...]
+    """U, or two matrices whose product it is: for a few targets it is not worth forming."""
     eigenvalues: torch.Tensor
     """s: (rank,)."""
     test: torch.Tensor
     """Z X' U: (test rows, rank)."""
     hats: dict[float, torch.Tensor] = field(default_factory=dict)
     """The maps from training targets to predictions that have been worth making, by penalty."""
+
+    @cached_property
+    def basis(self) -> torch.Tensor:
+        """U: (training rows, rank), orthonormal."""
+        return reduce(torch.matmul, self.factors)
+
+    def project(self, targets: torch.Tensor) -> torch.Tensor:
+        """U' y."""
+        few = targets.shape[1] < len(self.eigenvalues)
+        for factor in self.factors if few else (self.basis,):
+            targets = factor.T @ targets
+        return targets
 
 
 class Design:
@@ -86,13 +98,13 @@ class Design:
             columns = columns - columns[train].mean(dim=0)
             columns -= columns.mean(dim=1, keepdim=True)
             values, vectors = _leading(columns[train], cutoff)
-            return Spectrum(vectors, values, columns[test] @ vectors)
+            return Spectrum((vectors,), values, columns[test] @ vectors)
         x = self.x[train]
         mean = x.mean(dim=0)
         x -= mean
         values, vectors = _leading(gram(x.T), cutoff)
         roots = values.sqrt()
-        return Spectrum(x @ (vectors / roots), values, (self.x[test] - mean) @ (vectors * roots))
+        return Spectrum((x, vectors / roots), values, self.x[test].sub_(mean) @ (vectors * roots))
 
 
 def _leading(products: torch.Tensor, cutoff: float) -> tuple[torch.Tensor, torch.Tensor]:
@@ -109,10 +121,10 @@ def as_tensor(y: np.ndarray, like: torch.Tensor) -> torch.Tensor:
 
 def predict(spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
     """(test rows, targets) from training targets (rows, targets); one penalty, or one each."""
-    basis = spectrum.basis
+    like = spectrum.test
     if not isinstance(alpha, np.ndarray):
         if (hat := _hat(spectrum, alpha, y.shape[1])) is not None:
-            return (hat @ as_tensor(y, basis)).cpu().numpy()
+            return (hat @ as_tensor(y, like)).cpu().numpy()
         alpha = np.full(y.shape[1], alpha)
     y = np.ascontiguousarray(y)
     predicted = np.empty((len(spectrum.test), len(alpha)))
@@ -120,11 +132,11 @@ def predict(spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray) -> np.
     for value, count in zip(*np.unique(alpha, return_counts=True), strict=True):
         if (hat := _hat(spectrum, value, count)) is not None:
             own = np.flatnonzero(alpha == value)
-            predicted[:, own] = (hat @ as_tensor(y.take(own, axis=1), basis)).cpu().numpy()
+            predicted[:, own] = (hat @ as_tensor(y.take(own, axis=1), like)).cpu().numpy()
             rest[own] = False
-    targets = as_tensor(y.compress(rest, axis=1), basis)
+    targets = as_tensor(y.compress(rest, axis=1), like)
     mean = targets.mean(dim=0)
-    shrunk = basis.T @ (targets - mean)
+    shrunk = spectrum.project(targets - mean)
     shrunk /= spectrum.eigenvalues[:, None] + as_tensor(alpha[rest], shrunk)
     predicted[:, rest] = (spectrum.test @ shrunk + mean).cpu().numpy()
     return predicted
@@ -133,7 +145,7 @@ def predict(spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray) -> np.
 def _hat(spectrum: Spectrum, alpha: float, count: int) -> torch.Tensor | None:
     """The map at this penalty, if it pays for `count` targets and for a few more such chunks."""
     (tested, rank), hats = spectrum.test.shape, spectrum.hats
-    room = at_once(8 * tested * len(spectrum.basis), most=200)
+    room = at_once(8 * tested * len(spectrum.factors[0]), most=200)
     if alpha not in hats and tested <= min(rank, 4 * count) and len(hats) < room:
         hat = (spectrum.test / (spectrum.eigenvalues + alpha)) @ spectrum.basis.T
         # Rows that sum to one carry the intercept, and save centring the targets.

@@ -25,6 +25,11 @@ def _design(features: np.ndarray, split: Split, standardize: bool, context: Cont
     return Design(features, split.train, standardize=standardize, device=context.device)
 
 
+def _side_by_side(bands: Mapping[str, np.ndarray]) -> np.ndarray:
+    first, *others = bands.values()
+    return np.hstack([first, *others]) if others else first
+
+
 def _predicted(
     design: Design,
     spectrum: Spectrum,
@@ -55,7 +60,7 @@ class Ols(Readout):
     def predict(
         self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
     ) -> Iterator[Prediction]:
-        design = _design(np.hstack(list(bands.values())), split, self.standardize, context)
+        design = _design(_side_by_side(bands), split, self.standardize, context)
         spectrum = design.spectrum(split.train, split.test, self.cutoff)
         for chunk in targets.chunks():
             yield _predicted(design, spectrum, split, chunk, 0.0)
@@ -103,7 +108,7 @@ class Ridge(Readout):
             pairs = self.predict_with_controls(last[1], dict(earlier), targets, split, context)
             yield from (joint for _, joint in pairs)
             return
-        design = _design(np.hstack(list(bands.values())), split, self.standardize, context)
+        design = _design(_side_by_side(bands), split, self.standardize, context)
         spectrum = design.spectrum(split.train, split.test)
         alphas = np.array(self.alphas)
         if self.search == "leave-one-out":
