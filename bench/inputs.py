@@ -102,12 +102,18 @@ def ridge(path: Path, rows: int = 1200, width: int = 3072, voxels: int = 30_000)
     print("generated")
 
 
-def write_trees(path: Path, sentences: int) -> None:
+def write_trees(path: Path, words: int) -> None:
+    """Sentences, until they have this many words."""
+
     def bracketed(tree: Tree) -> str:
         inner = tree.content if isinstance(tree.content, str) else map(bracketed, tree.content)
         return f"({tree.label} {''.join(inner)})"
 
-    path.write_text("".join(f"{bracketed(generate(random))}\n" for _ in range(sentences)))
+    with path.open("w") as file:
+        while words > 0:
+            tree = generate(random)
+            words -= len(list(tree.words()))
+            print(bracketed(tree), file=file)
 
 
 def probe(path: Path, words: int = 8000) -> None:
@@ -116,7 +122,7 @@ def probe(path: Path, words: int = 8000) -> None:
         if gum := at_hand("gum/const"):
             corpus = {"corpus": {"source": gum, "files": "GUM_news*"}, "sentences": 420}
         else:
-            write_trees(trees := Path(folder, "trees.mrg"), 900)
+            write_trees(trees := Path(folder, "trees.mrg"), words + 600)
             corpus = {"corpus": trees}
         gpt2 = {"use": "hf", "checkpoint": "openai-community/gpt2"}
         models = [gpt2 | {"name": "trained"}, gpt2 | {"name": "untrained", "init": "untrained"}]

@@ -35,21 +35,24 @@ LAZY = (
 )
 
 
-def _run(model: dict[str, Any], benchmark: dict[str, Any], report: bool = False) -> Any:
-    """A real run, which writes its records. The peers draw no figures, so it draws none."""
+def _run(suite: Path | dict[str, Any], report: bool = False) -> Any:
+    """A real run, which writes its records. The peers draw no figures, so by default it does not."""
     skipped = nullcontext() if report else patch("harness.runner.publish")
     with TemporaryDirectory() as out, skipped:
-        suite = {"models": [model], "benchmarks": [benchmark]}
         results = harness.run(suite, out=out, device="cpu", progress=False)
     if results.failed:
         raise SystemExit(results.failed[0].record.traceback or results.failed[0].record.error)
     return results
 
 
+def _cell(model: dict[str, Any], benchmark: dict[str, Any], report: bool = False) -> Any:
+    return _run({"models": [model], "benchmarks": [benchmark]}, report)
+
+
 def _text_to_score(benchmark: dict[str, Any], path: Path) -> Work:
     def work() -> Answer:
         entry = benchmark | LINEAR | {"path": path, "ceiling": 0.35, "leak_check": None}
-        scores = _run(DISTILGPT2 | {"layers": LAYERS}, entry).scores
+        scores = _cell(DISTILGPT2 | {"layers": LAYERS}, entry).scores
         by_layer = scores.query("target == 'all' and metric == 'r'").set_index("layer")
         return {"r": by_layer.score[LAYERS].to_numpy()}
 
@@ -60,7 +63,7 @@ def _ceiling(benchmark: dict[str, Any], path: Path) -> Work:
     """A ceiling comes with a cell, so the time includes scoring the smallest of models."""
     model = {"use": "features", "features": ["word_count"]}
     entry = benchmark | {"path": path, "leak_check": None}
-    return lambda: {"ceiling": _run(model, entry).cells[0].record.ceiling}
+    return lambda: {"ceiling": _cell(model, entry).cells[0].record.ceiling}
 
 
 def ridge(path: Path) -> Work:
@@ -120,7 +123,12 @@ def extract(_: Path) -> Work:
 def report(path: Path) -> Work:
     import_module("matplotlib.pyplot")
     entry = PEREIRA | LINEAR | {"path": path, "ceiling": 0.35}
-    return lambda: {"cells": len(_run(DISTILGPT2, entry, report=True).cells)}
+    return lambda: {"cells": len(_cell(DISTILGPT2, entry, report=True).cells)}
+
+
+def suite(path: Path) -> Work:
+    import_module("matplotlib.pyplot")
+    return lambda: {"cells": len(_run(path, report=True).cells)}
 
 
 def layer(_: Path) -> Work:
@@ -148,7 +156,7 @@ CASES = {
     "ceiling-large": partial(_ceiling, LARGE | LINEAR),
     "help": partial(command, "--help"),
     "list": partial(command, "list"),
-    **{case.__name__: case for case in (ridge, probe, extract, report, layer)},
+    **{case.__name__: case for case in (ridge, probe, extract, report, suite, layer)},
 }
 
 if __name__ == "__main__":

@@ -120,7 +120,7 @@ def measure(options: argparse.Namespace, name: str) -> dict:
 
 
 def shown(value: float | None, digits: int = 3) -> str:
-    if value is None or np.isnan(value):
+    if value is None or not np.isfinite(value):
         return ""
     return f"{value:.0f}" if value >= 10**digits else f"{value:.{digits}g}"
 
@@ -138,6 +138,10 @@ def markdown(rows: Sequence[dict]) -> str:
         numbers = row["ours_s"], row["peer_s"], row["ratio"], CASES[row["case"]].goal
         agreement = ("" if row["agreed"] else "**DISAGREES:** ") + row["agreement"]
         lines.append([f"`{row['case']}`", *map(shown, (*numbers, row["peak_mb"])), agreement])
+    return table(lines)
+
+
+def table(lines: Sequence[Sequence[str]]) -> str:
     head, *body = (f"| {' | '.join(cells)} |" for cells in lines)
     return "\n".join([head, "|---" * len(lines[0]) + "|", *body])
 
