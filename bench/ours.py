@@ -36,7 +36,7 @@ LAZY = (
 
 
 def _run(suite: Path | dict[str, Any], report: bool = False) -> Any:
-    """A real run, which writes its records. The peers draw no figures, so by default it does not."""
+    """A real run, which writes its records. The peers draw no figures, so this need not."""
     skipped = nullcontext() if report else patch("harness.runner.publish")
     with TemporaryDirectory() as out, skipped:
         results = harness.run(suite, out=out, device="cpu", progress=False)
