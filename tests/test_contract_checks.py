@@ -251,6 +251,16 @@ def test_a_flaw_breaks_its_rule(cls, rule, flaw):
     assert raised.value.rule == rule
 
 
+def test_a_metric_may_declare_that_lower_is_better():
+    class Loss(Error):
+        def score(self, *arguments):
+            return api.FoldScores(super().score(*arguments).values, lower_is_better=True)
+
+    check(Loss(flaw="lower is better"))
+    with pytest.raises(testing.ContractError, match="signal"):
+        check(Loss())
+
+
 def test_every_rule_is_shown_to_fail():
     assert {rule for _, rule, _ in CASES} == set(RULES)
 

@@ -91,7 +91,10 @@ NEEDS = {
     "conllu": lambda _: {"column": "feats", "corpus": conllu()},
     "morphology": lambda _: {"feature": "Number", "corpus": conllu()},
     "surprisal": lambda tiny: {"checkpoint": tiny()},
-    "bits_per_byte": lambda _: {"given": {"task": tasks_of(BITS)[0], "width": 1}},
+    # It adds up what it is given, and predicts no target.
+    "bits_per_byte": lambda _: {
+        "given": {"task": tasks_of(BITS)[0], "width": 1, "skip": ["signal"]}
+    },
     "pearson": lambda _: {"given": {"width": 1}},
     "probe_baselines": lambda _: baselines(),
     "rank_sum": lambda _: {"given": {"task": tasks_of(UNITS)[0]}},

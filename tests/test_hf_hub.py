@@ -66,6 +66,8 @@ def hub(tiny, tmp_path, monkeypatch):
         download = partial(huggingface_hub.snapshot_download, **local)
         monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
         monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", url)
+        files = url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", files)
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
         yield branches, folders, asked
         http.shutdown()
@@ -92,7 +94,7 @@ def test_an_unknown_revision_or_one_of_a_folder_is_refused(hub, run, tiny):
         run([MODEL | {"checkpoint": tiny(), "revision": "main"}], [SMALL])
 
 
-def test_what_was_fetched_runs_offline_and_the_rest_is_refused_first(
+def test_what_was_fetched_runs_offline_and_the_rest_says_to_fetch(
     hub, run, command, suite_file, monkeypatch
 ):
     *_, asked = hub
@@ -105,8 +107,10 @@ def test_what_was_fetched_runs_offline_and_the_rest_is_refused_first(
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     results = run(models, [SMALL])
     assert [cell.record.provenance["commit"] for cell in results.cells] == [OLD, NEW]
-    for missing in ({"checkpoint": "lab/other"}, {"revision": "main"}):
-        suite = {"models": [MODEL | missing], "benchmarks": [SMALL]}
-        with pytest.raises(InputError, match="harness fetch"):
-            harness.run(suite, out="refused", progress=False)
+    with pytest.raises(InputError, match="harness fetch"):
+        run([MODEL | {"checkpoint": "lab/other"}], [SMALL])
+    # Weights are asked for only when a cell needs them, since cached activations do not.
+    suite = {"models": [MODEL | {"revision": "main"}], "benchmarks": [SMALL]}
+    [cell] = harness.run(suite, out="unfetched", progress=False).failed
+    assert "harness fetch" in cell.record.error
     assert asked == []

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from operator import gt, lt
 from typing import Any
 
 import numpy as np
@@ -98,13 +99,15 @@ def _check_scores(trial: Trial[Metric], task: Task, features: np.ndarray) -> Non
         trial.same(inner[0], inner[1], "test-rows", "with the test rows")
 
     name = next(iter(scores))
+    better = lt if metric.score(features, task, split, Context()).lower_is_better else gt
     known, chance = scores[name].mean(), noise[name].mean()
     finding = f"{name} is {known:.2g} for features made from the targets"
-    trial.require(known > chance, "signal", f"{finding}, and {chance:.2g} for noise.")
+    trial.require(better(known, chance), "signal", f"{finding}, and {chance:.2g} for noise.")
     with suppress(InputError):  # With more units than rows, whatever is fitted on a row knows it.
         wide = score(random.normal(size=(len(features), min(2 * len(features), 2000))).astype("f4"))
         chance = wide[name].mean()
-        trial.require(known > chance, "test-rows", f"{finding}, but {chance:.2g} for wide noise.")
+        finding += f", but {chance:.2g} for wide noise."
+        trial.require(better(known, chance), "test-rows", finding)
 
 
 def _check_predictions(trial: Trial[Readout], task: Task, features: np.ndarray) -> None:

@@ -36,8 +36,8 @@ RULES = {
     "test-rows": "Whatever learns from held-out rows makes scores too high, and nothing in the "
     "results would show it. Fit on `split.train` alone, means and scales included.",
     "inputs": "The same arrays serve every layer, fold and model. Work on a copy.",
-    "signal": "The first score ranks models and picks layers, so higher must be better, and "
-    "features that know nothing must lose.",
+    "signal": "The first score ranks models and picks layers, so features that know nothing "
+    "must lose. A metric whose score is a loss says so with `FoldScores.lower_is_better`.",
     "architectures": "An init is compared across architectures. GPT-2 has no `Linear` module, so "
     "choose tensors by their shape, or refuse the network in `check`.",
     "protocol": "The record states the suite's changes to the protocol. Give each task the "

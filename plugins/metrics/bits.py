@@ -13,6 +13,8 @@ class BitsPerByte(Metric):
             raise InputError("bits_per_byte is the metric of the `perplexity` benchmark alone.")
 
     def score(self, features: np.ndarray, task: Task, split: Split, context: Context) -> FoldScores:
+        if features.shape[1] != 1:
+            raise InputError(f"Surprisal is one column, but the model gives {features.shape[1]}.")
         bits = features[split.test].astype(float)
         words = np.array([[len(text.split())] for text in task.stimuli.texts])
         sizes = {"bits_per_byte": task.targets.values, "bits_per_word": words}
