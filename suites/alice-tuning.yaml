@@ -28,3 +28,6 @@ benchmarks:
     folds: 4
     metric: {scorers: [twenty_vs_twenty, pove]}
     examples: {features: [{use: pos12, corpus: gum}], text: true}
+compare:
+  - {a: fine-tuned, b: frozen}
+  - {a: participant-transfer, b: shuffled}
