@@ -3,7 +3,6 @@
 import runpy
 from pathlib import Path
 
-import pytest
 import yaml
 from support import LENGTH, SMALL
 
@@ -12,9 +11,6 @@ import harness
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 updated = runpy.run_path(str(ROOT / "leaderboard/head.py"))["updated"]
-committed = pytest.mark.skipif(
-    not (ROOT / "leaderboard/manifest.json").exists(), reason="needs `make leaderboard`"
-)
 
 
 def test_the_head_is_the_first_benchmarks_best_five(run):
@@ -31,13 +27,11 @@ def test_the_head_is_the_first_benchmarks_best_five(run):
     assert updated(text, page) == text
 
 
-@committed
 def test_the_readme_shows_the_head_of_the_leaderboard():
     page = (ROOT / "leaderboard/leaderboard.md").read_text(encoding="utf-8")
     assert updated(README, page) == README, "Run `make leaderboard`."
 
 
-@committed
 def test_the_leaderboard_has_every_cell_of_the_open_suite():
     suite = yaml.safe_load((ROOT / "suites/open.yaml").read_text(encoding="utf-8"))
     results = harness.load(ROOT / "leaderboard")
