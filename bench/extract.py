@@ -4,8 +4,7 @@
 
 GPT-2 reads 8,000 simulated words as one document, with the default window and stride. The time runs
 from an unloaded model to all 13 layers in the cache. With one thread it is CPU time. The rate is
-that of square matrices in the faster of torch's two libraries, and is sampled after every batch: on
-a busy machine its mean lies below its best.
+the best seen for square matrices, before and after, in the faster of torch and numpy.
 """
 
 import os
@@ -60,35 +59,26 @@ def seconds(work: Callable[[], object]) -> float:
     return clock() - started
 
 
+def product_seconds() -> dict[str, float]:
+    a, b = torch.randn(2, SIDE, SIDE)
+    ways = {"numpy": partial(np.matmul, a.numpy(), b.numpy()), "torch": partial(linear, a, b)}
+    return {name: min(seconds(way) for _ in range(8)) for name, way in ways.items()}
+
+
 def run() -> dict[str, float]:
     """`peer_s` is what the operations would take at the best rate that was seen."""
     Model.model_validate(GPT2).fetch()
-    a, b = torch.randn(2, SIDE, SIDE)
-    ways = {"torch.mm": partial(torch.mm, a, b), "oneDNN": partial(linear, a, b)}
-    best = {name: min(seconds(way) for _ in range(3)) for name, way in ways.items()}
-    faster, samples = min(best, key=best.get), []
-
-    def sample(_: float) -> None:
-        samples.append(seconds(ways[faster]))
-
+    before = product_seconds()
     model = Model.model_validate(GPT2)
-    request = Request(
-        simulated_text(WORDS), layers=list(map(str, range(BLOCKS + 1))), report=sample
-    )
+    request = Request(simulated_text(WORDS), layers=list(map(str, range(BLOCKS + 1))))
     compute = partial(model.activations, context=Context("cpu"))
     with TemporaryDirectory() as cold, patch.dict(os.environ, HARNESS_CACHE_DIR=cold):
         ours = seconds(lambda: CacheEntry("extract").get(request, compute, WORDS, "extract"))
-    ours -= sum(samples)
-    best[faster] = min(best[faster], *samples)
-    needed, product = operations(model._passes(request), WIDTH, BLOCKS), 2 * SIDE**3
-    peer = needed / product * best[faster]
-    return {
-        "ours_s": ours,
-        "peer_s": peer,
-        "ratio": peer / ours,
-        "ratio to the mean rate": needed / product * float(np.mean(samples)) / ours,
-        "gflop": needed / 1e9,
-    } | {f"{name}, best gflop/s": product / each / 1e9 for name, each in best.items()}
+    rates = {name: 2 * SIDE**3 / min(s, before[name]) for name, s in product_seconds().items()}
+    needed = operations(model._passes(request), WIDTH, BLOCKS)
+    peer = needed / max(rates.values())
+    found = {"ours_s": ours, "peer_s": peer, "ratio": peer / ours, "gflop": needed / 1e9}
+    return found | {f"{name}, gflop/s": rate / 1e9 for name, rate in rates.items()}
 
 
 if __name__ == "__main__":

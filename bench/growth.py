@@ -24,7 +24,7 @@ CASES = {
     "words": Case("words", (8_000, 80_000)),
     "models": Case("models", (1, 10)),
     "whole-brain": Case("voxels", (100_000,), 6_000),
-    "gpt2-xl": Case("words", (8_000,), 12_000),
+    "gpt2-xl": Case("words", (4_000,), 12_000),
 }
 
 

@@ -28,7 +28,7 @@ LAYERS = [str(layer) for layer in range(1, 7)]
 # What a run would import on the way. Imports are left out of the time, as they are for the peers.
 LAZY = (
     *("harness.runner", "harness.solvers.logistic", "harness.solvers.banded", "harness.ridge"),
-    *("netCDF4", "scipy.sparse", "scipy.stats"),
+    *("dask.array", "netCDF4", "scipy.sparse", "scipy.stats"),
     *("sklearn.model_selection", "xarray", "harness_plugins.models.hf_forward"),
     *("transformers.models.auto.modeling_auto", "transformers.models.auto.tokenization_auto"),
     "transformers.models.gpt2.modeling_gpt2",

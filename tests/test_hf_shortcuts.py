@@ -8,7 +8,6 @@ from support import FAMILIES, activations, save_tiny_model, sentences, stimuli_o
 from test_hf import entry, plain
 
 from harness.api import Model
-from harness.solvers.devices import has_onednn
 
 WORDS = " ".join(sentences(8)).split()
 _GROUPED = {"intermediate_size": 32, "num_attention_heads": 4, "num_key_value_heads": 2}
@@ -23,7 +22,7 @@ CASES = {
 
 
 @pytest.fixture
-def in_blocks(monkeypatch):
+def in_blocks(monkeypatch, onednn):
     """Attention in blocks of 5 queries, on any processor. Gives the first query of each call."""
     firsts, attend = [], hf_shortcuts._in_blocks
     monkeypatch.setattr(hf_shortcuts, "QUERY_BLOCK", 5)
@@ -33,7 +32,7 @@ def in_blocks(monkeypatch):
 
 
 @pytest.mark.parametrize("family", CASES)
-def test_each_token_is_as_in_a_plain_pass_over_its_window(monkeypatch, in_blocks, family):
+def test_each_token_is_as_in_a_plain_pass_over_its_window(monkeypatch, in_blocks, onednn, family):
     settings, can_skip = CASES[family]
     monkeypatch.setitem(FAMILIES, family, ("bytes", settings))
     save_tiny_model(family, "model")
@@ -54,19 +53,19 @@ def test_each_token_is_as_in_a_plain_pass_over_its_window(monkeypatch, in_blocks
             for layer in layers:
                 np.testing.assert_allclose(found[layer][row], expected[int(layer)], atol=2e-5)
     assert (23 in firsts) == can_skip
-    if has_onednn() and family in ("gpt2", "gpt_neox", "llama"):
+    if onednn and family in ("gpt2", "gpt_neox", "llama"):
         assert min(in_blocks) == 0 and max(in_blocks) >= 12
 
 
-def test_surprisal_is_the_same_with_attention_in_blocks(tiny, request):
+def test_surprisal_is_the_same_with_attention_in_blocks(tiny, onednn, request):
     expected = activations(entry(tiny()), stimuli_of(WORDS), ["surprisal"])["surprisal"]
     firsts = request.getfixturevalue("in_blocks")
     found = activations(entry(tiny()), stimuli_of(WORDS), ["surprisal"])["surprisal"]
     np.testing.assert_allclose(found, expected, atol=1e-4)
-    assert bool(firsts) == has_onednn()
+    assert bool(firsts) == onednn
 
 
-def test_the_input_of_a_fused_activation_can_still_be_read(tiny):
+def test_the_input_of_a_fused_activation_can_still_be_read(tiny, onednn):
     layers = ["h.0.mlp.c_fc", "h.0.mlp.act"]
     before, after = (
         activations(entry(tiny()), stimuli_of(WORDS), [name], pooling="last")[name]

@@ -1,7 +1,7 @@
 """Torch devices, and the fastest float32 product on each."""
 
-import platform
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -24,26 +24,25 @@ def float64_device(device: str | torch.device) -> torch.device:
 
 
 @cache
-def has_onednn() -> bool:
+def onednn_pays() -> bool:
+    """Torch gives float32 products to MKL, which leaves AVX-512 idle on AMD's processors (the only
+    ones with SSE4a). oneDNN, which torch also ships, is twice as fast there, and elsewhere not."""
+    cpu: Any = getattr(torch.cpu, "get_capabilities", dict)()
     return (
-        platform.machine().lower() in ("x86_64", "amd64")
+        bool(cpu.get("sse4a") and cpu.get("avx512_f"))
         and torch.backends.mkldnn.is_available()
         and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     )
 
 
 def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-    """`x @ weight.T + bias`.
-
-    Torch gives float32 products to MKL, which does not use AVX-512 on AMD processors; oneDNN,
-    which torch also ships, does, and is then more than twice as fast. It has no gradient.
-    """
+    """`x @ weight.T + bias`."""
     if (
         x.is_cpu
         and x.dtype == weight.dtype == torch.float32
         and x.numel() * len(weight) > 2**22
         and not (torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad))
-        and has_onednn()
+        and onednn_pays()
     ):
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return torch.nn.functional.linear(x, weight, bias)

@@ -1,5 +1,6 @@
 """The same activations for less work: faster kernels, and none for positions that nobody reads."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -12,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-from harness.solvers.devices import has_onednn, linear
+from harness.solvers.devices import linear, onednn_pays
 
 QUERY_BLOCK = 256
 _PACKED_ROWS = 2048  # A hint to oneDNN. Packed weights take any number of rows.
@@ -31,14 +32,22 @@ def use_fast_kernels(module: Any) -> None:
             child.forward, child.weight = partial(_product, weight=weight, bias=child.bias), None
             packed.add(child)
         elif type(child) is NewGELUActivation:
-            child.forward = partial(functional.gelu, approximate="tanh")
+            child.forward = _gelu
     for mlp in (child for child in children if type(child).__name__ == "GPT2MLP"):
         if mlp.c_fc in packed and type(mlp.act) is NewGELUActivation:
             mlp.forward = partial(_fused_mlp, mlp.c_fc, mlp.act, mlp.c_proj, mlp.dropout)
 
 
+def _gelu(x: torch.Tensor) -> torch.Tensor:
+    """x (1 + tanh u) / 2 is x sigmoid(2u), and on a CPU the sigmoid costs far less."""
+    if not (x.is_cpu and x.dtype == torch.float32):
+        return functional.gelu(x, approximate="tanh")
+    twice = x.new_tensor(2 * math.sqrt(2 / math.pi))
+    return torch.addcmul(twice, x, x, value=0.044715 * float(twice)).mul_(x).sigmoid_().mul_(x)
+
+
 def _for_onednn(tensor: torch.Tensor) -> bool:
-    return tensor.is_cpu and tensor.dtype == torch.float32 and has_onednn()
+    return tensor.is_cpu and tensor.dtype == torch.float32 and onednn_pays()
 
 
 def _product(
@@ -60,13 +69,8 @@ def fast_attention(device: torch.device, length: int) -> AbstractContextManager[
 
 
 def _blocks_pay(length: int) -> bool:
-    """Torch's attention uses MKL, which leaves AVX-512 idle on AMD (the only maker with SSE4a).
-
-    Blocks are too small to keep many threads busy.
-    """
-    cpu: Any = getattr(torch.cpu, "get_capabilities", dict)()
-    slow = bool(cpu.get("sse4a") and cpu.get("avx512_f"))
-    return slow and length >= 2 * QUERY_BLOCK and torch.get_num_threads() <= 2
+    """Blocks are too small to keep many threads busy."""
+    return onednn_pays() and length >= 2 * QUERY_BLOCK and torch.get_num_threads() <= 2
 
 
 @contextmanager
