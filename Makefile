@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 PEERS ?= bench/.venv
 
-.PHONY: demo test test-slow lint reference leaderboard leaderboard-check site install bench bench-growth
+.PHONY: demo test test-heavy test-slow lint reference leaderboard leaderboard-check site install bench bench-growth
 
 demo: install
 	$(BIN)/harness run demo
 
 test: install
-	$(BIN)/pytest
+	$(PYTEST)
+
+test-heavy: install
+	$(PYTEST) -m heavy
 
 test-slow: install
 	$(BIN)/pytest -m slow

@@ -87,6 +87,7 @@ def test_weights_are_loaded_once_for_all_benchmarks_and_readings(run, tiny, monk
     assert (len(results.cells), len(loads)) == (6, 1)
 
 
+@pytest.mark.heavy
 def test_local_workers_give_the_serial_scores_and_files(tiny):
     suite = SUITE | {"models": [RANDOM, {"use": "hf", "checkpoint": tiny()}], "save": ["alphas"]}
     found = harness.run(suite, out="out", jobs=2, progress=False)
@@ -132,12 +133,14 @@ def cluster(tmp_path_factory):
             process.wait()
 
 
+@pytest.mark.heavy
 def test_a_cluster_gives_the_serial_scores(cluster):
     root, address, _ = cluster
     assert_same(harness.run(SUITE, out="out", scheduler=address, progress=False), serial(SUITE))
     assert list(root.glob("*/activations"))
 
 
+@pytest.mark.heavy
 def test_a_worker_that_lacks_a_plugin_is_named(cluster, monkeypatch):
     root, address, _ = cluster
     monkeypatch.syspath_prepend(root / "site")
@@ -146,6 +149,7 @@ def test_a_worker_that_lacks_a_plugin_is_named(cluster, monkeypatch):
     assert "first" not in str(caught.value)
 
 
+@pytest.mark.heavy
 def test_a_worker_that_lacks_a_file_or_has_another_is_named(cluster, monkeypatch):
     root, address, _ = cluster
     monkeypatch.setenv("HOME", str(root / "second"))
@@ -159,6 +163,7 @@ def test_a_worker_that_lacks_a_file_or_has_another_is_named(cluster, monkeypatch
         harness.run(suite, scheduler=address)
 
 
+@pytest.mark.heavy
 def test_a_worker_killed_midway_loses_nothing(cluster, monkeypatch):
     """This one stays last: it leaves the cluster a worker short."""
     root, address, running = cluster
@@ -188,7 +193,7 @@ def test_the_slurm_recipe_against_a_stand_in_for_sbatch(suite_file):
     assert_same(harness.load("results/suite"), serial(SUITE))
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 def test_a_cell_that_kills_every_worker_fails_alone(monkeypatch):
     monkeypatch.setenv("WITNESS_LOG", str(Path("log").absolute()))
     fatal = WITNESS.replace(

@@ -77,13 +77,13 @@ def one_thread():
     torch.set_num_threads(threads)
 
 
-@pytest.mark.parametrize("kills", [5, pytest.param(20, marks=pytest.mark.slow)])
-def test_a_killed_run_resumes_to_the_same_scores(tiny, monkeypatch, one_thread, kills):
+@pytest.mark.heavy
+def test_a_killed_run_resumes_to_the_same_scores(tiny, monkeypatch, one_thread):
     model = {"use": "hf", "checkpoint": tiny(), "layers": [1, 3]}
-    suite = {"models": [model, model | {"name": "u", "init": "untrained"}], "benchmarks": [SMALL]}
-    if kills > 5:  # Cleaned responses and ceilings are cached too.
-        story = write_study("abc", scans=40) | {"folds": FEW, "ceiling": "leave-one-subject-out"}
-        suite["benchmarks"].append(story)
+    # Cleaned responses and ceilings are cached too.
+    story = write_study("abc", scans=40) | {"folds": FEW, "ceiling": "leave-one-subject-out"}
+    models = [model, model | {"name": "u", "init": "untrained"}]
+    suite = {"models": models, "benchmarks": [SMALL, story]}
 
     def start(name):
         monkeypatch.setenv("HARNESS_CACHE_DIR", str(Path(name, "cache").absolute()))
@@ -97,7 +97,7 @@ def test_a_killed_run_resumes_to_the_same_scores(tiny, monkeypatch, one_thread, 
     expected = finish(start("whole"))
     assert in_a_fork(lambda: watched_run(suite, start("counted"))) == 0
     calls, draw = json.loads(Path("calls.json").read_text()), random.Random(0)
-    for index in range(kills):
+    for index in range(20):
         phase = list(PHASES)[index % len(PHASES)]
         moment, out = (phase, 1 + int(draw.random() * 0.99 * calls[phase])), start(f"run{index}")
         status = in_a_fork(lambda: watched_run(suite, out, moment))  # noqa: B023

@@ -194,6 +194,7 @@ def test_the_cache_is_shown_and_pruned(command, run, model):
     assert list(entries()) == []
 
 
+@pytest.mark.heavy
 def test_a_killed_run_resumes_beside_a_second_run_and_a_repeat_imports_no_torch(run, suite_file):
     models = [{"use": "random_embedding", "seeds": list(range(12))}]
     line = [sys.executable, "-m", "harness", "run", str(suite_file(models, [SMALL])), "--out"]

@@ -168,6 +168,7 @@ def test_probe_scores_are_tracked_against_brain_scores(site):
     assert found["points"]["pos7", ""] == 4 + 4 + 1
 
 
+@pytest.mark.heavy
 def test_the_site_is_rebuilt_byte_for_byte_without_torch(site):
     line = [sys.executable, "-X", "importtime", "-m", "harness", "leaderboard", site, "--check"]
     done = subprocess.run(line, capture_output=True, text=True)

@@ -107,6 +107,7 @@ def test_all_five_schedules_run_and_share_their_stages(run, tuned, trainings):
     assert run(models[-1:], [study]).cells[0].record.key != key
 
 
+@pytest.mark.heavy
 def test_tuning_beats_the_frozen_baseline_on_signal_and_finds_nothing_in_noise(run, tuned):
     texts = list(dict.fromkeys(sentences(260)))[:240]
     random = np.random.default_rng(0)

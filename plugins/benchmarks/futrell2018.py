@@ -105,6 +105,12 @@ class Futrell2018(Benchmark, TableFormat):
             raise InputError(f"The protocol {protocol.name} fits nothing, so it has no `folds`.")
         ceiling, method = _ceiling(corpus, source, protocol)
         untimed = np.sum(~np.isfinite(means))
+        notes = [f"Words with no reading time are context only: {untimed:,}."] if untimed else []
+        if not fitted:
+            notes.append(
+                "There are no controls. An untrained model's surprisal counts a word's tokens, "
+                "and that alone follows reading times."
+            )
         task = Task(
             stimuli=_stimuli(corpus, as_one=protocol.name == BRAINSCORE.name),
             rows=rows,
@@ -116,7 +122,7 @@ class Futrell2018(Benchmark, TableFormat):
             ceiling=ceiling,
             ceiling_method=method,
             sources=[source],
-            notes=[f"Words with no reading time are context only: {untimed:,}."] if untimed else [],
+            notes=notes,
         )
         return [task]
 
