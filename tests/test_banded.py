@@ -56,6 +56,15 @@ def test_few_controls_search_every_pair_of_penalties(width, controls):
     np.testing.assert_allclose(predictions(x, c, y), naive([x, c], y, pairs), atol=1e-6)
 
 
+@pytest.mark.parametrize("rounding", [1e-8, 1e-7, 2e-7, 4e-7, 1e-6])
+def test_a_direction_of_mere_rounding_changes_nothing(rounding):
+    x, c, y = problem(6, 2)
+    x = x - x.mean(axis=1, keepdims=True)  # As a layer norm does.
+    x += rounding * np.random.default_rng(0).normal(size=x.shape)
+    pairs = list(itertools.product([*ALPHAS, np.inf], repeat=2))[:-1]
+    np.testing.assert_allclose(predictions(x, c, y), naive([x, c], y, pairs), atol=1e-6)
+
+
 @pytest.mark.parametrize("width", [6, 150])
 def test_many_controls_get_a_third_penalty(width):
     x, few, y = problem(width, 2)
