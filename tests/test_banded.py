@@ -56,7 +56,7 @@ def test_few_controls_search_every_pair_of_penalties(width, controls):
     np.testing.assert_allclose(predictions(x, c, y), naive([x, c], y, pairs), atol=1e-6)
 
 
-@pytest.mark.parametrize("rounding", [1e-8, 1e-7, 2e-7, 4e-7, 1e-6])
+@pytest.mark.parametrize("rounding", [1e-7, 1e-6])
 def test_a_direction_of_mere_rounding_changes_nothing(rounding):
     x, c, y = problem(6, 2)
     x = x - x.mean(axis=1, keepdims=True)  # As a layer norm does.

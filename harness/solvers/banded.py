@@ -51,7 +51,7 @@ class _Correction:
         self.outside = known - spectrum.basis @ inside
         values, penalties = spectrum.eigenvalues, as_tensor(alphas, known)[:, None]
         held_back = inside / (1 + values / penalties)[:, :, None]
-        # Not outside' outside: the basis is far from orthonormal along a direction of mere rounding,
+        # Not outside' outside: the basis is not orthonormal along a direction of mere rounding,
         # such as a layer norm leaves.
         gram = known.T @ self.outside + inside.T @ held_back
         eigenvalues, self.rotation = torch.linalg.eigh(gram)
