@@ -82,6 +82,7 @@ class Checkpoint:
         raise InputError(
             f"{self.source} has no {' or '.join(names)}. If its weights are a pickle "
             "(pytorch_model.bin) from a source that you trust, set `allow_pickle: true`."
+            + (" To work offline, run `harness fetch` first." if self.commit else "")
         )
 
     def _shards(self, index: Path) -> list[Path]:
