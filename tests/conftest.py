@@ -3,6 +3,9 @@
 import os
 import platform
 import sys
+import threading
+from contextlib import ExitStack
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlparse
 
@@ -51,6 +54,21 @@ def no_figures(request, monkeypatch):
     if not request.node.get_closest_marker("figures"):
         for module in (publish, page):
             monkeypatch.setattr(module, "_draw", lambda *_: iter(()))
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Starts a server with this handler on loopback, and gives its address."""
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with ExitStack() as servers:
+
+        def serve(handler):
+            http = servers.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), handler))
+            threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+            servers.callback(http.shutdown)
+            return f"http://127.0.0.1:{http.server_port}"
+
+        yield serve
 
 
 @pytest.fixture(scope="session")

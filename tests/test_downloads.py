@@ -1,8 +1,7 @@
 """Downloads, from a server on loopback."""
 
 import hashlib
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -15,7 +14,7 @@ CONTENT = b"responses" * 100
 
 
 @pytest.fixture
-def server(monkeypatch):
+def server(serve):
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -31,13 +30,8 @@ def server(monkeypatch):
         def log_message(self, *_):
             pass
 
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as http:
-        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
-        pin = f"sha1:{hashlib.sha1(CONTENT).hexdigest()}"
-        url = f"http://127.0.0.1:{http.server_port}"
-        yield lambda route="/good": Download("set", "a.nc", url + route, pin), requests
-        http.shutdown()
+    url, pin = serve(Handler), f"sha1:{hashlib.sha1(CONTENT).hexdigest()}"
+    return lambda route="/good": Download("set", "a.nc", url + route, pin), requests
 
 
 def test_a_file_is_downloaded_once(server):

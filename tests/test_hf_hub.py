@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import threading
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import huggingface_hub
@@ -21,7 +20,7 @@ MODEL = {"use": "hf", "checkpoint": "lab/tiny", "layers": [3]}
 
 
 @pytest.fixture
-def hub(tiny, tmp_path, monkeypatch):
+def hub(tiny, tmp_path, monkeypatch, serve):
     """Serves two commits of `lab/tiny`. Gives its branches, their folders, and what was asked."""
     save_tiny_model("gpt2", tmp_path / "newer", seed=1)
     folders = {OLD: Path(tiny()), NEW: tmp_path / "newer"}
@@ -58,19 +57,15 @@ def hub(tiny, tmp_path, monkeypatch):
         def log_message(self, *_):
             pass
 
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
-        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{http.server_port}"
-        local = {"endpoint": url, "cache_dir": tmp_path / "hub", "token": False}
-        download = partial(huggingface_hub.snapshot_download, **local)
-        monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", url)
-        files = url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", files)
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-        yield branches, folders, asked
-        http.shutdown()
+    url = serve(Handler)
+    local = {"endpoint": url, "cache_dir": tmp_path / "hub", "token": False}
+    download = partial(huggingface_hub.snapshot_download, **local)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", url)
+    files = url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", files)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    return branches, folders, asked
 
 
 def test_a_revision_gives_its_own_weights_and_key(hub):
