@@ -38,7 +38,7 @@ class Spectrum:
 
     @cached_property
     def basis(self) -> torch.Tensor:
-        """U: (training rows, rank), orthonormal."""
+        """U: (training rows, rank), orthonormal except along a direction of mere rounding."""
         return reduce(torch.matmul, self.factors)
 
     def project(self, targets: torch.Tensor) -> torch.Tensor:
