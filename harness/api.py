@@ -22,7 +22,7 @@ from harness.errors import InputError, listing, suggest
 from harness.folds import Fold, FoldPlan, Split
 from harness.globs import matching
 from harness.hooks import hookimpl
-from harness.keys import digest, file_digest
+from harness.keys import Added, digest, file_digest
 from harness.locations import cache_dir, replacing
 from harness.options import Options, suite_path
 from harness.passes import Pass, Tokenizer, compile_passes
@@ -38,6 +38,7 @@ from harness.textfile import read_text
 from harness.transforms import Projection, Selection, Units
 
 __all__ = [
+    "Added",
     "Aggregation",
     "Benchmark",
     "Column",

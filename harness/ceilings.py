@@ -8,18 +8,18 @@ from math import comb
 
 import numpy as np
 
+from harness import versions
 from harness.aggregation import reduce_targets
 from harness.cache import cache_folder
 from harness.contracts import Context, Metric
 from harness.errors import InputError
-from harness.keys import core_digest, digest
+from harness.keys import digest
 from harness.locations import replacing
 from harness.readout import Readout
 from harness.solvers.correlation import pearson
 from harness.solvers.saturation import extrapolate
 from harness.task import Task
 
-CODE = ("ceilings", "solvers/saturation")
 LOWEST = 0.01  # Dividing by less would blow noise up into a score.
 DOUBTFUL = 0.1
 SMALL, MAX_VALUES = 2**18, 2**28
@@ -93,8 +93,7 @@ def _cached(
     task: Task, metric: Metric, method: str, device: str, report: Callable[[float], None]
 ) -> np.ndarray:
     """(folds, targets); an extrapolation has one row. The cache is only ever a saving."""
-    code = core_digest(*CODE, "readout", "targets", "solvers/correlation")
-    key = digest(task.targets, task.rows, task.folds, task.extras, metric, method, code)
+    key = digest(task.targets, task.rows, task.folds, task.extras, metric, method, versions.SCORING)
     label = f"a ceiling of {len(task.targets):,} targets by {method}"
     with suppress(OSError, ValueError, EOFError), cache_folder(key, label) as folder:
         return np.load(folder / "ceiling.npy")

@@ -118,9 +118,9 @@ class Controls:
     def described(self) -> dict[str, list[Any]]:
         return {name: [_described(c) for c in step] for name, step in self.steps.items()}
 
-    def fetch(self) -> None:
-        for control in self._all:
-            (control.entry.plugin if isinstance(control, Instance) else control).fetch()
+    @property
+    def plugins(self) -> list[Feature | Model]:
+        return [c.entry.plugin if isinstance(c, Instance) else c for c in self._all]
 
     @property
     def models(self) -> list[Instance]:
@@ -147,8 +147,7 @@ class Controls:
         return found
 
     def notes(self) -> list[str]:
-        plugins = [c.entry.plugin if isinstance(c, Instance) else c for c in self._all]
-        return [note for plugin in plugins for note in plugin.notes(self.task.stimuli)]
+        return [note for plugin in self.plugins for note in plugin.notes(self.task.stimuli)]
 
     def bands(self, device: str, report: Report) -> Callable[[Split], dict[str, list[np.ndarray]]]:
         """Each step's bands of rows by columns: its small controls together, then each other."""

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from harness.contracts import Benchmark
 from harness.downloads import Download, Source
 from harness.errors import InputError
+from harness.options import declared_versions
 from harness.origin import Origin
 from harness.protocol import Protocol
 from harness.task import Task
@@ -36,6 +37,10 @@ class Dataset(Benchmark):
     @abstractmethod
     def options(self, folder: Path) -> Mapping[str, Any]:
         """The reader's own options, for the files in `folder`."""
+
+    def fingerprint(self) -> dict[str, Any]:
+        own, reader = super().fingerprint(), Benchmark.named(self.reader)
+        return own | {"code": [own["code"], declared_versions(reader, self.reader)]}
 
     def tasks(self, protocol: Protocol) -> Sequence[Task]:
         sources = [each.get(self.path and self.path / each.name) for each in self.downloads]

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from harness import versions
 from harness.contracts import Benchmark, Model
-from harness.keys import core_digest, digest
+from harness.keys import digest
 from harness.matrix import Point
 from harness.protocol import Protocol
 from harness.replacement import Replacement
@@ -36,8 +37,8 @@ class ModelEntry:
 
     @cached_property
     def key(self) -> str:
-        """Covers the plugin and the core code that reads for it. It may hash or fetch files."""
-        return digest(self.plugin, core_digest("passes", "sentences"))
+        """Covers the plugin and the version of extraction. It may hash or fetch files."""
+        return digest(self.plugin, versions.EXTRACTION)
 
     @property
     def is_random(self) -> bool:

@@ -3,7 +3,7 @@
 import platform
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -28,7 +28,9 @@ from harness.records import (
     read_stored,
     record_text,
 )
+from harness.staleness import why_stale
 
+_FAILED = ".rerun-failed.json"  # It sorts after the record beside it, and so is the one shown.
 _PACKAGES = ("lm-brain-harness", "numpy", "scipy", "scikit-learn", "torch", "transformers")
 
 
@@ -88,6 +90,17 @@ class ResultFolder:
                     found.setdefault(stored.record.key, []).append(stored)
         return found
 
+    def stale(self, cell: CellInfo) -> str:
+        """Why the finished record under this cell's names is out of date. Empty without one."""
+        old = self._finished_as(cell)
+        return why_stale(old, cell) if old and old.key != cell.key else ""
+
+    def _finished_as(self, cell: CellInfo) -> Record | None:
+        with suppress(DamagedError, OSError):
+            record = read_stored(self._file(cell), Record)
+            return None if record.status == "failed" else record
+        return None
+
     def begin(
         self,
         name: str,
@@ -102,7 +115,8 @@ class ResultFolder:
         for cell in (cell for cell in cells if cell.key in finished):
             same = finished[cell.key]
             stored = next((s for s in same if s.path == self._file(cell)), same[0])
-            record = stored.record.model_copy(update=dict(cell))
+            record = stored.record.model_copy(update=_whole(cell))
+            self._file(cell).with_suffix(_FAILED).unlink(missing_ok=True)
             if stored.path != self._file(cell) or record != stored.record:
                 renamed.append((record, stored.arrays()))
         manifest = Manifest(name=name, cells=listed, compare=list(compare))
@@ -123,16 +137,27 @@ class ResultFolder:
                 numeric = pd.api.types.is_numeric_dtype(values)
                 arrays[f"tables/{name}/{column}"] = np.array(values, None if numeric else str)
         created = datetime.now(UTC).isoformat(timespec="seconds")
-        self._write(Record(**dict(cell), **facts, packages=_packages(), created=created), arrays)
+        record = Record(**dict(cell), **facts, packages=_packages(), created=created)
+        self._write(Record(**_whole(record)), arrays)
 
     def _write(self, record: Record, arrays: Mapping[str, Any]) -> None:
-        """Arrays first: a record is current only once it exists and names their hash."""
+        """An earlier record stays until this one is whole on disk, and a failure goes beside it."""
         file = self._file(record)
-        if arrays:
-            with replacing(file.with_suffix(".npz")) as scratch:
+        if record.status == "failed" and self._finished_as(record):
+            write_text(file.with_suffix(_FAILED), record_text(record))
+            return
+        with replacing(file) as text, ExitStack() as stack:
+            if arrays:
+                scratch = stack.enter_context(replacing(file.with_suffix(".npz")))
                 np.savez_compressed(scratch, **arrays)
                 record = record.model_copy(update={"arrays_sha256": file_digest(scratch)})
-        write_text(file, record_text(record))
+            text.write_text(record_text(record), encoding="utf-8", newline="\n")
+        file.with_suffix(_FAILED).unlink(missing_ok=True)
+
+
+def _whole(cell: CellInfo) -> dict[str, Any]:
+    """Its fields, with every default at any depth stated so that it is written."""
+    return dict(type(cell).model_validate(cell.model_dump()))
 
 
 def read_record(path: Path) -> StoredRecord:

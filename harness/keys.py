@@ -1,25 +1,31 @@
-"""Content digests of values, files and source code, from which cache keys are made."""
+"""Content digests of values and files, from which cache keys are made."""
 
-import ast
 import dataclasses
 import hashlib
 import json
-import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from pydantic import BaseModel
 
 from harness.errors import InputError
 from harness.locations import cache_dir, write_text
-from harness.registry import LOCAL_PREFIX
 
-_CORE = Path(__file__).parent
+T = TypeVar("T")
+Added = Annotated[T, "added"]
+"""Marks an option that a later release added, as in `prefix: Added[str] = ""`. At its default it
+is left out of keys and records, so results from before it existed stay current."""
+
+
+def counted_fields(options: BaseModel) -> dict[str, Any]:
+    """The options by name, without the `Added` ones that are at their defaults."""
+    fields = type(options).model_fields
+    added = {name: field.default for name, field in fields.items() if "added" in field.metadata}
+    return {name: value for name, value in options if name not in added or value != added[name]}
 
 
 def digest(*values: Any) -> str:
@@ -39,7 +45,9 @@ def _plain(value: Any) -> Any:
         if not value.is_dir():
             return file_digest(value)
         return {f.relative_to(value).as_posix(): f for f in value.rglob("*") if f.is_file()}
-    if isinstance(value, BaseModel | Mapping):
+    if isinstance(value, BaseModel):
+        return counted_fields(value)
+    if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, set | frozenset):
         return sorted(value)
@@ -70,80 +78,3 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
         with suppress(OSError):
             write_text(memo, found)
     return found
-
-
-def core_digest(*modules: str) -> str:
-    """The code of these core modules, named as `solvers/ridge`."""
-    return digest([_parse((_CORE / f"{module}.py").read_bytes())[0] for module in modules])
-
-
-@lru_cache(maxsize=1024)
-def source_digest(cls: type) -> str:
-    """The code of a plugin: its file, and what that imports from its package or the solvers."""
-    pending = [
-        (Path(file), base.__module__)
-        for base in cls.__mro__
-        if base.__module__.split(".")[0] not in ("harness", "pydantic", "abc", "typing")
-        and (file := getattr(sys.modules.get(base.__module__), "__file__", None))
-    ]
-    code: dict[Path, str] = {}
-    while pending:
-        file, module = pending.pop()
-        if file not in code and file.suffix == ".py" and file.is_file():
-            code[file], imports = _parse(file.read_bytes())
-            pending.extend(_imported_files(file, module, imports))
-    return digest(sorted(code.values()))
-
-
-_Import = tuple[int, str, str]  # leading dots, module, name taken from it
-
-
-@lru_cache(maxsize=1024)
-def _parse(source: bytes) -> tuple[str, tuple[_Import, ...]]:
-    """A digest of code that is blind to comments, docstrings and layout, and the code's imports."""
-    tree = ast.parse(source)
-    imports: list[_Import] = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            node.value = ast.Constant(None)
-        elif isinstance(node, ast.Import):
-            imports += [(0, alias.name, "") for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            imports += [(node.level, node.module or "", alias.name) for alias in node.names]
-    return digest(_syntax(tree)), tuple(imports)
-
-
-def _syntax(node: Any) -> Any:
-    """A syntax tree as data that is the same in every version of Python, as `ast.unparse` and
-    `ast.dump` are not: later ones quote f-strings otherwise, and add empty fields and parts."""
-    if isinstance(node, list):
-        return [_syntax(part) for part in node]
-    if not isinstance(node, ast.AST):
-        return ascii(node)
-    if isinstance(node, ast.JoinedStr):
-        node.values = [part for part in node.values if getattr(part, "value", None) != ""]
-    fields = {name: _syntax(x) for name, x in ast.iter_fields(node) if x not in (None, [])}
-    return [type(node).__name__, fields]
-
-
-def _imported_files(
-    file: Path, module: str, imports: tuple[_Import, ...]
-) -> Iterator[tuple[Path, str]]:
-    package = module.split(".")[: None if file.stem == "__init__" else -1]
-    for level, source, name in imports:
-        parts = (package[: len(package) - level + 1] if level else []) + source.split(".")
-        parts = [part for part in parts if part]
-        if parts[:2] == ["harness", "solvers"]:
-            root = _CORE
-        elif package and parts[:1] == package[:1]:
-            root = file.parents[len(package) - 1]
-        else:
-            neighbour = file.with_name(f"{source}.py")
-            if module.startswith(LOCAL_PREFIX) and neighbour.is_file():
-                yield neighbour, LOCAL_PREFIX
-            continue
-        for dotted in ([*parts, name] if name else parts, parts):
-            stem = root.joinpath(*dotted[1:])
-            if found := [f for f in (stem / "__init__.py", stem.with_suffix(".py")) if f.is_file()]:
-                yield found[0], ".".join(dotted)
-                break

@@ -22,8 +22,9 @@ from pydantic import (
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from harness.errors import InputError, suggest
-from harness.keys import source_digest
-from harness.registry import Registry
+from harness.keys import counted_fields
+from harness.registry import LOCAL_PREFIX, Registry
+from harness.source import source_digest
 from harness.yamlfile import as_typed
 
 
@@ -157,8 +158,10 @@ class Plugin(Options):
 
     def fingerprint(self) -> dict[str, Any]:
         """All that decides this plugin's numbers. Files count by their content."""
-        options = {name: value for name, value in self if name not in self.unkeyed}
-        code = [type(self).__qualname__, self.version, source_digest(type(self))]
+        cls, package = type(self), type(self).__module__.split(".")[0]
+        options = {k: value for k, value in counted_fields(self).items() if k not in self.unkeyed}
+        name = cls.__qualname__, None if package.startswith(LOCAL_PREFIX) else package
+        code = [name, declared_versions(cls, ""), source_digest(cls)]
         return {"code": code, "options": options}
 
     def fetch(self) -> None:
@@ -167,6 +170,26 @@ class Plugin(Options):
             for part in value if isinstance(value, list | tuple) else [value]:
                 if isinstance(part, Plugin):
                     part.fetch()
+
+
+def declared_versions(cls: type[Plugin], use: str) -> dict[str, int]:
+    """A plugin's version and those of its bases, which hold code that several plugins share."""
+    found = {f"{cls.kind} {use}": cls.version}
+    for base in cls.__mro__[1:]:
+        if (version := vars(base).get("version", 1)) != 1:
+            found[f"{cls.kind} {use} ({base.__name__})"] = version
+    return found
+
+
+def plugins_in(value: Any) -> Iterator[Plugin]:
+    """Every plugin that has a part in a value's key, such as a model and the init within it."""
+    if isinstance(value, Plugin):
+        yield value
+        yield from plugins_in(value.fingerprint())
+    elif isinstance(value, BaseModel | Mapping):
+        yield from plugins_in(list(dict(value).values()))
+    elif isinstance(value, list | tuple):
+        yield from (plugin for part in value for plugin in plugins_in(part))
 
 
 def split_use(entry: Any) -> tuple[str, dict[str, Any]]:
@@ -181,9 +204,12 @@ def split_use(entry: Any) -> tuple[str, dict[str, Any]]:
 def described(value: Any) -> Any:
     """Options as plain data for a record. A path keeps its last part, so records can be shared."""
     if isinstance(value, Plugin):
-        return {"use": value.use, "version": value.version, "options": described(dict(value))}
-    if isinstance(value, BaseModel | Mapping):
-        return {str(key): described(part) for key, part in dict(value).items()}
+        options = described(counted_fields(value))
+        return {"use": value.use, "version": value.version, "options": options}
+    if isinstance(value, BaseModel):
+        return described(counted_fields(value))
+    if isinstance(value, Mapping):
+        return {str(key): described(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
         return [described(part) for part in value]
     if isinstance(value, set | frozenset):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from harness.ceilings import CODE as CEILING_CODE
+from harness import versions
 from harness.ceilings import check_ceiling
 from harness.contracts import Learner, Metric, Model
 from harness.controls import Controls, resolve_controls
@@ -14,20 +14,13 @@ from harness.entries import BenchmarkEntry, ModelEntry
 from harness.errors import InputError
 from harness.examples import example_arrays, example_features
 from harness.extraction import Extraction, Instance
-from harness.keys import core_digest, digest, source_digest
+from harness.keys import digest
 from harness.options import described
 from harness.predictors import extractions
 from harness.readout import Readout
 from harness.significance import check_significance
 from harness.suite import Suite
 from harness.task import Task
-
-# Core code that decides scores, and so belongs in the keys beside the plugins' own.
-_SCORING_CODE = (
-    *("aggregation", "arrays", "columns", "controls", "evidence", "explanation", "readout"),
-    *("scoring", "significance", "statistics", "summary", "targets", "task"),
-    *("examples", "frames", "predictors", "solvers/correlation", *CEILING_CODE),
-)
 
 
 @dataclass(frozen=True)
@@ -68,10 +61,22 @@ class LoadedBenchmark:
 
     @cached_property
     def key(self) -> str:
-        code = source_digest(type(self.entry.plugin)), core_digest(*_SCORING_CODE)
+        code = self.entry.plugin.fingerprint()["code"], versions.SCORING
         rest = [(task.stimuli, task.protocol.significance) for task in self.given]
         examples = [(task.protocol.examples, example_features(task)) for task in self.given]
         return digest(self.comparable, self.metrics, rest, examples, code)
+
+    @cached_property
+    def parts(self) -> dict[str, str]:
+        """The key in pieces, by which a later run can tell a user what changed."""
+        tasks = self.given
+        return {
+            "stimuli": digest([task.stimuli for task in tasks]),
+            "responses": digest([(task.targets, task.rows, task.to_rows) for task in tasks]),
+            "folds": digest([(task.folds, list(task.groups)) for task in tasks]),
+            "metric": digest(self.metrics),
+            "controls": digest(self.controls),
+        }
 
 
 @dataclass(frozen=True)
@@ -195,9 +200,8 @@ def fetch_suite(suite: Suite) -> Iterator[str]:
             with blaming(suite, benchmark):
                 benchmark.plugin.fetch()
                 for controls in load_benchmark(benchmark, suite.models).controls:
-                    controls.fetch()
-                    for feature in example_features(controls.task):
-                        feature.fetch()
+                    for plugin in (*controls.plugins, *example_features(controls.task)):
+                        plugin.fetch()
             yield benchmark.name
         for model in suite.models:
             with blaming(suite, model):

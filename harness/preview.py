@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from harness.batches import share_of
 from harness.checks import check_cells
@@ -10,6 +11,7 @@ from harness.disk import Needs, check_room, needs
 from harness.entries import ModelEntry
 from harness.errors import InputError, listing
 from harness.plan import Cell, blaming, blaming_cell, leak_check, load_benchmark
+from harness.provenance import describe_cell
 from harness.saving import SavedFiles
 from harness.settings import Settings
 from harness.suite import Suite
@@ -22,6 +24,8 @@ class CellPreview:
     benchmark: str
     state: str
     tokens: int | None = None
+    stale: str = ""
+    """Why its record no longer serves, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +63,13 @@ def preview(suite: Suite, settings: Settings) -> Preview:
         cells += [cell for loaded in benchmarks.values() for cell in leak_check(loaded)]
         shown = []
         for cell in share_of(cells, settings.part):
-            state: tuple[str, int | None] = ("unknown", None)
+            state: tuple[Any, ...] = ("unknown", None)
             if cell.reference or cell.model.name in details:
                 with noting():
                     with blaming_cell(suite, cell):
                         done = cell.key in finished and SavedFiles(cell, folder).current
-                    state = ("done", 0) if done else _work(suite, cell, counted)
+                        stale = "" if done else folder.stale(describe_cell(cell))
+                    state = ("done", 0) if done else (*_work(suite, cell, counted), stale)
                     pending += [] if done else [cell]
             shown.append(CellPreview(cell.model.name, cell.seed, cell.benchmark.name, *state))
         wanted = needs(pending, folder)

@@ -1,12 +1,13 @@
 """Progress on standard error: bars on a terminal, and a line for each finished cell."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Self
 
 from rich import progress
 from rich.console import Console
 from rich.table import Column
 
+from harness.errors import listing
 from harness.records import Outcome
 
 
@@ -42,6 +43,12 @@ class Progress:
 
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True, emoji=False)
+
+    def explain(self, stale: Mapping[str, str]) -> None:
+        """Say why cells that have a record are scored again, given each one's reason by label."""
+        for reason in dict.fromkeys(filter(None, stale.values())):
+            labels = listing((label for label in stale if stale[label] == reason), 3)
+            self.say(f"Stale, because {reason}: {labels}.")
 
     def stage(self, description: str) -> Callable[[float], None]:
         """Start a stage of the current cell. The function takes the fraction that is done."""

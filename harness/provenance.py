@@ -2,9 +2,11 @@
 
 from harness.entries import ModelEntry
 from harness.keys import digest
-from harness.options import described
+from harness.options import Plugin, declared_versions, described, plugins_in
 from harness.plan import Cell
 from harness.records import BenchmarkInfo, CellInfo, ModelInfo, SourceInfo, TaskInfo
+from harness.source import source_digest
+from harness.versions import core_versions
 
 
 def describe_cell(cell: Cell) -> CellInfo:
@@ -30,8 +32,13 @@ def describe_cell(cell: Cell) -> CellInfo:
     ]
     fit_on = model.fit_on and model.fit_on.name
     changes = {"transforms": model.transforms, "texts": model.texts, "fit_on": fit_on}
+    plugins, versions = _plugins(cell), core_versions()
+    for plugin in plugins:
+        versions |= declared_versions(type(plugin), plugin.use)
     return CellInfo(
         key=cell.key,
+        versions=versions,
+        parts={name: part[:12] for name, part in _parts(cell, plugins).items()},
         seed=cell.seed,
         reference=cell.reference,
         model=ModelInfo(
@@ -64,6 +71,26 @@ def describe_cell(cell: Cell) -> CellInfo:
             **described(entry.plugin),
         ),
     )
+
+
+def _plugins(cell: Cell) -> list[Plugin]:
+    loaded = cell.benchmark
+    models = [(each.plugin, each.transforms) for each in (cell.model, cell.model.fit_on) if each]
+    controls = [each.plugins for each in loaded.controls]
+    return list(plugins_in([models, loaded.entry.plugin, loaded.metrics, controls]))
+
+
+def _parts(cell: Cell, plugins: list[Plugin]) -> dict[str, str]:
+    model, tasks = cell.model, cell.benchmark.given
+    edited = {f"source of {p.kind} {p.use}": source_digest(type(p)) for p in plugins}
+    return {
+        **{name: code for name, code in edited.items() if code},
+        "model's options or weights": model.key,
+        "layers": digest(sorted(model.layers or ())),
+        "transforms": digest(model.transforms),
+        "reading": digest([task.protocol.reading.changed(model.reading) for task in tasks]),
+        **cell.benchmark.parts,
+    }
 
 
 def _model_key(model: ModelEntry) -> str:

@@ -85,6 +85,10 @@ class CellInfo(_Stored):
     benchmark: BenchmarkInfo
     reference: bool = False
     """Whether the protocol added the model, to show beside the ranking."""
+    versions: dict[str, int] = {}
+    """Those of the core and of each plugin, such as `metric ridge`. The first release kept none."""
+    parts: dict[str, str] = {}
+    """Digests of the other things in the key, such as the folds, under words for them."""
 
     @property
     def names(self) -> tuple[str, int, str]:
@@ -193,7 +197,8 @@ class Outcome:
 
 
 def record_text(record: Record) -> str:
-    fields = record.model_dump(mode="json")
+    """A record that was read is written as it was, without the fields of later releases."""
+    fields = record.model_dump(mode="json", exclude_unset=True)
     lines = [f"{json.dumps(key)}: {json.dumps(fields[key])}" for key in fields]
     return "{\n" + ",\n".join(lines) + "\n}\n"
 

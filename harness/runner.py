@@ -50,6 +50,7 @@ def run_suite(suite: Suite, settings: Settings) -> Results:
         folder.begin(suite.name, list(described.values()), finished, suite.compare)
 
         with Progress(len(own), len(pending), show=settings.progress) as progress:
+            progress.explain({cell.label: folder.stale(described[cell.label]) for cell in pending})
             if settings.scheduler or settings.jobs > 1:
                 scored = score_on_cluster(score_cells, suite, batched(pending), settings, progress)
             else:
@@ -57,6 +58,7 @@ def run_suite(suite: Suite, settings: Settings) -> Results:
             with closing(scored):
                 for cell, outcome in scored:
                     folder.save(described[cell.label], outcome)
+                    SavedFiles(cell, folder).settle(failed=outcome.status == "failed")
                     progress.finish(cell.label, outcome)
 
     results = load_results([folder.path])
@@ -75,10 +77,9 @@ def score_cells(
         context = None  # Holds the weights for all these cells.
         for cell in sharing:
             context = context or Context(usable_device(device), cell.seed)
-            started, saved = time.perf_counter(), SavedFiles(cell, folder)
+            started = time.perf_counter()
             try:
-                saved.discard_stale()
-                outcome = _score(cell, context, saved, stage)
+                outcome = _score(cell, context, SavedFiles(cell, folder), stage)
             except Exception as error:
                 expected = isinstance(error, InputError | OSError)
                 outcome = Outcome(

@@ -1,6 +1,7 @@
 """The NetCDF files that `save` asks for, kept in step with their cell's record."""
 
 import json
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -51,23 +52,31 @@ class SavedFiles:
     def current(self) -> bool:
         return not self.missing
 
-    def discard_stale(self) -> None:
-        """Files of another key must not stand beside the new record."""
-        kept = self._stamp()
-        for kind in (kind for kind in _KINDS if kind not in kept):
-            for file in (*self.folder.glob(f"{kind}.nc"), *self.folder.glob(f"{kind}.*.nc")):
-                file.unlink()
-        for leftover in self.folder.glob(".*.partial.nc"):
-            leftover.unlink()
+    @property
+    def _staged(self) -> Path:
+        """Where new files wait until the cell's new record is stored."""
+        return self.folder / ".new"
+
+    def settle(self, *, failed: bool) -> None:
+        """Once the record is stored, put the new files in the place of those of another key."""
+        if not failed and self.folder.is_dir():
+            kept, stamp = self._stamp(), self._staged / "saved.json"
+            for kind in (kind for kind in _KINDS if kind not in kept):
+                for file in (*self.folder.glob(f"{kind}.nc"), *self.folder.glob(f"{kind}.*.nc")):
+                    file.unlink()
+            for file in [*self._staged.glob("[!.]*.nc"), stamp] if stamp.is_file() else []:
+                file.replace(self.folder / file.name)
+        shutil.rmtree(self._staged, ignore_errors=True)
 
     def write(self, scored: Sequence[TaskScores], outcome: Outcome, report: Report) -> list[str]:
         """Gives a note if the model or metric has none of some kind."""
         files: dict[str, dict[str, int]] = {kind: {} for kind in self.missing}
+        shutil.rmtree(self._staged, ignore_errors=True)  # What a killed run left.
         if not files:
             return []
         parts = [(each.task, each.activations) for each in scored if each.activations]
         if "activations" in files and parts:
-            with replacing(path := self.folder / "activations.nc") as scratch:
+            with replacing(path := self._staged / "activations.nc") as scratch:
                 Labelled(parts).write(scratch, self._facts(scored))
             files["activations"][path.name] = path.stat().st_size
         for index, metric in enumerate(self.cell.benchmark.metrics):
@@ -76,7 +85,7 @@ class SavedFiles:
                 for kind, path in self._write_fits(kinds, scored, index, outcome, report):
                     files[kind][path.name] = path.stat().st_size
         stamp = {"key": self.cell.key, "files": self._stamp() | files}
-        write_text(self.folder / "saved.json", json.dumps(stamp, indent=1))
+        write_text(self._staged / "saved.json", json.dumps(stamp, indent=1))
         absent = [kind for kind, written in files.items() if not written]
         return [f"This model and metric have no {listing(absent)} to save."] if absent else []
 
@@ -90,7 +99,7 @@ class SavedFiles:
     ) -> Iterator[tuple[str, Path]]:
         scores = scored[index]
         part = f".{index}.{safe_name(scores.task.name)}" if len(scored) > 1 else ""
-        paths = {kind: self.folder / f"{kind}{part}.nc" for kind in kinds}
+        paths = {kind: self._staged / f"{kind}{part}.nc" for kind in kinds}
         chosen = {
             name: [k for (task, _), k in zip(d.folds, d.chosen, strict=True) if task == index]
             for name, d in outcome.targets.items()

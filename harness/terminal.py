@@ -97,6 +97,8 @@ def show_preview(preview: "Preview") -> None:
             for c in preview.cells
         ),
     )
+    for c in (cell for cell in preview.cells if cell.stale):
+        print(f"{c.model} (seed {c.seed}) on {c.benchmark} is stale, because {c.stale}.")
     for model, lines in preview.details.items():
         for line in lines:
             print(f"{model}: {line}")

@@ -11,7 +11,7 @@ import pytest
 from support import LENGTH, SMALL, response_table
 
 import harness
-from harness import keys
+from harness import source
 
 RANDOM = {"name": "random", "use": "random_embedding", "width": 8, "seeds": [0, 1]}
 PAIR = [{"a": "random", "b": "length"}]
@@ -42,9 +42,9 @@ def elsewhere(folder, *arguments):
 
 def test_the_digest_of_code_is_the_same_in_every_python():
     code = b"""def f(x, *a):\n    return f"{x['k']!r:>{a[0]}} {x:.2f}", {**x, 0: ''}, None\n"""
-    assert keys._parse(code)[0][:16] == "726a9eb2a6881c60"  # From Python 3.11, 3.12 and 3.13.
+    assert source._parse(code)[0][:16] == "726a9eb2a6881c60"  # From Python 3.11, 3.12 and 3.13.
     for old, new in ((b"0: ''", b"False: ''"), (b"''}", b"None}"), (b"!r", b""), (b".2f", b".3f")):
-        assert keys._parse(code.replace(old, new))[0] != keys._parse(code)[0]
+        assert source._parse(code.replace(old, new))[0] != source._parse(code)[0]
 
 
 def test_another_machine_has_nothing_to_score_and_the_same_ranking(command, suite_file, tmp_path):

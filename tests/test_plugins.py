@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import LENGTH, SMALL, score
 
-from harness import keys
+from harness import source
 from harness.describe import options_of
 from harness.hooks import KINDS
 from harness.registry import Registry
@@ -48,7 +48,7 @@ def install(tmp_path, monkeypatch):
     return install
 
 
-def test_an_installed_plugin_runs_and_its_imports_are_in_its_key(install, run, command):
+def test_an_editable_plugin_runs_and_its_imports_are_in_its_key(install, run, command):
     code = "from .letter import LETTER\nNAME = 'letters'\n" + FEATURE
     package = install("counting", __init__=code, letter="LETTER = 'e'", unused="A = 1")
     assert "letters                counting" in command("list", "features")[1]
@@ -57,13 +57,34 @@ def test_an_installed_plugin_runs_and_its_imports_are_in_its_key(install, run, c
 
     def key_after(file, text):
         (package / file).write_text(text)
-        keys.source_digest.cache_clear()
-        return keys.source_digest(sys.modules["counting"].Letters)
+        source.source_digest.cache_clear()
+        return source.source_digest(sys.modules["counting"].Letters)
 
     before = key_after("unused.py", "A = 1")
     assert key_after("unused.py", "A = 2") == before
     assert key_after("letter.py", 'LETTER = "e"  # A comment.') == before
     assert key_after("letter.py", "LETTER = 'a'") != before
+
+
+def test_an_installed_plugin_is_known_by_its_version_alone(install, command, suite_file):
+    package = install("settled", __init__="NAME, LETTER = 'letters', 'e'\n" + FEATURE)
+    Path(f"{package}-1.dist-info/RECORD").write_text("settled/__init__.py,sha256=x,1\n")
+    suite = suite_file([LETTERS], [SMALL])
+    assert command("run", suite)[0] == 0
+    with (package / "__init__.py").open("a") as file:
+        file.write("\nUNUSED = 1\n")
+    source.source_digest.cache_clear()
+    assert "1 done already" in command("run", suite)[2]
+    sys.modules["settled"].Letters.version = 2
+    assert "because feature letters went from version 1 to 2" in command("run", suite)[2]
+
+
+def test_an_edit_to_a_local_file_is_given_as_the_reason(command, suite_file):
+    suite = suite_file([LETTERS], [SMALL], plugins=["mine.py"])
+    for letter in "ea":
+        Path("mine.py").write_text(f"NAME, LETTER = 'letters', {letter!r}\n{FEATURE}")
+        said = command("run", suite)[2]
+    assert "because the source of feature letters changed: " in said
 
 
 def test_a_local_file_edited_in_place_is_run_again(run):

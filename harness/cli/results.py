@@ -22,16 +22,26 @@ def leaderboard(
     check: Annotated[
         bool, Option("--check", help="Write nothing; exit 1 if the files would change.")
     ] = False,
+    current: Annotated[
+        bool, Option("--current", help="Exit 1 if a record is older than the installed versions.")
+    ] = False,
 ) -> None:
     """Rebuild the tables, figures and pages from result files alone, or merge folders of them."""
     from harness import terminal
     from harness.report.merged_folder import is_compact, merged_differences, write_merged
     from harness.report.merging import load_results, merge
     from harness.report.publish import differences, publish
+    from harness.staleness import why_outdated
 
     if out is None and len(folders) > 1:
         raise InputError("Say with --out where the merged leaderboard goes.")
     merged, target = merge(folders), out or folders[0]
+    records = [stored.record for stored in merged.records if stored and current]
+    if outdated := [(record, why) for record in records if (why := why_outdated(record))]:
+        for record, why in outdated:
+            print("{} (seed {}) on {} is out of date, because {}.".format(*record.names, why))
+        print("Nothing was written. Run the suite again to score these cells anew.")
+        raise typer.Exit(1)
     compact = is_compact(target, asked=compact)
     copying = any(folder.resolve() != target.resolve() for folder in folders)
     if check:

@@ -1,6 +1,6 @@
 """Reads the records of one or more folders, and settles which belong to the same cell."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -11,6 +11,7 @@ from harness.folder import ResultFolder, StoredRecord, read_record
 from harness.pairs import Pair
 from harness.records import DamagedError, ListedCell, Manifest
 from harness.report.results import CellResult, Results
+from harness.report.upgrades import renewed_benchmarks, renewed_models
 
 _Labels = dict[tuple[str, str], str]
 
@@ -25,7 +26,7 @@ class Merged:
 
     @property
     def results(self) -> Results:
-        model, benchmark = _labels(self.manifest.cells)
+        model, benchmark = _labels(self.manifest.cells, self.records)
         cells: dict[bool, list[CellResult]] = {False: [], True: []}
         for c, stored in zip(self.manifest.cells, self.records, strict=True):
             names = model[c.model, c.model_key], c.seed, benchmark[c.benchmark, c.benchmark_key]
@@ -35,23 +36,27 @@ class Merged:
 
 def merge(folders: Iterable[str | PathLike[str]]) -> Merged:
     """Entries that share a name but not their content stay apart. Of two results for one cell, a
-    finished one counts before a failed one, and then the newer."""
-    found: dict[tuple[str, str, int, str, str], tuple[ListedCell, StoredRecord | None]] = {}
-    manifests = []
+    finished one counts before a failed one, and then that of later versions, or the newer."""
+    manifests, offers = [], list[tuple[ListedCell, StoredRecord | None]]()
     for folder in (ResultFolder(Path(path)) for path in folders):
         manifest = folder.manifest()
         records = {ListedCell.of(s.record): s for s in _records(folder, manifest is not None)}
         if manifest is None and not records:
             raise InputError(f"{folder.path} holds no results. Name the --out folder of a run.")
         manifests.append(manifest or Manifest(name=folder.path.resolve().name, cells=[*records]))
-        for cell in manifests[-1].cells:
-            identity = cell.model, cell.model_key, cell.seed, cell.benchmark, cell.benchmark_key
-            offer = cell, records.get(cell)
-            found[identity] = max(
-                found.get(identity, offer), offer, key=lambda x: _preference(x[1])
-            )
+        offers += [(cell, records.get(cell)) for cell in manifests[-1].cells]
+    model, benchmark = _labels([cell for cell, _ in offers], [stored for _, stored in offers])
+    found: dict[tuple[str, int, str], tuple[ListedCell, StoredRecord | None]] = {}
+    for cell, stored in offers:
+        names = (
+            model[cell.model, cell.model_key],
+            cell.seed,
+            benchmark[cell.benchmark, cell.benchmark_key],
+        )
+        if names not in found or _preference(stored) > _preference(found[names][1]):
+            found[names] = cell, stored
     cells = [cell for cell, _ in found.values()]
-    pairs = dict.fromkeys(pair for each in manifests for pair in _pairs(each, *_labels(cells)))
+    pairs = dict.fromkeys(pair for each in manifests for pair in _pairs(each, model, benchmark))
     name = " + ".join(dict.fromkeys(n for each in manifests for n in each.name.split(" + ")))
     listed = Manifest(name=name, cells=cells, compare=[*pairs])
     return Merged(listed, [stored for _, stored in found.values()])
@@ -84,24 +89,31 @@ def _records(folder: ResultFolder, listed: bool) -> Iterable[StoredRecord]:
                 yield stored
 
 
-def _preference(stored: StoredRecord | None) -> tuple[bool, str]:
-    return (stored.record.status != "failed", stored.record.created) if stored else (False, "")
-
-
-def _labels(cells: Sequence[ListedCell]) -> tuple[_Labels, _Labels]:
-    """What to call each model and each benchmark, by its name and key."""
+def _preference(stored: StoredRecord | None) -> tuple[bool, int, str]:
+    if stored is None:
+        return False, 0, ""
     return (
-        _distinct((cell.model, cell.model_key) for cell in cells),
-        _distinct((cell.benchmark, cell.benchmark_key) for cell in cells),
+        stored.record.status != "failed",
+        sum(stored.record.versions.values()),
+        stored.record.created,
     )
 
 
-def _distinct(entries: Iterable[tuple[str, str]]) -> _Labels:
-    keys = defaultdict(set)
-    for name, key in entries:
-        keys[name].add(key)
+def _labels(
+    cells: Sequence[ListedCell], stored: Iterable[StoredRecord | None]
+) -> tuple[_Labels, _Labels]:
+    """What to call each model and each benchmark, by its name and key."""
+    records = [each.record for each in stored if each]
+    return (
+        _distinct([(c.model, c.model_key) for c in cells], renewed_models(records)),
+        _distinct([(c.benchmark, c.benchmark_key) for c in cells], renewed_benchmarks(records)),
+    )
+
+
+def _distinct(entries: Sequence[tuple[str, str]], renewed: _Labels) -> _Labels:
+    latest = {entry: renewed.get(entry, entry[1]) for entry in entries}
+    counts = Counter(name for name, _ in {(name, key) for (name, _), key in latest.items()})
     return {
-        (name, key): name if len(same) == 1 else f"{name} [{key[:6]}]"
-        for name, same in keys.items()
-        for key in same
+        (name, key): name if counts[name] == 1 else f"{name} [{now[:6]}]"
+        for (name, key), now in latest.items()
     }

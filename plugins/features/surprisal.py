@@ -44,7 +44,7 @@ class Surprisal(Feature):
 
     @cached_property
     def _model(self) -> HuggingFace:
-        return HuggingFace(checkpoint=self.checkpoint, revision=self.revision)
+        return HuggingFace.configured("hf", dict(self))
 
     def fingerprint(self) -> dict[str, Any]:
         return super().fingerprint() | {"model": self._model}

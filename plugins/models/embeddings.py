@@ -76,7 +76,8 @@ class StaticEmbedding(Model):
         if (self.checkpoint is None) == (self.path is None):
             raise InputError("Give either `checkpoint` or `path`.")
         if self.checkpoint is not None:
-            self._model = HuggingFace(checkpoint=self.checkpoint, revision=self.revision)
+            options = {"checkpoint": self.checkpoint, "revision": self.revision}
+            self._model = HuggingFace.configured("hf", options)
 
     def fingerprint(self) -> dict[str, Any]:
         return super().fingerprint() | {"model": self._model}
