@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     import xarray
 
-    from harness.report.results import Results
+    from harness.report.opening import OpenResults
     from harness.ridge import ridge_cv
 
 __all__ = ["InputError", "activations", "hookimpl", "load", "ridge_cv", "run"]
@@ -32,7 +32,7 @@ def run(
     jobs: int = 1,
     scheduler: str | None = None,
     shard: str | None = None,
-) -> Results:
+) -> OpenResults:
     """Score what is missing or stale in a suite (a file, a built-in name or a dict).
 
     The options are those of `harness run`. Raises `InputError` for a bad suite or input, before
@@ -63,9 +63,9 @@ def activations(
     return read_activations(model, benchmark, device, plugins)
 
 
-def load(*folders: str | PathLike[str]) -> Results:
+def load(*folders: str | PathLike[str]) -> OpenResults:
     """Open the results that earlier runs wrote to these folders."""
-    from harness.report.merging import load_results
+    from harness.report.opening import load_results
 
     return load_results(folders)
 

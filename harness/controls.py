@@ -1,95 +1,25 @@
 """Controls: the features, columns and models that a score is explained by."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from harness.columns import Column, matching_columns
-from harness.contracts import Context, Feature, Learner, Model
+from harness.contracts import Context, Feature, Model
 from harness.entries import ModelEntry
-from harness.errors import InputError, suggest
+from harness.errors import InputError
 from harness.extraction import Instance, Report
 from harness.folds import Split
-from harness.options import Options, current_scope, described, split_use
+from harness.options import described
 from harness.predictors import check_predictors, extractions, read_predictors
-from harness.stimuli import Stimuli
 from harness.task import Task
 from harness.transforms import Projection
 
-MAX_STEPS = 12
 SMALL_CONTROL = 8  # Columns. A wider control would drown those that shared its penalty.
 Control = Feature | Instance
-
-
-class _SuiteModel(Options):
-    model: str
-    layer: str | None = None
-
-
-def resolve_controls(
-    given: Any, models: Sequence[ModelEntry], stimuli: Stimuli | None
-) -> dict[str, tuple[Control, ...]]:
-    """The steps of the ladder. Without `stimuli`, an unknown name is taken for a column."""
-    is_ladder = isinstance(given, Mapping) and not {"use", "model"} & set(given)
-    steps = given if is_ladder else {"controls": given} if given else {}
-    if len(steps) > MAX_STEPS:
-        raise InputError(f"A ladder of controls may have at most {MAX_STEPS} steps.")
-    resolved = {}
-    for name, step in steps.items():
-        if not step:
-            raise InputError(f"The step {name!r} of the controls is empty.")
-        parts = step if isinstance(step, list | tuple) else [step]
-        resolved[str(name)] = tuple(_control(part, models, stimuli) for part in parts)
-    return resolved
-
-
-def _control(given: Any, models: Sequence[ModelEntry], stimuli: Stimuli | None) -> Control:
-    entries = {entry.name: entry for entry in models}
-    registry = current_scope().registry
-    features, plugins = ([o.name for o in registry.offers(kind)] for kind in ("feature", "model"))
-    if isinstance(given, list | tuple):
-        raise InputError("Write a ladder of controls as a mapping: `{step: [control, ...], ...}`.")
-    if isinstance(given, Mapping) and "model" in given and "use" not in given:
-        choice = _SuiteModel.model_validate(given)
-        if choice.model not in entries:
-            hint = suggest(choice.model, entries)
-            raise InputError(f"The suite has no model {choice.model!r} to use as a control. {hint}")
-        entry = entries[choice.model]
-        return _instance(replace(entry, layers=(choice.layer,)) if choice.layer else entry)
-    if isinstance(given, str):
-        meanings = {
-            f"{{model: {given}}}": given in entries,
-            f"{{use: {given}}}": given in features,
-            f"{{use: column, name: {given}}}": stimuli and matching_columns(given, stimuli),
-        }
-        if len(ways := [way for way, holds in meanings.items() if holds]) > 1:
-            raise InputError(f"The control {given!r} is ambiguous. Write {' or '.join(ways)}.")
-        if given in entries:
-            return _instance(entries[given])
-        if given not in features and (ways or given not in plugins):
-            if stimuli is not None and not ways:
-                hint = suggest(given, [*stimuli.annotations, *features, *entries, *plugins])
-                raise InputError(
-                    f"The control {given!r} is no feature, column or model "
-                    f"(and a response cannot be a control). {hint}"
-                )
-            return Column.configured("column", {"name": given})
-    use, _ = split_use(given)
-    if use in plugins and use not in features:
-        return _instance(ModelEntry(use, Model.model_validate(given)))
-    return Feature.model_validate(given)
-
-
-def _instance(entry: ModelEntry) -> Instance:
-    if isinstance(entry.plugin, Learner):
-        raise InputError(f"{entry.name!r} learns from the responses, so it cannot be a control.")
-    if entry.fit_on:
-        raise InputError(f"{entry.name!r} has `fit_on`, so it cannot be a control.")
-    return Instance(entry, entry.seeds[0])
 
 
 @dataclass(frozen=True)
@@ -98,6 +28,15 @@ class Controls:
 
     task: Task
     steps: Mapping[str, Sequence[Control]]
+
+    @classmethod
+    def of(cls, task: Task, steps: Mapping[str, Sequence[Feature | ModelEntry]]) -> "Controls":
+        """A model serves as a control at its first seed."""
+
+        def seeded(given: Feature | ModelEntry) -> Control:
+            return given if isinstance(given, Feature) else Instance(given, given.seeds[0])
+
+        return cls(task, {name: [*map(seeded, step)] for name, step in steps.items()})
 
     @property
     def _all(self) -> list[Control]:

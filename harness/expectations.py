@@ -1,21 +1,14 @@
-"""Scores that a suite expects, and the ways in which a run misses them."""
+"""Scores that a suite expects, and how a run can miss one."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from pydantic import NonNegativeFloat, model_validator
 
-from harness.errors import InputError, suggest
+from harness.errors import suggest
 from harness.options import Options, option_error
-
-if TYPE_CHECKING:
-    from harness.entries import BenchmarkEntry, ModelEntry
-    from harness.report.results import CellResult, Results
-    from harness.task import Task
+from harness.task import Task
 
 
 class Expectation(Options):
@@ -44,11 +37,9 @@ class Expectation(Options):
             raise ValueError("Give the expected `score`, `normalized`, or both.")
         return self
 
-    def check_names(
-        self, models: Sequence[ModelEntry], benchmarks: Sequence[BenchmarkEntry]
-    ) -> None:
-        for key, entries in (("model", models), ("benchmark", benchmarks)):
-            names, name = [entry.name for entry in entries], getattr(self, key)
+    def check_names(self, models: Sequence[str], benchmarks: Sequence[str]) -> None:
+        for key, names in (("model", models), ("benchmark", benchmarks)):
+            name = getattr(self, key)
             if name not in names:
                 raise option_error(key, f"The suite has no {key} {name!r}. {suggest(name, names)}")
 
@@ -88,33 +79,3 @@ class Miss:
             f"expected {' '.join(filter(None, (wanted.metric, self.column)))} {value:g} "
             f"± {wanted.tolerance:g}, but {outcome}."
         )
-
-
-def find_misses(expectations: Sequence[Expectation], results: Results) -> Iterator[Miss]:
-    for wanted in expectations:
-        cells = results.select(model=wanted.model, benchmark=wanted.benchmark)
-        for column in ("score", "normalized"):
-            if (value := getattr(wanted, column)) is None:
-                continue
-            try:
-                found = fmean(_value(wanted, column, cell) for cell in cells)
-            except InputError as error:
-                yield Miss(wanted, column, None, str(error))
-            else:
-                if not round(abs(found - value), 12) <= wanted.tolerance:
-                    yield Miss(wanted, column, found)
-
-
-def _value(wanted: Expectation, column: str, cell: CellResult) -> float:
-    if cell.status != "ok":
-        raise InputError(f"the cell's status is {cell.status.replace('_', ' ')!r}")
-    place = wanted.target, wanted.layer
-    rows = {row.metric: row for row in cell.record.scores if (row.target, row.layer) == place}
-    if not rows:
-        raise InputError("that target and layer have no score")
-    metric = wanted.metric or cell.record.targets[wanted.target].metric
-    if metric not in rows:
-        raise InputError(f"the metrics are {', '.join(rows)}")
-    if (value := getattr(rows[metric], column)) is None:
-        raise InputError("that row has no ceiling")
-    return float(value)

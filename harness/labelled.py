@@ -13,10 +13,10 @@ import pandas as pd
 
 from harness.checks import check_cells
 from harness.contracts import Context, Learner
+from harness.devices import usable_device
 from harness.errors import InputError
 from harness.plan import plan_cells
 from harness.predictors import Activations, read_predictors
-from harness.settings import usable_device
 from harness.stimulus_files import item_table
 from harness.suite import load_suite
 from harness.task import Task

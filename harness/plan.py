@@ -9,7 +9,8 @@ from functools import cached_property
 from harness import versions
 from harness.ceilings import check_ceiling
 from harness.contracts import Learner, Metric, Model
-from harness.controls import Controls, resolve_controls
+from harness.control_entries import resolve_controls
+from harness.controls import Controls
 from harness.entries import BenchmarkEntry, ModelEntry
 from harness.errors import InputError
 from harness.examples import example_arrays, example_features
@@ -148,7 +149,7 @@ def load_benchmark(entry: BenchmarkEntry, models: Sequence[ModelEntry] = ()) -> 
                     "give. Use the `blocked` protocol, or `metric: ridge` with `folds: {inner: 5}`."
                 )
             wanted = ()
-        controls.append(Controls(task, resolve_controls(wanted, models, task.stimuli)))
+        controls.append(Controls.of(task, resolve_controls(wanted, models, task.stimuli)))
     return LoadedBenchmark(entry, tasks, metrics, tuple(controls))
 
 

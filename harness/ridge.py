@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from harness.devices import usable_device
 from harness.errors import InputError
 from harness.targets import Targets
 
@@ -41,7 +42,6 @@ def ridge_cv(
     or pairs of (train, test) row numbers, such as `GroupKFold().split(x_train, groups=groups)`.
     `standardize` scales the features by all the training rows.
     """
-    from harness.solvers.devices import resolve_device
     from harness.solvers.penalties import PenaltySearch
     from harness.solvers.ridge import Design, predict
 
@@ -55,10 +55,7 @@ def ridge_cv(
     if not (len(grid) and np.isfinite(grid).all() and grid[0] > 0):
         raise InputError(f"alphas must be positive numbers, not {alphas!r}.")
     inner = _folds(folds, len(x))
-    try:
-        device = resolve_device(device)
-    except ValueError as error:
-        raise InputError(f"Cannot use the device {device!r}: {error}. Try `cpu`.") from error
+    device = usable_device(device)
 
     train, test = np.split(np.arange(len(x) + len(unseen)), [len(x)])
     design = Design(np.vstack([x, unseen]), train, standardize=standardize, device=device)

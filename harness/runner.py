@@ -13,9 +13,9 @@ from harness.ceilings import recorded_ceiling, with_ceiling
 from harness.checks import check_cells
 from harness.cluster import score_on_cluster
 from harness.contracts import Context, Learner
+from harness.devices import usable_device
 from harness.disk import check_room
 from harness.errors import InputError
-from harness.expectations import find_misses
 from harness.extraction import Report
 from harness.folder import ResultFolder
 from harness.plan import Cell, plan_cells
@@ -23,12 +23,12 @@ from harness.predictors import read_predictors
 from harness.progress import Progress
 from harness.provenance import describe_cell
 from harness.records import Outcome
-from harness.report.merging import load_results
+from harness.report.misses import find_misses
+from harness.report.opening import OpenResults, load_results
 from harness.report.publish import publish
-from harness.report.results import Results
 from harness.saving import SavedFiles
 from harness.scoring import TaskScores, score_layers, score_learner
-from harness.settings import Settings, usable_device
+from harness.settings import Settings
 from harness.significance import with_significance
 from harness.suite import Suite
 from harness.summary import summarize
@@ -36,7 +36,7 @@ from harness.summary import summarize
 Stage = Callable[[str], Report]
 
 
-def run_suite(suite: Suite, settings: Settings) -> Results:
+def run_suite(suite: Suite, settings: Settings) -> OpenResults:
     folder = settings.folder(suite)
     with suite.scope.entered(), memory.budget(settings.memory):
         cells = plan_cells(suite)

@@ -48,12 +48,3 @@ class Settings:
         index, count = self.part
         suffix = f"-shard-{index or count}-of-{count}" if self.shard else ""
         return ResultFolder(Path("results") / (safe_name(suite.name) + suffix))
-
-
-def usable_device(device: str) -> str:
-    from harness.solvers.devices import resolve_device
-
-    try:
-        return resolve_device(device)
-    except ValueError as error:
-        raise InputError(f"Cannot use the device {device!r}: {error}. Try `cpu`.") from error

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.contracts import Benchmark, Learner, Metric, Model
-from harness.controls import resolve_controls
+from harness.control_entries import resolve_controls
 from harness.entries import BenchmarkEntry, ModelEntry
 from harness.errors import InputError, suggest
 from harness.expectations import Expectation
@@ -78,12 +78,13 @@ def parse_suite(source: SuiteSource) -> Suite:
                 resolve_controls(entry.protocol.controls, models, None)
     _check_names(models, origin)
     _check_names(benchmarks, origin)
+    names = [model.name for model in models], [entry.name for entry in benchmarks]
     for index, expectation in enumerate(file.expect):
         with origin.at(("expect", index), "expect"):
-            expectation.check_names(models, benchmarks)
+            expectation.check_names(*names)
     for index, pair in enumerate(file.compare):
         with origin.at(("compare", index), "compare"):
-            pair.check_names([m.name for m in models], [b.name for b in benchmarks])
+            pair.check_names(*names)
     for model in models:
         _check_against(model, benchmarks, origin)
     return Suite(

@@ -13,11 +13,11 @@ from typing import Any
 
 from harness import memory
 from harness.checks import check_cells
+from harness.devices import usable_device
 from harness.errors import InputError
 from harness.folder import ResultFolder
 from harness.plan import Cell, plan_cells
 from harness.records import Outcome
-from harness.settings import usable_device
 from harness.suite import Suite, SuiteSource, parse_suite
 
 Score = Callable[[Iterable[Cell], str, ResultFolder, Any], Iterable[tuple[Cell, Outcome]]]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from markdown_it import MarkdownIt
+from paths import ROOT
 
 from harness.suite import SuiteFile
 from harness.yamlfile import read_yaml
 
-ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 
 MODEL = {"use": "hf", "checkpoint": "some/model"}

@@ -13,6 +13,8 @@ from tokenizers import models, normalizers, pre_tokenizers, processors, trainers
 from harness.api import Context, Document, Model, Reading, Request, Stimuli
 
 ARRAYS_PLUGIN = str(Path(__file__).with_name("arrays_plugin.py"))
+STAND_IN = Path(__file__).with_name("stand_in_subject.py")
+SUBJECT = {"use": "brainscore", "subject": f"{STAND_IN}:Subject"}
 LENGTH = {"name": "length", "use": "features", "features": ["word_count", "char_count"]}
 SMALL = {"use": "simulated", "passages": 12, "folds": {"count": 3, "inner": 2}}
 

@@ -6,13 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import LENGTH, SMALL, activations, score, stimuli_of
+from support import LENGTH, SMALL, STAND_IN, SUBJECT, activations, score, stimuli_of
 
 from harness import InputError
 from harness.api import Document, Item, Model, Stimuli, digest
-
-STAND_IN = Path(__file__).with_name("stand_in_subject.py")
-SUBJECT = {"use": "brainscore", "subject": f"{STAND_IN}:Subject"}
 
 
 def test_documents_are_contexts_and_units_go_to_their_layers():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from paths import ROOT
 from support import LENGTH, SMALL, response_table
 
 import harness
@@ -187,7 +188,7 @@ def test_the_slurm_recipe_against_a_stand_in_for_sbatch(suite_file):
         Path(name).write_text(f"#!/bin/bash\n{text}\n")
         Path(name).chmod(0o755)
     env = {"PATH": f"{Path.cwd()}:{os.environ['PATH']}", "DASK_JOBQUEUE__SLURM__INTERFACE": "lo"}
-    recipe = Path(__file__).parents[1] / "examples" / "slurm.py"
+    recipe = ROOT / "examples" / "slurm.py"
     command = [sys.executable, recipe, suite_file(**SUITE)]
     subprocess.run(command, env=os.environ | env, check=True, timeout=900)
     assert_same(harness.load("results/suite"), serial(SUITE))

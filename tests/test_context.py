@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from networks import entry, plain
 from support import activations, stimuli_of
-from test_hf import entry, plain
 
 from harness import InputError
 from harness.api import Document, Reading, Stimuli

@@ -6,11 +6,10 @@ import netcdf_files as files
 import numpy as np
 import pandas as pd
 import pytest
+from dataset_files import WEHBE, write_lebel, write_wehbe
 from harness_plugins.benchmarks import alice
 from stories import story, tasks_of, write_study, write_textgrid
-from support import response_table, sentences
-from test_brainscore import SUBJECT
-from test_story_datasets import WEHBE, write_lebel, write_wehbe
+from support import SUBJECT, response_table, sentences
 
 from harness import testing
 from harness.hooks import KINDS

@@ -10,6 +10,7 @@ import pytest
 import torch
 import transformers
 import yaml
+from paths import ROOT
 from scipy.io import wavfile
 from stories import FEW, story, write_study
 from support import response_table, save_tiny_model, score
@@ -17,7 +18,7 @@ from support import response_table, save_tiny_model, score
 import harness
 from harness.cache import entries
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture

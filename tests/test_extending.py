@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from paths import ROOT
 from stories import FEW, story, tasks_of, values_of, write_textgrid
 from support import response_table, score
 
@@ -20,7 +21,7 @@ from harness import InputError, api, options, testing
 from harness.locations import cache_dir, data_dir
 from harness.testing.rules import RULES
 
-PAGE = (Path(__file__).parents[1] / "docs/plugins.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
 FILES = dict(re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", PAGE, re.DOTALL))
 TEXTGRID = "DownTheRabbitHoleFinal_exp120_pad_1.TextGrid"
 

@@ -8,26 +8,12 @@ import pytest
 import torch
 import transformers
 from harness_plugins.models.hf_forward import Reader
+from networks import entry, plain
 from safetensors.torch import load_file, save_file
 from support import FAMILIES, activations, sentences, stimuli_of
 
 from harness import InputError
 from harness.api import Model
-
-
-def entry(folder, **options):
-    return {"use": "hf", "checkpoint": str(folder), **options}
-
-
-def plain(folder):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).eval()
-
-    def states(ids):
-        with torch.no_grad():
-            return torch.cat(model(torch.tensor([ids]), output_hidden_states=True).hidden_states)
-
-    return tokenizer, states
 
 
 def stacked(layers):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 from harness_plugins.models import hf_forward, hf_shortcuts
+from networks import entry, plain
 from support import FAMILIES, activations, save_tiny_model, sentences, stimuli_of
-from test_hf import entry, plain
 
 from harness.api import Model
 

@@ -13,11 +13,12 @@ from harness_plugins.corpora import stream, tagger, trees
 from harness_plugins.corpora.corpus import Corpus
 from harness_plugins.metrics import logistic, similarity
 from harness_plugins.models import oasm
+from paths import ROOT
 
 from harness import InputError, controls, matrix, suite, table_files, tables, textfile, yamlfile
 from harness.api import TableFormat
 
-PAGE = Path(__file__).parents[1] / "docs" / "limits.md"
+PAGE = ROOT / "docs" / "limits.md"
 LIMITS = {
     "Bytes in a suite file": yamlfile.MAX_BYTES,
     "Values in a suite": yamlfile.MAX_VALUES,

@@ -4,11 +4,11 @@ import runpy
 from pathlib import Path
 
 import yaml
+from paths import ROOT
 from support import LENGTH, SMALL
 
 import harness
 
-ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 updated = runpy.run_path(str(ROOT / "leaderboard/head.py"))["updated"]
 

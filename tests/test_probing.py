@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from corpus_files import GOLD
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from support import score
-from test_corpora import GOLD
 
 from harness.api import Context, InputError, Model, Request
 from harness.plan import load_benchmark

@@ -8,13 +8,13 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from corpus_files import CONLLU, GOLD, TREES
 from harness_plugins.benchmarks.continuous.confounds import read_confounds
 from harness_plugins.benchmarks.continuous.responses import Responses, open_responses
 from harness_plugins.benchmarks.continuous.words import table_words, textgrid_words
 from harness_plugins.corpora.corpus import Corpus
 from harness_plugins.models.word_vectors import read_vectors
 from support import activations
-from test_corpora import CONLLU, GOLD, TREES
 
 from harness.api import Benchmark, Document, Feature, InputError, Stimuli, TableFormat
 from harness.replacement import Replacement

@@ -1,16 +1,14 @@
 """What a release stored opens, whole, in every later one, and its suite still runs."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from paths import FORMAT_1, RELEASE_1
 
 import harness
 
-FORMAT_1 = Path(__file__).with_name("format1")
-RELEASE_1 = Path(__file__).with_name("release1")
 ROW = ["model", "seed", "benchmark", "target", "layer", "metric"]
 
 

@@ -10,12 +10,12 @@ import pytest
 import torch
 import transformers
 import yaml
+from dataset_files import write_wehbe
 from harness_plugins.models.tuning import training
 from harness_suites import harness_suites
 from safetensors.numpy import load_file
 from stories import tasks_of, write_meg, write_study
 from support import response_table, save_tiny_model, score, sentences
-from test_story_datasets import write_wehbe
 
 import harness
 from harness import InputError, cache

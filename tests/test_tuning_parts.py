@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from dataset_files import WEHBE, write_wehbe
 from harness_plugins.models import overlap
 from harness_plugins.models.tuning import windows
 from harness_plugins.models.tuning.encoder import Encoder, Weights
@@ -13,7 +14,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stories import tasks_of, write_meg, write_study
 from support import stimuli_of
-from test_story_datasets import WEHBE, write_wehbe
 
 from harness.api import Model
 from harness.suite import load_suite

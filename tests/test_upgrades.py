@@ -7,13 +7,12 @@ import pytest
 import yaml
 from harness_plugins.metrics.linear import Ridge
 from harness_plugins.models.hf import HuggingFace, Pretrained
+from paths import RELEASE_1
 from support import LENGTH, SMALL
 
 import harness
 from harness import versions
 from harness.api import Added, Options, digest
-
-RELEASE_1 = Path(__file__).with_name("release1")
 
 
 def contents(folder):

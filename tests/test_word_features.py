@@ -5,9 +5,9 @@ from math import log
 
 import numpy as np
 import pytest
+from corpus_files import CONLLU, TREES, read
 from harness_plugins.corpora.tagger import trained_tagger
 from support import SMALL, stimuli_of
-from test_corpora import CONLLU, TREES, read
 
 from harness.api import Feature, InputError, cache_dir
 

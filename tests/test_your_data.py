@@ -5,11 +5,12 @@ import runpy
 from pathlib import Path
 
 import pytest
+from paths import ROOT
 from support import score
 
 import harness
 
-GUIDE = Path(__file__).parents[1] / "docs" / "your-data.md"
+GUIDE = ROOT / "docs" / "your-data.md"
 
 
 @pytest.mark.parametrize("size", ["tiny", pytest.param("real", marks=pytest.mark.slow)])

@@ -29,7 +29,7 @@ def leaderboard(
     """Rebuild the tables, figures and pages from result files alone, or merge folders of them."""
     from harness import terminal
     from harness.report.merged_folder import is_compact, merged_differences, write_merged
-    from harness.report.merging import load_results, merge
+    from harness.report.merging import merge
     from harness.report.publish import differences, publish
     from harness.staleness import why_outdated
 
@@ -51,7 +51,7 @@ def leaderboard(
         raise typer.Exit(1 if changes else 0)
     if copying:
         write_merged(merged, target, compact=compact)
-    results = load_results([target]) if copying else merged.results
+    results = merge([target]).results if copying else merged.results
     publish(results, target, compact=compact)
     terminal.show_results(results, target, compact=compact)
 
@@ -90,7 +90,7 @@ def compare(
     from harness import terminal
     from harness.locations import write_text
     from harness.report.escape import csv_text
-    from harness.report.merging import load_results
+    from harness.report.merging import merge
 
     lists = {"subjects": subjects, "meg": meg, "regions": regions}
     given = {"test": test, "q": q, "sort": sort, "threshold": threshold, "block": block}
@@ -100,7 +100,7 @@ def compare(
         raise InputError(
             f"--{next(iter(options))} is for the comparison by voxel. Add --out FOLDER."
         )
-    results, changes = load_results([folder]), []
+    results, changes = merge([folder]).results, []
     if out is not None:
         from harness.report.changes.tables import asked_changes
 
@@ -120,7 +120,9 @@ def compare(
     if csv is not None:
         write_text(csv, csv_text(table))
     for each in changes:
-        terminal.show_changes(each, each.save(out or ""))
+        from harness.report.changes.page import ChangesPage
+
+        terminal.show_changes(each, ChangesPage.of(each).save(out or ""))
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"leaderboard": leaderboard, "compare": compare}

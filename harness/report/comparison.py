@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from harness.errors import InputError, listing, suggest
+from harness.report.cells import CellResult, Cells
 from harness.statistics import LEVEL, GroupScores, benjamini_hochberg, half_width, permutation_p
-
-if TYPE_CHECKING:
-    from harness.report.results import CellResult, Results
 
 COLUMNS = [
     *("benchmark", "target", "metric", "a", "b", "layer_a", "layer_b", "score_a", "score_b"),
@@ -73,7 +71,7 @@ def distinct_pairs(estimates: dict[str, Estimate]) -> set[frozenset[str]]:
 
 
 def compare(
-    results: Results,
+    results: Cells,
     a: str,
     b: str,
     benchmark: str | None,

@@ -1,19 +1,15 @@
 """Ranks models on each benchmark's headline. Those that cannot be told apart are tied."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean, stdev
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from harness.records import BenchmarkInfo
+from harness.report.cells import CellResult, Cells
 from harness.report.comparison import distinct_pairs, estimate
-
-if TYPE_CHECKING:
-    from harness.report.results import CellResult, Results
 
 _NUMBERS = [
     *("score", "sd", "normalized", "ci_low", "ci_high"),
@@ -48,7 +44,7 @@ def flags(info: BenchmarkInfo | None) -> list[str]:
     return [flag for flag, holds in conditions.items() if holds]
 
 
-def rank(results: Results) -> pd.DataFrame:
+def rank(results: Cells) -> pd.DataFrame:
     rows = [
         row
         for benchmark in results.benchmarks
@@ -59,7 +55,7 @@ def rank(results: Results) -> pd.DataFrame:
     return frame.astype({"rank": "Int64", "rank_worst": "Int64", **dict.fromkeys(_NUMBERS, float)})
 
 
-def _ranking(results: Results, benchmark: str, target: str, metric: str) -> list[dict[str, Any]]:
+def _ranking(results: Cells, benchmark: str, target: str, metric: str) -> list[dict[str, Any]]:
     seeds = {model: results.select(model=model, benchmark=benchmark) for model in results.models}
     found = {model: estimate(cells, target, "best", metric) for model, cells in seeds.items()}
     sign = -1 if results.lower_is_better(benchmark) else 1

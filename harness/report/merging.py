@@ -10,7 +10,8 @@ from harness.errors import InputError
 from harness.folder import ResultFolder, StoredRecord, read_record
 from harness.pairs import Pair
 from harness.records import DamagedError, ListedCell, Manifest
-from harness.report.results import CellResult, Results
+from harness.report.cells import CellResult
+from harness.report.results import Results
 from harness.report.upgrades import renewed_benchmarks, renewed_models
 
 _Labels = dict[tuple[str, str], str]
@@ -60,10 +61,6 @@ def merge(folders: Iterable[str | PathLike[str]]) -> Merged:
     name = " + ".join(dict.fromkeys(n for each in manifests for n in each.name.split(" + ")))
     listed = Manifest(name=name, cells=cells, compare=[*pairs])
     return Merged(listed, [stored for _, stored in found.values()])
-
-
-def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
-    return merge(folders).results
 
 
 def _pairs(manifest: Manifest, model: _Labels, benchmark: _Labels) -> Iterable[Pair]:

@@ -1,13 +1,8 @@
 """Each model's score beside its quality as a language model, and beside its size."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
-if TYPE_CHECKING:
-    from harness.report.results import Results
+from harness.report.cells import Cells
 
 BITS = "bits_per_byte"
 SIZES = ["parameters", "parameters_without_embeddings"]
@@ -17,10 +12,10 @@ COLUMNS = [
 ]
 
 
-def model_quality(results: Results) -> pd.DataFrame:
+def model_quality(results: Cells, leaderboard: pd.DataFrame) -> pd.DataFrame:
     """A row for each model, benchmark with a target `all`, and corpus: a benchmark in bits per
     byte. A model with neither bits nor a size has no row, and a size alone has no corpus."""
-    board = results.leaderboard
+    board = leaderboard
     board = board[(board["target"] == "all") & (board["status"] == "ok")]
     names = {"benchmark": "corpus", "score": BITS, "ci_low": "bits_ci_low"}
     names |= {"ci_high": "bits_ci_high", "model": "model"}

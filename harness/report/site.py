@@ -3,20 +3,27 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harness.folder import safe_name
 from harness.keys import digest
+from harness.pairs import Pair
 from harness.records import Record
 from harness.report import methods
 from harness.report.leaderboard import flags
 from harness.report.results import Results
 from harness.report.sections import LEGEND, Section, ranking
 
-if TYPE_CHECKING:
-    from harness.report.changes.page import Listed
+
+@dataclass(frozen=True)
+class Listed:
+    """A comparison that a suite asked for, as the report links to it."""
+
+    pair: Pair
+    benchmark: str
+    folder: str
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,7 @@ def render_site(
     sections: Sequence[Section],
     figures: Sequence[Shown],
     data: Sequence[str],
-    compared: Sequence["Listed"],
+    compared: Sequence[Listed],
 ) -> dict[str, str]:
     """Each page by its path. `data` has the paths of the files to offer for download."""
     environment, board = templates(results), results.leaderboard

@@ -16,11 +16,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from harness.errors import listing
+from harness.report.cells import CellResult
 from harness.report.comparison import estimate
 from harness.report.figures import metric_label, model_style, numbered_style, title
 from harness.report.leaderboard import BASELINES
 from harness.report.pictures import Picture
-from harness.report.results import CellResult, Results
+from harness.report.results import Results
 from harness.report.scales import Scale, name_levels, scale_of
 from harness.report.sweeps import Setting, Sweep, is_number, written
 

@@ -1,16 +1,12 @@
 """The entries that a `matrix` made, and their variables as columns of the tables."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-if TYPE_CHECKING:
-    from harness.report.results import CellResult
+from harness.report.cells import CellResult
 
 Setting = bool | int | float | str
 KINDS = ("model", "benchmark")

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from harness.records import Record
+from harness.report.cells import Cells
 from harness.report.comparison import estimate
-from harness.report.results import Results
 
 GAIN_COLUMNS = [
     *("benchmark", "trained", "untrained", "target", "layer", "metric"),
@@ -19,7 +19,7 @@ TRACKING_COLUMNS = ["benchmark", "probe", "target", "model", "points", "r"]
 MIN_POINTS = 4
 
 
-def training_pairs(results: Results, benchmark: str) -> Iterator[tuple[str, str]]:
+def training_pairs(results: Cells, benchmark: str) -> Iterator[tuple[str, str]]:
     """Trained and untrained entries of one `family` (says their provenance), treated alike.
 
     Entries with `fit_on` are a pair only if those that they are fitted on are.
@@ -48,7 +48,7 @@ def _treatment(record: Record) -> tuple[Any, ...]:
     return record.provenance.get("family"), record.model.reading, entry
 
 
-def training_gain(results: Results) -> pd.DataFrame:
+def training_gain(results: Cells) -> pd.DataFrame:
     """How much better trained is than the mean of the untrained seeds, by target and layer."""
     rows = []
     for benchmark in results.benchmarks:
@@ -67,7 +67,7 @@ def training_gain(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=GAIN_COLUMNS)
 
 
-def probe_tracking(results: Results) -> pd.DataFrame:
+def probe_tracking(results: Cells, scores: pd.DataFrame) -> pd.DataFrame:
     """Pearson r between a brain score and a probe score, over layers.
 
     It is given within each model, and with `model` empty over the layers of all models together.
@@ -78,7 +78,7 @@ def probe_tracking(results: Results) -> pd.DataFrame:
     probes = [
         (name, *each) for name, own in headlines.items() if "all" not in own for each in own.items()
     ]
-    scores = results.scores[results.scores["layer"] != "best"]
+    scores = scores[scores["layer"] != "best"]
     curves = {
         key: rows[rows["model"].isin(results.complete(key[0]))]
         .groupby(["model", "layer"], sort=False)["score"]

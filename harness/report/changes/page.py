@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import fields
+from os import PathLike
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 
@@ -16,20 +18,11 @@ from harness.report.escape import csv_text
 from harness.report.leaderboard import flags
 from harness.report.results import Results
 from harness.report.sections import number
-from harness.report.site import Shown, slug, templates
+from harness.report.site import Listed, Shown, slug, templates
 
 TABLES = ("participants", "regions", "voxels", "curves", "examples", "prevalence")
 _OWN_FILE = re.compile(rf"({'|'.join(TABLES)}|map-\d+)\.(csv|png|svg|pdf)")
 EXAMPLES_SHOWN = 5
-
-
-@dataclass(frozen=True)
-class Listed:
-    """A comparison that a suite asked for, as the report links to it."""
-
-    pair: Pair
-    benchmark: str
-    folder: str
 
 
 def listed(results: Results) -> Iterator[Listed]:
@@ -56,17 +49,25 @@ def report_files(results: Results, entry: Listed) -> dict[str, bytes]:
     return {f"{entry.folder}/{name}": content for name, content in files.items()}
 
 
-def save(changes: Changes, parent: Path) -> Path:
-    if parent.exists() and not parent.is_dir():
-        raise InputError(f"{parent} is a file. Give --out a folder.")
-    folder, files = parent / _folder(changes.pair, changes.benchmark), _files(changes, root=None)
-    for name, content in files.items():
-        with replacing(folder / name) as scratch:
-            scratch.write_bytes(content)
-    for file in folder.iterdir():  # A figure of other options must not pass for one of these.
-        if _OWN_FILE.fullmatch(file.name) and file.name not in files:
-            file.unlink()
-    return folder
+class ChangesPage(Changes):
+    """A comparison that can also be written out."""
+
+    @classmethod
+    def of(cls, changes: Changes) -> Self:
+        return cls(**{field.name: getattr(changes, field.name) for field in fields(changes)})
+
+    def save(self, folder: str | PathLike[str]) -> Path:
+        """Write the tables, the figures and a page into a folder of their own within this one."""
+        if (parent := Path(folder)).exists() and not parent.is_dir():
+            raise InputError(f"{parent} is a file. Give --out a folder.")
+        own, files = parent / _folder(self.pair, self.benchmark), _files(self, root=None)
+        for name, content in files.items():
+            with replacing(own / name) as scratch:
+                scratch.write_bytes(content)
+        for file in own.iterdir():  # A figure of other options must not pass for one of these.
+            if _OWN_FILE.fullmatch(file.name) and file.name not in files:
+                file.unlink()
+        return own
 
 
 def participant_rows(changes: Changes) -> tuple[list[str], list[list[str]]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.errors import InputError, listing, suggest
 from harness.pairs import Pair, matching
-from harness.report.results import CellResult
+from harness.report.cells import CellResult
 
 Seeds = Sequence[CellResult]
 

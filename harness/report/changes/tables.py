@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -171,12 +169,6 @@ class Changes:
         elif (blocks := self.prevalence["blocks"].min()) < 10:
             yield f"The bootstrap has only {blocks} blocks in one set, so its errors are too small."
         yield from (f"Features of the examples: {note}" for note in self._examples.notes)
-
-    def save(self, folder: str | PathLike[str]) -> Path:
-        """Write the tables, the figures and a page into a folder of their own within this one."""
-        from harness.report.changes.page import save
-
-        return save(self, Path(folder))
 
 
 def benchmarks_of(results: Results, pair: Pair) -> list[str]:
