@@ -22,10 +22,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/python -m harness.reference | diff docs/reference.md - || { echo "Run: make reference"; exit 1; }
+	$(BIN)/python -m harness.cli.reference | diff docs/reference.md - || { echo "Run: make reference"; exit 1; }
 
 reference: install
-	$(BIN)/python -m harness.reference >docs/reference.md
+	$(BIN)/python -m harness.cli.reference >docs/reference.md
 
 # docs/performance.md describes CASES and OPTIONS.
 bench: install $(PEERS)/installed

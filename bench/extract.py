@@ -17,11 +17,11 @@ from unittest.mock import patch
 import numpy as np
 import torch
 import transformers.models.gpt2.modeling_gpt2  # noqa: F401  Imports are left out of the time.
-from harness_plugins.benchmarks.grammar import generate
-from harness_plugins.models import hf_forward  # noqa: F401
+from harness_plugins.corpora.grammar import generate
+from harness_plugins.models.hf import forward as hf_forward  # noqa: F401
 
 from harness.api import Context, Document, Model, Pass, Request, Stimuli
-from harness.cache import CacheEntry
+from harness.extraction.cache import CacheEntry
 from harness.solvers.devices import linear
 
 GPT2 = {"use": "hf", "checkpoint": "openai-community/gpt2"}

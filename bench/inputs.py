@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import xarray
-from harness_plugins.benchmarks.grammar import Tree, generate
+from harness_plugins.corpora.grammar import Tree, generate
 
 from harness.api import Context, Request
-from harness.plan import load_benchmark
-from harness.suite import load_suite
+from harness.plan.cells import load_benchmark
+from harness.suite.loading import load_suite
 
 random = np.random.default_rng(0)
 

@@ -29,7 +29,7 @@ LAYERS = [str(layer) for layer in range(1, 7)]
 LAZY = (
     *("harness.runner", "harness.solvers.logistic", "harness.solvers.banded", "harness.ridge"),
     *("dask.array", "netCDF4", "scipy.sparse", "scipy.stats"),
-    *("sklearn.model_selection", "xarray", "harness_plugins.models.hf_forward"),
+    *("sklearn.model_selection", "xarray", "harness_plugins.models.hf.forward"),
     *("transformers.models.auto.modeling_auto", "transformers.models.auto.tokenization_auto"),
     "transformers.models.gpt2.modeling_gpt2",
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness_plugins.benchmarks.grammar import generate
+from harness_plugins.corpora.grammar import generate
 from inputs import pereira, random, weights, write_trees
 
 Suite = dict[str, Any]

@@ -8,9 +8,9 @@ import numpy as np
 from harness_plugins.metrics.linear import Ridge
 from harness_plugins.metrics.scorers import Pove, TwentyVsTwenty
 
+from harness.analysis.changes.voxels import difference_curves, fold_test, paper_test
 from harness.api import Context, Document, FoldPlan, Protocol, Stimuli, Targets, Task
-from harness.report.changes.voxels import difference_curves, fold_test, paper_test
-from harness.statistics import benjamini_hochberg
+from harness.records.statistics import benjamini_hochberg
 
 ROWS, VOXELS, SEEDS = 240, 20_000, 3
 random = np.random.default_rng(0)

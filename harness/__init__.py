@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from harness.errors import InputError
-from harness.hooks import hookimpl
+from harness.base.errors import InputError
+from harness.options.hooks import hookimpl
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -39,9 +39,9 @@ def run(
     any work. A cell that fails raises nothing: it is listed in `Results.failed`, as a missed
     expected score is in `Results.misses`.
     """
+    from harness.execution.settings import Settings
     from harness.runner import run_suite
-    from harness.settings import Settings
-    from harness.suite import load_suite
+    from harness.suite.loading import load_suite
 
     settings = Settings(out, device, progress, memory, jobs, scheduler, shard)
     return run_suite(load_suite(suite), settings)
@@ -58,7 +58,7 @@ def activations(
 
     Both are entries as in a suite. The values are those of `save: [activations]`.
     """
-    from harness.labelled import read_activations
+    from harness.export.activations import read_activations
 
     return read_activations(model, benchmark, device, plugins)
 

@@ -1,8 +1,13 @@
 """Everything that a plugin needs from the core. With `harness.solvers`, the public API."""
 
-from harness.cache import cache_folder, cached_arrays
-from harness.columns import Column
-from harness.contracts import (
+from harness.base.digests import Added, digest, file_digest
+from harness.base.errors import InputError, listing, suggest
+from harness.base.globs import matching
+from harness.base.locations import cache_dir, replacing
+from harness.base.textfile import read_text
+from harness.contracts.columns import Column
+from harness.contracts.datasets import Dataset
+from harness.contracts.kinds import (
     Benchmark,
     Context,
     Feature,
@@ -16,26 +21,21 @@ from harness.contracts import (
     Network,
     Request,
 )
-from harness.datasets import Dataset
-from harness.downloads import Download, Source
-from harness.errors import InputError, listing, suggest
-from harness.folds import Fold, FoldPlan, Split
-from harness.globs import matching
-from harness.hooks import hookimpl
-from harness.keys import Added, digest, file_digest
-from harness.locations import cache_dir, replacing
-from harness.options import Options, suite_path
-from harness.passes import Pass, Tokenizer, compile_passes
-from harness.plot import Plot
-from harness.protocol import Aggregation, Protocol
-from harness.reading import Reading
-from harness.readout import Prediction, Readout, Scorer
-from harness.stimuli import Document, Item, Stimuli
-from harness.tables import Table, TableFormat
-from harness.targets import Targets
-from harness.task import Task
-from harness.textfile import read_text
-from harness.transforms import Projection, Selection, Units
+from harness.contracts.readout import Prediction, Readout, Scorer
+from harness.contracts.transforms import Projection, Selection, Units
+from harness.data.folds import Fold, FoldPlan, Split
+from harness.data.plot import Plot
+from harness.data.protocol import Aggregation, Protocol
+from harness.data.reading import Reading
+from harness.data.stimuli import Document, Item, Stimuli
+from harness.data.targets import Targets
+from harness.data.task import Task
+from harness.extraction.cache import cache_folder, cached_arrays
+from harness.extraction.passes import Pass, Tokenizer, compile_passes
+from harness.files.downloads import Download, Source
+from harness.files.tables import Table, TableFormat
+from harness.options.hooks import hookimpl
+from harness.options.plugin import Options, suite_path
 
 __all__ = [
     "Added",

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harness.devices import usable_device
-from harness.errors import InputError
-from harness.targets import Targets
+from harness.base.errors import InputError
+from harness.data.targets import Targets
+from harness.extraction.devices import usable_device
 
 ALPHAS = tuple(np.logspace(-1, 7, 17).tolist())
 

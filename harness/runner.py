@@ -7,31 +7,31 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import groupby
 
-from harness import memory
-from harness.batches import batched, share_of
-from harness.ceilings import recorded_ceiling, with_ceiling
-from harness.checks import check_cells
-from harness.cluster import score_on_cluster
-from harness.contracts import Context, Learner
-from harness.devices import usable_device
-from harness.disk import check_room
-from harness.errors import InputError
-from harness.extraction import Report
-from harness.folder import ResultFolder
-from harness.plan import Cell, plan_cells
-from harness.predictors import read_predictors
-from harness.progress import Progress
-from harness.provenance import describe_cell
-from harness.records import Outcome
-from harness.report.misses import find_misses
+from harness.analysis.misses import find_misses
+from harness.base import memory
+from harness.base.errors import InputError
+from harness.contracts.kinds import Context, Learner
+from harness.execution.cluster import score_on_cluster
+from harness.execution.disk import check_room
+from harness.execution.progress import Progress
+from harness.execution.settings import Settings
+from harness.execution.shards import batched, share_of
+from harness.export.saved_files import SavedFiles
+from harness.extraction.devices import usable_device
+from harness.extraction.instances import Report
+from harness.extraction.predictors import read_predictors
+from harness.plan.cells import Cell, plan_cells
+from harness.plan.checks import check_cells
+from harness.plan.provenance import describe_cell
+from harness.records.folder import ResultFolder
+from harness.records.format import Outcome
 from harness.report.opening import OpenResults, load_results
 from harness.report.publish import publish
-from harness.saving import SavedFiles
-from harness.scoring import TaskScores, score_layers, score_learner
-from harness.settings import Settings
-from harness.significance import with_significance
-from harness.suite import Suite
-from harness.summary import summarize
+from harness.scoring.ceilings import recorded_ceiling, with_ceiling
+from harness.scoring.layers import TaskScores, score_layers, score_learner
+from harness.scoring.significance import with_significance
+from harness.scoring.summary import summarize
+from harness.suite.loading import Suite
 
 Stage = Callable[[str], Report]
 

@@ -5,8 +5,8 @@ import sys
 
 import typer
 
+from harness.base.errors import InputError
 from harness.cli import plugins, results, suites
-from harness.errors import InputError
 
 app = typer.Typer(
     help="Score every layer of language models against brain recordings and linguistic features. "

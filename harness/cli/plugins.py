@@ -8,15 +8,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from harness.errors import InputError, suggest
-from harness.hooks import KINDS
+from harness.base.errors import InputError, suggest
+from harness.options.hooks import KINDS
 
 
 def list_plugins(
     kind: Annotated[str | None, Argument(help=f"{', '.join(KINDS)} or suite.")] = None,
 ) -> None:
     """List the installed plugins, each with its distribution."""
-    from harness.registry import Registry
+    from harness.options.registry import Registry
 
     kinds = [*KINDS, "suite"]
     if kind is not None:
@@ -32,7 +32,7 @@ def list_plugins(
 
 def describe(name: Annotated[str, Argument(help="A name from `harness list`.")]) -> None:
     """Show a plugin's options and citation."""
-    from harness.describe import describe_name
+    from harness.cli.describe import describe_name
 
     print(describe_name(name))
 
@@ -44,9 +44,9 @@ def schema(
     ] = None,
 ) -> None:
     """Print the JSON Schema of suites, with every installed plugin's options, for an editor."""
-    from harness.describe import load_plugins
-    from harness.registry import Registry
-    from harness.schema import suite_schema
+    from harness.cli.describe import load_plugins
+    from harness.cli.schema import suite_schema
+    from harness.options.registry import Registry
 
     registry = Registry(file.absolute() for file in plugins or ())
     print(json.dumps(suite_schema(load_plugins(registry)), indent=1))
@@ -54,7 +54,7 @@ def schema(
 
 def new_plugin(name: Annotated[str, Argument(help="The package's name, such as my-lab.")]) -> None:
     """Write an installable package to ./NAME, with working plugins, a suite and tests."""
-    from harness.scaffold import write_package
+    from harness.cli.scaffold import write_package
 
     folder = write_package(name)
     print(f"Wrote {folder}. Install it, test it and run it:\n")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 
 
 def leaderboard(
@@ -27,11 +27,11 @@ def leaderboard(
     ] = False,
 ) -> None:
     """Rebuild the tables, figures and pages from result files alone, or merge folders of them."""
-    from harness import terminal
-    from harness.report.merged_folder import is_compact, merged_differences, write_merged
-    from harness.report.merging import merge
+    from harness.analysis.merged_folder import is_compact, merged_differences, write_merged
+    from harness.analysis.merging import merge
+    from harness.cli import terminal
+    from harness.records.staleness import why_outdated
     from harness.report.publish import differences, publish
-    from harness.staleness import why_outdated
 
     if out is None and len(folders) > 1:
         raise InputError("Say with --out where the merged leaderboard goes.")
@@ -87,10 +87,10 @@ def compare(
 
     With --out, also where in the brain and on which examples they differ.
     """
-    from harness import terminal
-    from harness.locations import write_text
-    from harness.report.escape import csv_text
-    from harness.report.merging import merge
+    from harness.analysis.merging import merge
+    from harness.base.locations import write_text
+    from harness.cli import terminal
+    from harness.report.pages.escape import csv_text
 
     lists = {"subjects": subjects, "meg": meg, "regions": regions}
     given = {"test": test, "q": q, "sort": sort, "threshold": threshold, "block": block}
@@ -102,7 +102,7 @@ def compare(
         )
     results, changes = merge([folder]).results, []
     if out is not None:
-        from harness.report.changes.tables import asked_changes
+        from harness.analysis.changes.tables import asked_changes
 
         shared = {"benchmark": benchmark, "metric": metric, "layer": layer, "layer_b": layer_b}
         changes = asked_changes(results, {"a": a, "b": b, **shared, **options})

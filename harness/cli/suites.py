@@ -33,11 +33,11 @@ def run(
     ] = None,
 ) -> None:
     """Score what is missing or stale, and write the leaderboard."""
-    from harness import terminal
-    from harness.preview import preview
+    from harness.cli import terminal
+    from harness.execution.preview import preview
+    from harness.execution.settings import Settings
     from harness.runner import run_suite
-    from harness.settings import Settings
-    from harness.suite import load_suite
+    from harness.suite.loading import load_suite
 
     settings = Settings(out, device, memory=memory, jobs=jobs, scheduler=scheduler, shard=shard)
     loaded = load_suite(suite)
@@ -62,9 +62,9 @@ def validate(
     ] = False,
 ) -> None:
     """Check a suite, its data and its models without scoring."""
-    from harness.checks import check_cells
-    from harness.plan import plan_cells
-    from harness.suite import load_suite
+    from harness.plan.cells import plan_cells
+    from harness.plan.checks import check_cells
+    from harness.suite.loading import load_suite
 
     loaded = load_suite(suite)
     if not no_data:
@@ -86,8 +86,8 @@ def validate(
 
 def fetch(suite: SuiteName) -> None:
     """Download a suite's data and models, so that it can run offline."""
-    from harness.plan import fetch_suite
-    from harness.suite import load_suite
+    from harness.plan.cells import fetch_suite
+    from harness.suite.loading import load_suite
 
     for name in fetch_suite(load_suite(suite)):
         print(f"{name}: ready")
@@ -98,8 +98,8 @@ def stimuli(
     out: Annotated[Path, Option(help="The folder to write to.")] = Path("stimuli"),
 ) -> None:
     """Write each benchmark's ids, texts, times and folds, to compute activations elsewhere."""
-    from harness.stimulus_files import write_stimuli
-    from harness.suite import load_suite
+    from harness.export.stimuli import write_stimuli
+    from harness.suite.loading import load_suite
 
     for line in write_stimuli(load_suite(suite), out):
         print(line)
@@ -112,8 +112,8 @@ def cache(
     clear: Annotated[bool, Option("--clear", help="Remove every entry.")] = False,
 ) -> None:
     """Show or prune cached activations, ceilings and weights. Datasets and results stay."""
-    from harness import terminal
-    from harness.cache import entries, prune
+    from harness.cli import terminal
+    from harness.extraction.cache import entries, prune
 
     if clear or older_than is not None:
         count, size = prune(0 if clear else older_than or 0)

@@ -1,1 +1,1 @@
-"""Result files in; tables, figures and pages out. Nothing here needs a model or data."""
+"""Shows the analysis as tables, figures and pages. Nothing here needs a model or data."""

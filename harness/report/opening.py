@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import Any
 
-from harness.errors import InputError, listing
+from harness.analysis.changes.tables import asked_changes
+from harness.analysis.merging import merge
+from harness.analysis.results import Results
+from harness.base.errors import InputError, listing
 from harness.report.changes.page import ChangesPage
-from harness.report.changes.tables import asked_changes
-from harness.report.merging import merge
-from harness.report.results import Results
 
 
 class OpenResults(Results):

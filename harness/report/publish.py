@@ -13,16 +13,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.errors import InputError
-from harness.keys import digest, file_digest
-from harness.locations import replacing, write_text
+from harness.analysis.leaderboard import COLUMNS
+from harness.analysis.results import Results
+from harness.base.digests import digest, file_digest
+from harness.base.errors import InputError
+from harness.base.locations import replacing, write_text
 from harness.report.changes.page import listed, report_files
-from harness.report.documents import latex_table, markdown_page
-from harness.report.escape import csv_text
-from harness.report.leaderboard import COLUMNS
-from harness.report.results import Results
-from harness.report.sections import sections
-from harness.report.site import Shown, render_site, slug
+from harness.report.pages.documents import latex_table, markdown_page
+from harness.report.pages.escape import csv_text
+from harness.report.pages.sections import sections
+from harness.report.pages.site import Shown, render_site, slug
 
 _STAMP = ".report.json"  # What the report was made from, and the files that it wrote.
 
@@ -72,9 +72,11 @@ def _significance(results: Results) -> pd.DataFrame:
 
 def _draw(results: Results, files: dict[str, bytes]) -> Iterator[Shown]:
     """Put each figure's files into `files`."""
-    from harness.report import analyses, figures, sweep_figures
-    from harness.report.pictures import pictures, written
-    from harness.report.quality_figure import quality_pictures
+    from harness.report.figures import explanation as analyses
+    from harness.report.figures import layers as figures
+    from harness.report.figures import sweeps as sweep_figures
+    from harness.report.figures.pictures import pictures, written
+    from harness.report.figures.quality import quality_pictures
 
     with figures.styled():
         for name in results.benchmarks:

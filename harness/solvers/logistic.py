@@ -21,7 +21,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from harness.memory import at_once
+from harness.base.memory import at_once
 from harness.solvers.devices import gram, linear
 
 _MEMORY = 8  # Steps that L-BFGS remembers.

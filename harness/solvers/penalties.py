@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 import torch
 
-from harness.memory import at_once
+from harness.base.memory import at_once
 from harness.solvers.devices import gram, linear
 from harness.solvers.ridge import Design, Rows, Spectrum
 

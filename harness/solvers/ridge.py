@@ -17,7 +17,7 @@ from functools import cached_property, reduce
 import numpy as np
 import torch
 
-from harness.memory import at_once
+from harness.base.memory import at_once
 from harness.solvers.devices import float64_device, gram
 
 Rows = np.ndarray

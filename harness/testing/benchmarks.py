@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from harness.contracts import Benchmark, Metric
-from harness.errors import InputError, suggest
-from harness.keys import digest
-from harness.protocol import Protocol
-from harness.task import Task
+from harness.base.digests import digest
+from harness.base.errors import InputError, suggest
+from harness.contracts.kinds import Benchmark, Metric
+from harness.data.protocol import Protocol
+from harness.data.task import Task
 from harness.testing.rules import Trial, read_only, resolved, trial_of
 
 

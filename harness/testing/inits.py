@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.contracts import Init, Network
-from harness.errors import InputError
-from harness.keys import digest
+from harness.base.digests import digest
+from harness.base.errors import InputError
+from harness.contracts.kinds import Init, Network
 from harness.testing.rules import Trial, difference, resolved, trial_of
 
 _BLOCKS = {"gpt2": "h", "bert": "encoder.layer"}

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.contracts import Context, FitRequest, Learner
-from harness.errors import InputError
-from harness.task import Task
+from harness.base.errors import InputError
+from harness.contracts.kinds import Context, FitRequest, Learner
+from harness.data.task import Task
 from harness.testing.rules import Trial, empty_cache, read_only
 from harness.testing.samples import rewritten, target_values, with_other_answers, with_values
 

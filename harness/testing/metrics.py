@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from harness.contracts import Context, Metric
-from harness.errors import InputError
-from harness.options import current_scope, split_use
-from harness.readout import MODEL, Readout, Scorer
-from harness.task import Task
+from harness.base.errors import InputError
+from harness.contracts.kinds import Context, Metric
+from harness.contracts.readout import MODEL, Readout, Scorer
+from harness.data.task import Task
+from harness.options.plugin import current_scope, split_use
 from harness.testing.rules import Trial, read_only, resolved, trial_of
 from harness.testing.samples import (
     knowing_features,

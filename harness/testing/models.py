@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from harness.contracts import Context, Feature, Learner, Model, Request
-from harness.errors import InputError
-from harness.reading import Reading
-from harness.stimuli import Stimuli
-from harness.task import Task
+from harness.base.errors import InputError
+from harness.contracts.kinds import Context, Feature, Learner, Model, Request
+from harness.data.reading import Reading
+from harness.data.stimuli import Stimuli
+from harness.data.task import Task
 from harness.testing.learners import check_learner
 from harness.testing.rules import Trial, difference, empty_cache, resolved, trial_of
 from harness.testing.samples import rewritten, rows_of, sample_stimuli, sample_task, some_documents

@@ -12,10 +12,10 @@ from unittest import mock
 import numpy as np
 from pydantic import ValidationError
 
-from harness.errors import InputError, suggest
-from harness.keys import digest
-from harness.options import Plugin
-from harness.origin import Origin
+from harness.base.digests import digest
+from harness.base.errors import InputError, suggest
+from harness.options.origin import Origin
+from harness.options.plugin import Plugin
 
 P = TypeVar("P", bound=Plugin)
 T = TypeVar("T")

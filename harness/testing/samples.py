@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from harness.folds import FoldPlan, Split
-from harness.protocol import Protocol
-from harness.stimuli import Document, Stimuli
-from harness.targets import Targets
-from harness.task import Task
+from harness.data.folds import FoldPlan, Split
+from harness.data.protocol import Protocol
+from harness.data.stimuli import Document, Stimuli
+from harness.data.targets import Targets
+from harness.data.task import Task
 
 _PARTS = (
     ("The cook", "A tired pilot", "Zoë", "My neighbour’s old dog", "Nobody"),

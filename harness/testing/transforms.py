@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from harness.contracts import Context
+from harness.contracts.kinds import Context
+from harness.contracts.transforms import Projection, Selection, Transform, Units
 from harness.testing.rules import Trial, read_only, resolved, trial_of
 from harness.testing.samples import with_other_rows
-from harness.transforms import Projection, Selection, Transform, Units
 
 _WIDTHS = {"0": 24, "1": 32, "2": 32}
 _TRAINING, _TEST = 60, 20

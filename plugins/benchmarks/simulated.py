@@ -5,7 +5,7 @@ from pydantic import Field
 
 from harness.api import Benchmark, Document, Protocol, Stimuli, Targets, Task
 
-from .grammar import PEOPLE, THINGS, generate
+from ..corpora.grammar import PEOPLE, THINGS, generate
 from .protocols import BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
 
 _SENTENCES, _SUBJECTS, _VOXELS = 4, 4, 10

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.api import Download, InputError
 
-from ..benchmarks.grammar import Tree, generate
+from .grammar import Tree, generate
 from .sentence import Sentence
 from .trees import tagged_sentence, tree_leaves
 

@@ -19,7 +19,7 @@ from harness.api import (
     digest,
 )
 
-from ..models.hf import SURPRISAL, HuggingFace
+from ..models.hf.model import SURPRISAL, HuggingFace
 
 
 class Surprisal(Feature):

@@ -6,13 +6,13 @@ from harness import hookimpl
 @hookimpl
 def harness_models() -> dict[str, str]:
     return {
-        "brainscore": f"{__name__}.brainscore:BrainScoreSubject",
-        "features": f"{__name__}.features:Features",
-        "hf": f"{__name__}.hf:HuggingFace",
-        "oasm": f"{__name__}.oasm:Oasm",
-        "precomputed": f"{__name__}.precomputed:Precomputed",
-        "random_embedding": f"{__name__}.embeddings:RandomEmbedding",
-        "static_embedding": f"{__name__}.embeddings:StaticEmbedding",
+        "brainscore": f"{__name__}.external.brainscore:BrainScoreSubject",
+        "features": f"{__name__}.baselines.features:Features",
+        "hf": f"{__name__}.hf.model:HuggingFace",
+        "oasm": f"{__name__}.baselines.oasm:Oasm",
+        "precomputed": f"{__name__}.external.precomputed:Precomputed",
+        "random_embedding": f"{__name__}.baselines.embeddings:RandomEmbedding",
+        "static_embedding": f"{__name__}.baselines.embeddings:StaticEmbedding",
         "tuned": f"{__name__}.tuning.tuned:Tuned",
     }
 

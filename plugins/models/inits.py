@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from harness.api import Init, InputError, Network, matching
 
-from .hf_names import unprefixed
+from .hf.names import unprefixed
 
 
 class Untrained(Init):

@@ -1,1 +1,1 @@
-"""Where in the brain, and on which words, two models differ; see docs/comparing-voxels.md."""
+"""The figures and the page of a comparison by voxel and example."""

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogFormatter, StrMethodFormatter
 
+from harness.analysis.changes.tables import Changes
 from harness.report.changes.maps import brain_map, heading
-from harness.report.changes.tables import Changes
-from harness.report.figures import COLOURS, add_legend
-from harness.report.pictures import Picture
+from harness.report.figures.layers import COLOURS, add_legend
+from harness.report.figures.pictures import Picture
 
 MAX_NAMED = 10  # Participants with a colour of their own.
 MAX_MAPS = 20

@@ -11,10 +11,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from harness.report.changes.participants import Participant
-from harness.report.changes.tables import Changes
-from harness.report.changes.voxels import colour_limit
-from harness.report.figures import title
+from harness.analysis.changes.participants import Participant
+from harness.analysis.changes.tables import Changes
+from harness.analysis.changes.voxels import colour_limit
+from harness.report.figures.layers import title
 
 COLOUR_MAP = "bwr"
 MAX_GRID = 128  # Cells along each axis.

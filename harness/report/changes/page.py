@@ -10,15 +10,15 @@ from typing import Self
 
 import pandas as pd
 
-from harness.errors import InputError
-from harness.locations import replacing
-from harness.pairs import Pair
-from harness.report.changes.tables import Changes, benchmarks_of, find_changes
-from harness.report.escape import csv_text
-from harness.report.leaderboard import flags
-from harness.report.results import Results
-from harness.report.sections import number
-from harness.report.site import Listed, Shown, slug, templates
+from harness.analysis.changes.tables import Changes, benchmarks_of, find_changes
+from harness.analysis.leaderboard import flags
+from harness.analysis.results import Results
+from harness.base.errors import InputError
+from harness.base.locations import replacing
+from harness.records.pairs import Pair
+from harness.report.pages.escape import csv_text
+from harness.report.pages.sections import number
+from harness.report.pages.site import Listed, Shown, slug, templates
 
 TABLES = ("participants", "regions", "voxels", "curves", "examples", "prevalence")
 _OWN_FILE = re.compile(rf"({'|'.join(TABLES)}|map-\d+)\.(csv|png|svg|pdf)")
@@ -111,8 +111,8 @@ def _extremes(examples: pd.DataFrame) -> pd.DataFrame:
 
 def _draw(changes: Changes, files: dict[str, bytes]) -> Iterator[Shown]:
     from harness.report.changes.charts import charts
-    from harness.report.figures import styled
-    from harness.report.pictures import written
+    from harness.report.figures.layers import styled
+    from harness.report.figures.pictures import written
 
     with styled():
         for picture in charts(changes):

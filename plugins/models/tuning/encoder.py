@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from ..hf_architecture import Architecture
-from ..hf_batches import halving, padded
-from ..hf_placement import moved
+from ..hf.architecture import Architecture
+from ..hf.batches import halving, padded
+from ..hf.placement import moved
 from .examples import POOLED, Inputs
 
 READ_BATCH = 32

@@ -10,9 +10,9 @@ from safetensors.torch import load_file
 
 from harness.api import InputError, digest
 
-from .. import overlap
-from ..hf_architecture import Architecture
-from ..hf_history import HISTORY, History
+from ..hf import overlap
+from ..hf.architecture import Architecture
+from ..hf.history import HISTORY, History
 from .examples import Lesson
 from .stages import Training
 

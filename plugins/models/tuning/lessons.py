@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.api import InputError, Split, Task, suggest
 
-from .. import overlap
+from ..hf import overlap
 from .examples import Inputs, Lesson
 from .stages import Stage
 from .windows import Windows, is_word_locked

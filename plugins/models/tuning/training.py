@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 
 from harness.api import InputError, digest, replacing
 
-from ..hf_batches import halving
+from ..hf.batches import halving
 from .encoder import TOO_LARGE, Encoder, Weights
 from .examples import Lesson
 from .optimizer import BertAdam, rate_factor

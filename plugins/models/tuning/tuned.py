@@ -27,7 +27,7 @@ from harness.api import (
     suggest,
 )
 
-from ..hf import Pretrained
+from ..hf.model import Pretrained
 from .examples import Inputs, Lesson, tokenize
 from .lessons import Holdout, subjects_of
 from .stages import Stage, Training

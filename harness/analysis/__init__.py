@@ -1,0 +1,1 @@
+"""Numbers from records alone: merged results, rankings, comparisons and gains."""

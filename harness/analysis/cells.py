@@ -1,0 +1,125 @@
+"""The cells of one or more runs, and what can be looked up in their records."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from harness.base.errors import InputError
+from harness.records.expectations import Miss
+from harness.records.folder import StoredRecord
+from harness.records.format import BenchmarkInfo, Record, ScoreRow
+from harness.records.group_scores import NEEDED_ARRAYS, group_scores
+from harness.records.pairs import Pair
+from harness.records.statistics import GroupScores
+
+
+@dataclass(frozen=True)
+class CellResult:
+    """One model and seed on one benchmark. A cell that has yet to run has no record."""
+
+    model: str
+    seed: int
+    benchmark: str
+    stored: StoredRecord | None
+
+    @property
+    def status(self) -> str:
+        """`ok`, `failed`, `not_applicable` or `missing`."""
+        return self.stored.record.status if self.stored else "missing"
+
+    @property
+    def record(self) -> Record:
+        return self._stored.record
+
+    def table(self, name: str) -> pd.DataFrame:
+        """A table that the metric added; empty if it added none of that name."""
+        return self._stored.table(name)
+
+    def arrays(self, prefix: str = "") -> dict:
+        """The per-target arrays whose names start with `prefix`, under the rest of their names."""
+        return self._stored.arrays(prefix)
+
+    def row(self, target: str, layer: str, metric: str) -> ScoreRow | None:
+        return self._rows.get((target, layer, metric))
+
+    @cached_property
+    def _rows(self) -> dict[tuple[str, str, str], ScoreRow]:
+        rows = self.record.scores if self.stored else ()
+        return {(row.target, row.layer, row.metric): row for row in rows}
+
+    def evidence(self, target: str, metric: str) -> GroupScores | None:
+        """Scores by layer, subject and held-out group, if the metric keeps them."""
+        if (target, metric) not in self._evidence:
+            detail = self.record.targets[target]
+            self._evidence[target, metric] = group_scores(self._grouped, detail, metric)
+        return self._evidence[target, metric]
+
+    @cached_property
+    def _evidence(self) -> dict[tuple[str, str], GroupScores | None]:
+        return {}
+
+    @cached_property
+    def _grouped(self) -> dict:
+        return self._stored.arrays(only=NEEDED_ARRAYS) if self._stored.whole else {}
+
+    @property
+    def _stored(self) -> StoredRecord:
+        if self.stored is None:
+            raise InputError(f"{self.model} has no result on {self.benchmark}. Run its suite.")
+        return self.stored
+
+
+@dataclass(frozen=True)
+class Cells:
+    name: str
+    cells: Sequence[CellResult]
+    misses: Sequence[Miss] = ()
+    """The suite's expected scores that this run missed. Results that are loaded have none."""
+    references: Sequence[CellResult] = ()
+    """Cells that a protocol added, to show beside the ranking."""
+    pairs: Sequence[Pair] = ()
+    """The comparisons that the suites asked for."""
+
+    def headline(self, benchmark: str) -> dict[str, str]:
+        """What a benchmark is ranked on, with the metric: `all` or, without that, each target."""
+        cells = self.select(benchmark=benchmark)
+        targets = next((cell.record.targets for cell in cells if cell.status == "ok"), {})
+        names = ["all"] if "all" in targets else targets
+        return {name: targets[name].metric for name in names} or {"all": ""}
+
+    def lower_is_better(self, benchmark: str) -> bool:
+        """Whether the benchmark's headline is a loss, such as bits per byte."""
+        cells = self.select(benchmark=benchmark)
+        targets = next((cell.record.targets for cell in cells if cell.status == "ok"), {})
+        return any(detail.lower_is_better for detail in targets.values())
+
+    def info(self, benchmark: str) -> BenchmarkInfo | None:
+        cells = self.select(benchmark=benchmark)
+        return next((cell.record.benchmark for cell in cells if cell.stored), None)
+
+    def complete(self, benchmark: str) -> list[str]:
+        """The models that have a result on the benchmark for every seed."""
+        cells = self.select(benchmark=benchmark)
+        partial = {cell.model for cell in cells if cell.status != "ok"}
+        return list(dict.fromkeys(cell.model for cell in cells if cell.model not in partial))
+
+    @property
+    def failed(self) -> list[CellResult]:
+        return [cell for cell in (*self.cells, *self.references) if cell.status == "failed"]
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(cell.model for cell in self.cells))
+
+    @property
+    def benchmarks(self) -> list[str]:
+        return list(dict.fromkeys(cell.benchmark for cell in self.cells))
+
+    def select(self, *, model: str | None = None, benchmark: str | None = None) -> list[CellResult]:
+        return [
+            cell
+            for cell in self.cells
+            if model in (None, cell.model) and benchmark in (None, cell.benchmark)
+        ]

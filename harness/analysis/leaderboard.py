@@ -1,0 +1,115 @@
+"""Ranks models on each benchmark's headline. Those that cannot be told apart are tied."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+import pandas as pd
+
+from harness.analysis.cells import CellResult, Cells
+from harness.analysis.comparison import distinct_pairs, estimate
+from harness.records.format import BenchmarkInfo
+
+_NUMBERS = [
+    *("score", "sd", "normalized", "ci_low", "ci_high"),
+    *("unique_r2", "unique_ci_low", "unique_ci_high", "omega", "baseline", "leak_check", "ceiling"),
+]
+COLUMNS = [
+    *("benchmark", "target", "metric", "rank", "rank_worst", "model", *_NUMBERS),
+    *("layer", "seeds", "tied_with", "status", "flags"),
+]
+# A metric named as the headline plus one of these is its baseline, the same for every model.
+BASELINES = {"_controls": "Controls alone", "_chance": "Chance"}
+_ENTRY_FLAGS = {
+    "texts": "stimuli replaced",
+    "transforms": "activations transformed",
+    "fit_on": "readout fitted on another entry",
+}
+
+
+def flags(info: BenchmarkInfo | None) -> list[str]:
+    """What a reader must know before quoting a benchmark's numbers."""
+    if info is None:
+        return []
+    changed = [
+        part for part in info.overrides if part not in ("controls", "significance", "examples")
+    ]
+    conditions = {
+        "simulated data": info.simulated,
+        "not the official data": any(source.official is False for source in info.sources),
+        "shuffled folds": any(task.shuffled for task in info.tasks),
+        f"protocol changed: {', '.join(changed)}": bool(changed),
+    }
+    return [flag for flag, holds in conditions.items() if holds]
+
+
+def rank(results: Cells) -> pd.DataFrame:
+    rows = [
+        row
+        for benchmark in results.benchmarks
+        for target, metric in results.headline(benchmark).items()
+        for row in _ranking(results, benchmark, target, metric)
+    ]
+    frame = pd.DataFrame([{"layer": "", "tied_with": ""} | row for row in rows], columns=COLUMNS)
+    return frame.astype({"rank": "Int64", "rank_worst": "Int64", **dict.fromkeys(_NUMBERS, float)})
+
+
+def _ranking(results: Cells, benchmark: str, target: str, metric: str) -> list[dict[str, Any]]:
+    seeds = {model: results.select(model=model, benchmark=benchmark) for model in results.models}
+    found = {model: estimate(cells, target, "best", metric) for model, cells in seeds.items()}
+    sign = -1 if results.lower_is_better(benchmark) else 1
+    scored = {model: each for model, each in found.items() if each}
+    scored = dict(sorted(scored.items(), key=lambda pair: -sign * pair[1].score))
+    apart = distinct_pairs(scored)
+    checks = [cell for cell in results.references if cell.benchmark == benchmark]
+    leak = estimate(checks, target, "best", metric)
+    shared = {"benchmark": benchmark, "target": target, "metric": metric}
+    shared_flags = flags(results.info(benchmark))
+
+    rows = []
+    for model in [*scored, *(model for model in seeds if model not in scored)]:
+        cells, own_flags = seeds[model], []
+        row: dict[str, Any] = {
+            "model": model,
+            "seeds": len(cells),
+            "leak_check": leak and leak.score,
+        }
+        if model in scored:
+            others = [other for other in scored if frozenset((model, other)) in apart]
+            better = sum(sign * (scored[other].score - scored[model].score) > 0 for other in others)
+            row |= _scores(cells, target, metric) | {
+                "status": "ok",
+                "rank": better + 1,
+                "rank_worst": len(scored) - (len(others) - better),
+                "tied_with": "; ".join(m for m in scored if m != model and m not in others),
+            }
+            if reading := cells[0].record.model.reading:
+                own_flags.append(f"reading changed: {', '.join(reading)}")
+            entry = cells[0].record.model.entry
+            own_flags += [flag for key, flag in _ENTRY_FLAGS.items() if key in entry]
+        else:  # One seed without a result leaves the model without a score.
+            faults = [cell.status for cell in cells if cell.status != "ok"] or ["missing"]
+            row["status"] = "failed" if "failed" in faults else faults[0]
+        rows.append(shared | row | {"flags": "; ".join(shared_flags + own_flags)})
+    return rows
+
+
+def _scores(cells: Sequence[CellResult], target: str, metric: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    names = {"score": metric, "unique_r2": "unique_r2", "omega": "omega"}
+    for column, name in (*names.items(), *(("baseline", metric + end) for end in BASELINES)):
+        if (mean := estimate(cells, target, "best", name)) is not None:
+            found[column] = mean.score
+            if column in ("score", "unique_r2"):
+                prefix = "" if column == "score" else "unique_"
+                found[f"{prefix}ci_low"], found[f"{prefix}ci_high"] = mean.interval
+    rows = [row for cell in cells if (row := cell.row(target, "best", metric))]
+    normalized = [row.normalized for row in rows if row.normalized is not None]
+    chosen = Counter(layer for cell in cells for layer in cell.record.targets[target].chosen)
+    return found | {
+        "sd": stdev(row.score for row in rows) if len(rows) > 1 else None,
+        "normalized": fmean(normalized) if normalized else None,
+        "ceiling": cells[0].record.ceiling if target == "all" else None,
+        "layer": chosen.most_common(1)[0][0].replace("best", ""),
+    }

@@ -1,0 +1,106 @@
+"""Writes merged records as a folder that stands on its own, whole or compact."""
+
+import hashlib
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.analysis.merging import Merged
+from harness.base.errors import InputError
+from harness.base.locations import replacing
+from harness.records.folder import ResultFolder, StoredRecord, read_record, record_stem
+from harness.records.format import Record, record_text
+from harness.records.group_scores import NEEDED_ARRAYS
+
+
+def merged_files(merged: Merged, *, compact: bool) -> Iterator[tuple[str, bytes]]:
+    """Each file of the merged folder by its path: the records, and last the list of cells."""
+    records = [stored for stored in merged.records if stored is not None]
+    stems = Counter(record_stem(stored.record) for stored in records)
+    for stored in records:
+        record, arrays = stored.record, b""
+        if compact and not record.compact:
+            record, arrays = _compacted(stored)
+        elif record.arrays_sha256 is not None:
+            arrays = stored.path.with_suffix(".npz").read_bytes()
+        stem = record_stem(record)
+        stem += f".{record.key[:8]}" * (stems[stem] > 1)
+        if arrays:
+            yield f"records/{stem}.npz", arrays
+        yield f"records/{stem}.json", record_text(record).encode()
+    manifest = merged.manifest.model_copy(update={"compact": compact})
+    yield "manifest.json", manifest.model_dump_json(indent=1).encode()
+
+
+def _compacted(stored: StoredRecord) -> tuple[Record, bytes]:
+    """Just what the rankings and their figures need: nothing by voxel or row, and of each subject
+    only the headline's layer."""
+    record = stored.record
+    tested = {"unique_r2", *(detail.metric for detail in record.targets.values())}
+    arrays: dict[str, Any] = stored.arrays(only=f"{NEEDED_ARRAYS}|tables/")
+    for name in list(arrays):
+        by_metric = re.fullmatch(r"task\d+/(?:group_scores|weights)/(.*)", name)
+        if by_metric and by_metric[1] not in tested:
+            del arrays[name]
+    subjects = {name for name, own in record.targets.items() if own.subject}
+    scores = [
+        row
+        for row in record.scores
+        if row.layer == "best" or row.target not in subjects or "all" not in record.targets
+    ]
+    buffer = io.BytesIO()
+    if arrays:
+        np.savez_compressed(buffer, **arrays)
+    sha256 = hashlib.sha256(buffer.getvalue()).hexdigest() if arrays else None
+    changes = {"compact": True, "scores": scores, "arrays_sha256": sha256}
+    return record.model_copy(update=changes), buffer.getvalue()
+
+
+def is_compact(out: Path, *, asked: bool) -> bool:
+    """A compact folder stays so, and one that holds whole records never becomes so."""
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Give --out a folder.")
+    folder = ResultFolder(out)
+    if manifest := folder.manifest():
+        already = manifest.compact
+    else:  # Its writing may have been cut short.
+        already = asked and all(read_record(file).record.compact for file in folder.files())
+    if asked and not already:
+        raise InputError(
+            f"{out} holds whole records, which --compact would cut down. Give --out a new folder."
+        )
+    return already
+
+
+def write_merged(merged: Merged, out: Path, *, compact: bool) -> None:
+    """As after a run, other records there are kept but not shown. A compact folder drops them."""
+    written = set()
+    for path, content in merged_files(merged, compact=compact):
+        written.add(file := out / path)
+        if not file.is_file() or file.read_bytes() != content:
+            with replacing(file) as scratch:
+                scratch.write_bytes(content)
+    for file in _others(out, written) if compact else ():
+        file.unlink()
+
+
+def merged_differences(merged: Merged, out: Path, *, compact: bool) -> list[str]:
+    """What `write_merged` would change, as lines to print."""
+    expected, lines = set(), []
+    for path, content in merged_files(merged, compact=compact):
+        expected.add(file := out / path)
+        if not file.is_file():
+            lines.append(f"{file} is missing.")
+        elif file.read_bytes() != content:
+            lines.append(f"{file} differs.")
+    return lines + [f"{file} is left over." for file in _others(out, expected) if compact]
+
+
+def _others(out: Path, wanted: set[Path]) -> list[Path]:
+    files = (file for suffix in ("json", "npz") for file in out.glob(f"records/*.{suffix}"))
+    return sorted(file for file in files if file not in wanted)

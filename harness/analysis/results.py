@@ -1,0 +1,97 @@
+"""The results of one or more runs, as data frames."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from harness.analysis.cells import Cells
+from harness.analysis.comparison import compare
+from harness.analysis.gain import probe_tracking, training_gain
+from harness.analysis.leaderboard import COLUMNS, rank
+from harness.analysis.quality import model_quality
+from harness.analysis.sweeps import Sweep, find_sweeps, with_variables
+
+SCORE_COLUMNS = [
+    *("model", "seed", "benchmark", "target", "layer", "metric"),
+    *("score", "normalized", "ci_low", "ci_high"),
+]
+FOLD_COLUMNS = [
+    *("model", "seed", "benchmark", "task", "target", "subject"),
+    *("layer", "layer_used", "metric", "fold", "score"),
+]
+
+
+@dataclass(frozen=True)
+class Results(Cells):
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The rows of `scores.csv`."""
+        rows = [
+            {"model": cell.model, "seed": cell.seed, "benchmark": cell.benchmark, **dict(row)}
+            for cell in self.cells
+            if cell.status == "ok"
+            for row in cell.record.scores
+        ]
+        frame = pd.DataFrame(rows, columns=SCORE_COLUMNS)
+        return self._with_variables(frame.astype(dict.fromkeys(SCORE_COLUMNS[6:], float)))
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        """The rows of `leaderboard.csv`."""
+        return self._with_variables(rank(self))
+
+    @cached_property
+    def sweeps(self) -> list[Sweep]:
+        return find_sweeps(self.cells)
+
+    def _with_variables(self, table: pd.DataFrame) -> pd.DataFrame:
+        return with_variables(table, self.sweeps, {*SCORE_COLUMNS, *COLUMNS})
+
+    @cached_property
+    def fold_scores(self) -> pd.DataFrame:
+        """The rows of `fold_scores.csv`: the headline metric for every target, layer and fold."""
+        rows = [
+            (
+                *(cell.model, cell.seed, cell.benchmark, cell.record.benchmark.tasks[task].name),
+                *(target, detail.subject or "", layer, chosen if layer == "best" else layer),
+                *(detail.metric, fold, score),
+            )
+            for cell in self.cells
+            if cell.status == "ok"
+            for target, detail in cell.record.targets.items()
+            for layer, scores in detail.scores.items()
+            for (task, fold), chosen, score in zip(detail.folds, detail.chosen, scores, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=FOLD_COLUMNS)
+
+    @cached_property
+    def gain(self) -> pd.DataFrame:
+        """The rows of `gain.csv`."""
+        return training_gain(self)
+
+    @cached_property
+    def tracking(self) -> pd.DataFrame:
+        """The rows of `tracking.csv`."""
+        return probe_tracking(self, self.scores)
+
+    @cached_property
+    def quality(self) -> pd.DataFrame:
+        """The rows of `quality.csv`."""
+        return model_quality(self, self.leaderboard)
+
+    def compare(
+        self,
+        a: str,
+        b: str,
+        *,
+        benchmark: str | None = None,
+        target: str | None = None,
+        layer: str | int = "best",
+        layer_b: str | int | None = None,
+        metric: str | None = None,
+        unit: str = "groups",
+    ) -> pd.DataFrame:
+        """Model `a` minus model `b`, as `harness compare` gives it."""
+        layers = str(layer), str(layer if layer_b is None else layer_b)
+        return compare(self, a, b, benchmark, target, layers, metric, unit)

@@ -1,0 +1,1 @@
+"""Errors, digests, versions, safe writes and the memory budget. It imports no other package."""

@@ -1,0 +1,1 @@
+"""What a benchmark gives: stimuli, targets, folds and a protocol, joined in a task."""

@@ -1,0 +1,112 @@
+"""A protocol: a named bundle of reading, folds, metric, aggregation and ceiling."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat
+
+from harness.data.folds import FoldPlan
+from harness.data.reading import Reading
+from harness.options.plugin import Options
+
+
+class Aggregation(Options):
+    """How scores per fold and target become one number."""
+
+    targets: Literal["mean", "median", "sum"] = "mean"
+    """Over the targets of a subject."""
+    subjects: Literal["mean", "median", "pooled"] = "mean"
+    """Over subjects; `pooled` takes all targets as one set."""
+    folds: Literal["first", "last"] = "first"
+    """Whether the mean over folds comes before or after those two steps."""
+    clip: bool = False
+    """Whether the normalised score is clipped to 0 to 1. The raw score never is."""
+    overall: bool = True
+    """Whether there is a target `all`. Turn it off for targets that share no scale."""
+    error: Literal["mad"] | None = None
+    """`mad` adds a row such as `r_mad`: 1.4826 times the subjects' median absolute deviation."""
+    normalize: Literal["score", "targets"] = "score"
+    """Whether a computed ceiling is one number that divides the score, or one for each target."""
+
+
+class Examples(Options):
+    """What a record keeps of each held-out row, to say on which words two models differ."""
+
+    features: tuple[Any, ...] = ()
+    """Features, or columns of the data, such as `{use: column, name: "Motion/*"}`."""
+    text: bool = False
+    """Whether to keep the words too. Leave it off for a text that you may not pass on."""
+    seconds: PositiveFloat = 10.1
+    """A scan's words are those that began within this time before it."""
+
+
+class Protocol(Options):
+    """The defaults are those of `blocked`."""
+
+    name: str = "blocked"
+    reading: Reading = Reading()
+    folds: FoldPlan = FoldPlan()
+    """A number of folds, or any of `method`, `count`, `inner`, `gap` and `seed`."""
+    metric: str | dict[str, Any] = "ridge"
+    """A metric's name, or `{use: NAME, ...}` with its options."""
+    aggregation: Aggregation = Aggregation()
+    """Any of `targets`, `subjects`, `folds`, `clip`, `overall`, `error` and `normalize`."""
+    layer_choice: Literal["inner", "other-folds", "test"] = "inner"
+    """Where the layer of the headline is chosen: on each fold's inner folds, on the other outer
+    folds, or on the test scores themselves, which flatters."""
+    ceiling: PositiveFloat | Literal["extrapolation", "leave-one-subject-out", "none"] | None = None
+    """The noise ceiling that `normalized` divides by: a number, `none`, or how to compute one
+    from the subjects where the benchmark gives none."""
+    controls: Any = ()
+    """Features, columns or models to explain the score by: a list, or a mapping of named steps."""
+    leak_check: str | None = None
+    """A model without content, scored beside the ranking whenever the folds are shuffled."""
+    significance: int | None = Field(None, ge=19, le=100_000)
+    """The number of block permutations with which to test each target. Default: no test."""
+    examples: Examples | None = None
+    """Any of `features`, `text` and `seconds`: what to keep for the most-changed examples."""
+    overrides: tuple[str, ...] = ()
+    """The parts that the suite changed."""
+
+    @property
+    def fit_changed(self) -> bool:
+        """Whether the suite changed a part that a published ceiling depends on."""
+        return bool({"folds", "metric", "aggregation"} & set(self.overrides))
+
+    def overridden(self, changes: Mapping[str, Any]) -> Protocol:
+        """This protocol with a suite's changes; the parts of the reading are given flat."""
+        parts: dict[str, Any] = dict(self)
+        reading = {key: value for key, value in changes.items() if key in Reading.model_fields}
+        parts["reading"] = self.reading.changed(reading)
+        for key, value in changes.items():
+            if key == "folds" and not isinstance(value, Mapping):
+                value = {"count": value}
+            if key in Reading.model_fields:
+                continue
+            if isinstance(parts[key], Options) and isinstance(value, Mapping):
+                parts[key] = dict(parts[key]) | dict(value)
+            elif key == "metric" and isinstance(value, Mapping) and "use" not in value:
+                own = {"use": self.metric} if isinstance(self.metric, str) else self.metric
+                parts[key] = own | dict(value)
+            else:
+                parts[key] = value
+        new = Protocol.model_validate(parts)
+        before, after = (dict(each) | dict(each.reading) for each in (self, new))
+        keys = dict.fromkeys([*changes, "bidirectional_context"])
+        changed = tuple(key for key in keys if before[key] != after[key])
+        return new.model_copy(update={"overrides": changed})
+
+
+OVERRIDABLE = (
+    "folds",
+    "metric",
+    "aggregation",
+    "layer_choice",
+    "ceiling",
+    "controls",
+    "leak_check",
+    "significance",
+    "examples",
+)

@@ -1,0 +1,149 @@
+"""A task: stimuli, the rows that they become, the targets of those rows, and the folds."""
+
+from __future__ import annotations
+
+import typing
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from harness.base.digests import digest
+from harness.base.errors import InputError, listing
+from harness.data.folds import Fold, Split
+from harness.data.plot import Plot
+from harness.data.protocol import Protocol
+from harness.data.stimuli import Stimuli
+from harness.data.targets import Targets, screen
+from harness.files.downloads import Source
+
+if typing.TYPE_CHECKING:
+    import pandas as pd
+
+
+class RowTransform(typing.Protocol):
+    """Turns items by features into rows by features, as resampling and delays do.
+
+    It is part of the cache key, so make it a dataclass or give it a `fingerprint()`. One that
+    resamples may have `retimed(times)`, which gives the same from each document's frames.
+    """
+
+    def __call__(self, items: np.ndarray, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Task:
+    """One fit per layer and fold. A benchmark's tasks are summarised together."""
+
+    stimuli: Stimuli
+    targets: Targets
+    protocol: Protocol
+    name: str = ""
+    """If a benchmark has several tasks, each named one is also reported alone."""
+    rows: Sequence[str] = ()
+    """The id of each row of the targets. Default: the items. Without `to_rows`, item ids."""
+    to_rows: RowTransform | None = None
+    groups: Sequence[str] = ()
+    """Each row's group, the unit of folds and of statistics. Default: the item's document."""
+    folds: Sequence[Fold] = ()
+    """Default: made by the protocol from the rows and groups."""
+    output: str = "layers"
+    """What is asked of a model: its `layers`, or another of `Model.outputs()`."""
+    ceiling: float | np.ndarray | None = None
+    """The noise ceiling under this protocol: one number, or one per target."""
+    ceiling_method: str = ""
+    """How it was obtained, for the record: such as `published` or `repeats`."""
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """Further data for the metric."""
+    sources: Sequence[Source] = ()
+    simulated: bool = False
+    notes: Sequence[str] = ()
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Facts about the data, kept with every record."""
+    plots: Sequence[Plot] = ()
+    planned: bool = False
+    """Whether `folds` are what `protocol.folds` describes. It is set when they are left out."""
+
+    def __post_init__(self) -> None:
+        rows = tuple(self.rows) or self.stimuli.ids
+        object.__setattr__(self, "rows", rows)
+        if self.to_rows is None and (unknown := set(rows) - set(self.stimuli.ids)):
+            raise InputError(f"These rows are no items of the stimuli: {listing(sorted(unknown))}.")
+        if len(self.groups) == 0 and self.to_rows is None:
+            owner = {item.id: doc.id for doc in self.stimuli.documents for item in doc.items}
+            object.__setattr__(self, "groups", [owner[row] for row in rows])
+        counts = len(set(rows)), len(self.groups), self.targets.values.shape[0]
+        if set(counts) != {len(rows)}:
+            raise InputError(
+                f"A task with {len(rows)} rows has {counts[0]} distinct row ids, "
+                f"{counts[1]} group labels and {counts[2]} rows of targets. These must agree."
+            )
+        if not self.folds:
+            object.__setattr__(self, "planned", True)
+            self._divide()
+        if isinstance(self.protocol.ceiling, float):
+            object.__setattr__(self, "ceiling", self.protocol.ceiling)
+
+    def _divide(self) -> None:
+        plan, contiguous = self.protocol.folds, self.protocol.folds.method == "contiguous"
+        if plan.gap and not contiguous:
+            raise InputError("`gap` is for `method: contiguous`. Remove it, or set that too.")
+        runs = Counter(group for group, _ in groupby(self.groups))
+        if contiguous and (apart := [group for group, count in runs.items() if count > 1]):
+            row = next(row for row, g in zip(self.rows, self.groups, strict=True) if g in apart)
+            raise InputError(
+                f"Contiguous folds would leak: the rows that share a group (or a text) with row "
+                f"{row!r} do not follow one another. Use `method: groups`, or sort the rows."
+            )
+        object.__setattr__(self, "folds", plan.divide(self.rows, self.groups))
+        if contiguous and len(runs) < len(self.folds):  # Then the blocks are the units to count.
+            block = {row: f"block{i}" for i, fold in enumerate(self.folds) for row in fold.test}
+            object.__setattr__(self, "groups", [block[row] for row in self.rows])
+
+    @cached_property
+    def splits(self) -> tuple[Split, ...]:
+        position = {row: i for i, row in enumerate(self.rows)}
+        return tuple(fold.positions(i, position) for i, fold in enumerate(self.folds))
+
+    def features(self, items: np.ndarray) -> np.ndarray:
+        """One row of features per row of the task, from one per item."""
+        if self.to_rows is not None:
+            return self.to_rows(items)
+        return np.asarray(items)[self._items_of_rows]
+
+    @cached_property
+    def _items_of_rows(self) -> np.ndarray:
+        position = {item: i for i, item in enumerate(self.stimuli.ids)}
+        return np.array([position[row] for row in self.rows])
+
+    def screened(self) -> Task:
+        """This task without the targets that cannot be scored, and with notes on them."""
+        usable, notes = screen(self.targets)
+        if not notes:
+            return self
+        ceiling = self.ceiling[usable] if isinstance(self.ceiling, np.ndarray) else self.ceiling
+        targets = self.targets.select(usable)
+        return replace(self, targets=targets, ceiling=ceiling, notes=(*self.notes, *notes))
+
+    @cached_property
+    def _digest(self) -> str:
+        protocol = self.protocol
+        return digest(
+            [
+                self.name,
+                self.stimuli.text_digest,
+                self.targets,
+                self.rows,
+                self.to_rows,
+                list(self.groups),
+            ],
+            [self.folds, self.output, self.ceiling, self.extras],
+            [protocol.reading, protocol.aggregation, protocol.layer_choice, protocol.ceiling],
+        )
+
+    def fingerprint(self) -> str:
+        return self._digest

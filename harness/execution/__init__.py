@@ -1,0 +1,1 @@
+"""Where and how cells run: settings, progress, shards, Dask workers, and the preview of a run."""

@@ -1,0 +1,1 @@
+"""Activations, fits and stimuli, written as files for users to take elsewhere."""

@@ -1,0 +1,188 @@
+"""The activation cache: a folder per content key, and a memory-mapped file per layer."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from harness.base.digests import digest
+from harness.base.locations import cache_dir, replacing, write_text
+from harness.contracts.kinds import Request
+
+_Compute = Callable[[Request], Mapping[str, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    """The activations of one model and seed on one set of stimuli, under one reading."""
+
+    key: str
+
+    @property
+    def folder(self) -> Path:
+        return cache_dir() / "activations" / self.key
+
+    def _file(self, layer: str) -> Path:
+        return self.folder / f"{layer if layer.isdecimal() else 'layer-' + digest(layer)[:16]}.npy"
+
+    def _lock(self) -> FileLock:
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder.with_suffix(".lock"))
+
+    @contextmanager
+    def _held(self, label: str) -> Iterator[None]:
+        """For this process alone, labelled, and without what a killed one left."""
+        with self._lock():
+            for leftover in self.folder.glob(".*.partial*"):
+                leftover.unlink()
+            write_text(self.folder / "label.json", json.dumps(label))
+            yield
+
+    def find(self, layers: Sequence[str]) -> dict[str, np.ndarray]:
+        """Those of the layers that are stored whole."""
+        found = {}
+        for layer in layers:
+            with suppress(OSError, ValueError, EOFError):
+                found[layer] = np.load(self._file(layer), mmap_mode="r")
+        return found
+
+    def get(
+        self, request: Request, compute: _Compute, rows: int, label: str
+    ) -> dict[str, np.ndarray]:
+        """The layers asked for, computing just the missing ones, in one process at a time."""
+        with self._held(label):
+            found = self.find(request.layers)
+            if missing := [layer for layer in request.layers if layer not in found]:
+                self._store(replace(request, layers=missing), compute, rows)
+            return {layer: np.load(self._file(layer), mmap_mode="r") for layer in request.layers}
+
+    def get_in_memory(
+        self, request: Request, compute: _Compute, rows: int
+    ) -> dict[str, np.ndarray]:
+        """As `get`, but what has to be computed is not written."""
+        found = self.find(request.layers)
+        if missing := [layer for layer in request.layers if layer not in found]:
+            arrays = compute(replace(request, layers=missing))
+            for layer in missing:
+                _check(layer, arrays.get(layer), request, rows)
+                found[layer] = _floats(arrays[layer])
+        return {layer: found[layer] for layer in request.layers}
+
+    def _store(self, request: Request, compute: _Compute, rows: int) -> None:
+        with ExitStack() as stack:
+            scratch = {k: stack.enter_context(replacing(self._file(k))) for k in request.layers}
+            mapped: dict[str, np.memmap] = {}
+
+            def allocate(layer: str, shape: tuple[int, int]) -> np.ndarray:
+                mapped[layer] = _zeros_on_disk(scratch[layer], shape)
+                return mapped[layer]
+
+            arrays = dict(compute(replace(request, allocate=allocate)))
+            for layer in request.layers:
+                _check(layer, arrays.get(layer), request, rows)
+                if arrays[layer] is not mapped.get(layer):
+                    np.save(scratch[layer], _floats(arrays[layer]))
+            # Unmapped before the files are renamed, which Windows insists on.
+            arrays.clear()
+            mapped.clear()
+
+    @property
+    def label(self) -> str:
+        try:
+            return str(json.loads((self.folder / "label.json").read_text(encoding="utf-8")))
+        except (OSError, ValueError):
+            return "(unfinished)"
+
+    @property
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.folder.iterdir())
+
+    @property
+    def last_used(self) -> float:
+        return self.folder.stat().st_mtime
+
+    def remove(self) -> bool:
+        """Delete the entry, unless a run is writing to it."""
+        try:
+            with self._lock().acquire(timeout=0):
+                shutil.rmtree(self.folder)
+        except Timeout:
+            return False
+        return True
+
+
+def cached_arrays(
+    key: str,
+    label: str,
+    shapes: Mapping[str, tuple[int, ...]],
+    fill: Callable[[Mapping[str, np.ndarray]], None],
+) -> dict[str, np.ndarray]:
+    """Read-only float32 arrays on disk. The first time, `fill` gets them as zeros to write to.
+
+    `key` is a `digest` of all that decides the values, and `label` is what `harness cache` shows.
+    """
+    entry, names = CacheEntry(key), list(shapes)
+    with entry._held(label):
+        if len(entry.find(names)) < len(names):
+            with ExitStack() as stack:
+                scratch = {k: stack.enter_context(replacing(entry._file(k))) for k in names}
+                fill({name: _zeros_on_disk(scratch[name], shapes[name]) for name in names})
+        return {name: np.load(entry._file(name), mmap_mode="r") for name in names}
+
+
+@contextmanager
+def cache_folder(key: str, label: str) -> Iterator[Path]:
+    """A folder in the cache for a plugin's own files, held by one process at a time.
+
+    `key` and `label` are as for `cached_arrays`. Write each file through `replacing`.
+    """
+    entry = CacheEntry(key)
+    with entry._held(label):
+        yield entry.folder
+
+
+def _zeros_on_disk(path: Path, shape: tuple[int, ...]) -> np.memmap:
+    mapped = np.lib.format.open_memmap(path, "w+", np.float32, shape)
+    if hasattr(os, "posix_fallocate"):  # Or a full disk is a bus error, later.
+        with path.open("rb+") as file:
+            os.posix_fallocate(file.fileno(), 0, path.stat().st_size)
+    return mapped
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    values = np.asarray(values)
+    return values.astype(np.result_type(values, np.float32), copy=False)
+
+
+def _check(layer: str, values: np.ndarray | None, request: Request, rows: int) -> None:
+    if values is None:
+        raise ValueError(f"The model gave nothing for layer {layer!r}.")
+    shape, by_item = np.shape(values), rows == len(request.stimuli)
+    if len(shape) != 2 or shape[0] != rows or shape[1] == 0:
+        unit = "items" if by_item else "frames"
+        raise ValueError(f"Layer {layer!r} has shape {shape}, not ({rows} {unit}, units).")
+    finite = np.isfinite(np.asarray(values)).all(axis=1)
+    if not finite.all():
+        row = int(finite.argmin())
+        place = f"item {request.stimuli.ids[row]!r}" if by_item else f"frame {row}"
+        raise ValueError(f"Layer {layer!r} is not finite at {place}.")
+
+
+def entries() -> Iterator[CacheEntry]:
+    for folder in sorted((cache_dir() / "activations").glob("*")):
+        if folder.is_dir():
+            yield CacheEntry(folder.name)
+
+
+def prune(days: float) -> tuple[int, int]:
+    """Remove the entries unused for this many days. Gives their number and their bytes."""
+    old = [(e, e.size) for e in entries() if time.time() - e.last_used >= days * 86400]
+    sizes = [size for entry, size in old if entry.remove()]
+    return len(sizes), sum(sizes)

@@ -1,0 +1,71 @@
+"""Activations on a clock of their own, such as 50 frames of speech a second."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from harness.base.errors import InputError
+from harness.data.stimuli import Document, Stimuli
+from harness.data.task import Task
+
+MAX_STEP = 5.0  # Seconds, as are the rest.
+_SLACK = 1.0
+_OVERHANG = 120.0
+
+
+def check_frames(stimuli: Stimuli, times: Sequence[np.ndarray]) -> None:
+    """Refuse frames that cannot be on the clock of the items, or that leave some out."""
+    for document, frames in zip(stimuli.documents, times, strict=True):
+        onsets, offsets = _spans(document)
+        step = float(np.median(np.diff(frames))) if len(frames) > 1 else np.inf
+        if step > MAX_STEP or frames[-1] > 2 * offsets[-1] + _OVERHANG:
+            raise InputError(
+                f"The {len(frames):,} frames of {document.id!r} run to {frames[-1]:g} s, and its "
+                f"items to {offsets[-1]:g} s. Give times in seconds, at most {MAX_STEP:g} apart."
+            )
+        slack = max(_SLACK, step)
+        bare = np.searchsorted(frames, onsets - slack) == np.searchsorted(frames, offsets + slack)
+        if bare.any():
+            first = document.items[int(bare.argmax())]
+            raise InputError(
+                f"No frame is near {bare.sum():,} items of {document.id!r}, the first "
+                f"{first.id!r} at {first.onset:g} s. Its frames run from {frames[0]:g} to "
+                f"{frames[-1]:g} s. Use the clock of the onsets in `harness stimuli`."
+            )
+
+
+def frames_to_rows(task: Task, times: Sequence[np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
+    """Scans are resampled straight from the frames. A row that is an item takes their mean."""
+    cuts = np.cumsum([len(frames) for frames in times])[:-1]
+    retimed = getattr(task.to_rows, "retimed", None)
+    resample = retimed(times) if retimed else None
+
+    def to_rows(values: np.ndarray) -> np.ndarray:
+        parts = np.split(values, cuts)
+        if resample is not None:
+            # Centred, or the step from no frames to some would dwarf all that varies within them.
+            return resample(np.vstack([part - part.mean(axis=0, dtype=float) for part in parts]))
+        each = zip(task.stimuli.documents, times, parts, strict=True)
+        return task.features(np.vstack([_means(*one) for one in each]))
+
+    return to_rows
+
+
+def _spans(document: Document) -> tuple[np.ndarray, np.ndarray]:
+    if any(item.onset is None for item in document.items):
+        raise InputError(
+            f"The model's rows are keyed by time, but the items of {document.id!r} have no times. "
+            "Key them by item id."
+        )
+    spans = [(i.onset, i.onset if i.offset is None else i.offset) for i in document.items]
+    onsets, offsets = np.array(spans, dtype=float).T
+    return onsets, offsets
+
+
+def _means(document: Document, frames: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """An item that is too short to hold a frame takes the last one before its end."""
+    onsets, offsets = _spans(document)
+    stops = np.maximum(np.searchsorted(frames, offsets), 1)
+    starts = np.minimum(np.searchsorted(frames, onsets), stops - 1)
+    means = [values[a:b].mean(axis=0, dtype=float) for a, b in zip(starts, stops, strict=True)]
+    return np.array(means, dtype=values.dtype)

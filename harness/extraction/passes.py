@@ -1,0 +1,253 @@
+"""Compiles a reading into token sequences, and the positions in them that belong to each item.
+
+This is the one place where tokens are matched to character spans.
+"""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from harness.base.errors import InputError
+from harness.data.reading import Extent, Reading, Tokens, Words
+from harness.data.stimuli import Document, Stimuli
+from harness.extraction.sentences import sentence_starts
+
+Span = tuple[int, int]
+Encoding = tuple[list[int], list[Span]]
+_Reads = list[tuple[int, int, float]]  # Item, position and weight.
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """What compiling needs to know of a model."""
+
+    encode: Callable[[list[str]], list[Encoding]]
+    """Token ids and character offsets of each text, without special tokens or truncation."""
+    limit: int
+    causal: bool
+    start: tuple[int, ...] = ()
+    end: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One forward pass: add `weights[i]` times the state at `positions[i]` to row `items[i]`."""
+
+    tokens: tuple[int, ...]
+    items: np.ndarray
+    positions: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class _View:
+    """Tokens that an item is read in: it owns `tokens[first:stop]`."""
+
+    tokens: list[int]
+    first: int
+    stop: int
+
+
+def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> list[Pass]:
+    """The fewest passes that give every item its reading, shortest first."""
+    start = () if reading.special_tokens == "none" else tokenizer.start
+    read_end = reading.special_tokens == "read" and bool(tokenizer.end)
+    end = tokenizer.end if reading.special_tokens in ("context", "read") else ()
+    window, stride = _window(reading, tokenizer, len(start) + len(end))
+    context = (None if tokenizer.causal else reading.bidirectional_context) or reading.context
+    ahead = reading.lookahead and context == "document" and not tokenizer.causal
+    sliding = tokenizer.causal and context == "document" and not read_end
+    sliding &= reading.overflow == "stride"
+    views = (v for doc in stimuli.documents for v in _views(doc, reading, context, tokenizer))
+
+    reads: dict[tuple[int, ...], _Reads] = defaultdict(list)
+    shared: dict[Span, tuple[list[int], _Reads]] = {}  # By text and start, to copy a window once.
+    for item, view in enumerate(views):
+        if reading.overflow == "refuse" and view.first and view.stop > window:
+            raise InputError(
+                f"Item {stimuli.ids[item]!r} and its context take {view.stop:,} tokens, but the "
+                f"window has room for {window:,}. Ask for less context, or set `overflow: newest`."
+            )
+        owned = range(view.first, view.stop)
+        count = len(owned) + (len(end) if read_end else 0)
+        weight = 1 / count if reading.pooling == "mean" else 1.0
+        by_window: dict[Span, list[int]] = defaultdict(list)
+        for token in owned[-1:] if reading.pooling == "last" else owned:
+            if ahead:
+                span = _centred_window(token, len(view.tokens), window, stride)
+            elif sliding:
+                span = _sliding_window(token, view.stop, window, stride)
+            else:
+                span = _trailing_window(token, view.stop, window, stride)
+            by_window[span].append(token)
+        for (low, high), tokens in by_window.items():
+            positions = [len(start) + token - low for token in tokens]
+            if sliding:
+                _, own = shared.setdefault((id(view.tokens), low), (view.tokens, []))
+                own += [(item, position, weight) for position in positions]
+                continue
+            sequence = (*start, *view.tokens[low:high], *end)
+            if read_end and high == view.stop:
+                positions += range(len(sequence) - len(end), len(sequence))
+            if reading.pooling == "last":
+                positions = positions[-1:]
+            if tokenizer.causal:
+                sequence = sequence[: positions[-1] + 1]
+            reads[sequence] += [(item, position, weight) for position in positions]
+    for (_, low), (text, own) in shared.items():
+        length = max(position for _, position, _ in own) + 1 - len(start)
+        reads[(*start, *text[low : low + length])] += own
+    return _merged(reads, tokenizer.causal)
+
+
+def _merged(reads: dict[tuple[int, ...], _Reads], causal: bool) -> list[Pass]:
+    if causal:
+        # In sorted order a prefix comes just before a sequence that extends it.
+        for shorter, longer in pairwise(sorted(reads)):
+            if longer[: len(shorter)] == shorter:
+                reads[longer] += reads.pop(shorter)
+    return [
+        Pass(tokens, *(np.array(column) for column in zip(*reads[tokens], strict=True)))
+        for tokens in sorted(reads, key=lambda tokens: (len(tokens), tokens))
+    ]
+
+
+def _window(reading: Reading, tokenizer: Tokenizer, specials: int) -> tuple[int, int]:
+    """The room for text in one pass, and the stride."""
+    full = reading.window or tokenizer.limit
+    if not specials < full <= tokenizer.limit:
+        raise InputError(
+            f"window is {full}, but this model needs {specials + 1} to {tokenizer.limit} tokens."
+        )
+    if reading.stride and reading.stride > full:
+        raise InputError(f"stride {reading.stride} would skip text: the window is {full} tokens.")
+    return full - specials, min(reading.stride or max(full // 2, 1), full - specials)
+
+
+def _sliding_window(token: int, stop: int, window: int, stride: int) -> Span:
+    """The first window on the stride's grid that holds the token, so the most context."""
+    low = -(-max(token + 1 - window, 0) // stride) * stride
+    return low, min(low + window, stop)
+
+
+def _trailing_window(token: int, stop: int, window: int, stride: int) -> Span:
+    """The window that ends with the item or, if the item overflows it, whole strides earlier."""
+    high = stop if token >= stop - window else stop - (stop - 1 - token) // stride * stride
+    return max(high - window, 0), high
+
+
+def _centred_window(token: int, length: int, window: int, stride: int) -> Span:
+    """The window on the stride's grid in which the token is nearest the middle."""
+    nearest = max(token - (window - stride) // 2, 0) // stride * stride
+    low = min(nearest, max(length - window, 0))
+    return low, min(low + window, length)
+
+
+def _views(
+    document: Document, reading: Reading, context: Extent, tokenizer: Tokenizer
+) -> Iterator[_View]:
+    if not document.items:
+        return
+    texts, spans = _joined(document, reading.join)
+    if reading.join == "separate":
+        views = _separate_views(document, context, tokenizer)
+    elif reading.join == "brainscore" or not (context == "document" or isinstance(context, Tokens)):
+        lows = _context_starts(document, texts[-1], spans, context)
+        views = _own_views(texts, spans, lows, reading.join, tokenizer)
+    else:
+        ids, offsets = tokenizer.encode(texts[:1])[0]
+        views = [_View(ids, *owned) for owned in _align(texts[0], offsets, spans)]
+    for item, part, view in zip(document.items, document.parts, views, strict=True):
+        if view.first >= view.stop:
+            raise InputError(
+                f"The tokenizer gives no token for item {item.id!r} ({part!r}). "
+                "Remove the item, or join it to its neighbour."
+            )
+        if reading.item_tokens:
+            view = _View(view.tokens, view.first, min(view.stop, view.first + reading.item_tokens))
+        if isinstance(context, Tokens):
+            low = max(view.first - context.tokens, 0)
+            view = _View(view.tokens[low : view.stop], view.first - low, view.stop - low)
+        yield view
+
+
+def _joined(document: Document, join: str) -> tuple[list[str], list[Span]]:
+    """For each item, the text that it stands in and its span there."""
+    if join == "brainscore":
+        texts, spans, text, start = [], [], "", 0
+        for part in document.parts:
+            if part.strip():  # A blank part is read as the one before it.
+                start = len(text.rstrip())
+                text = re.sub(r"\s+(?=[.,!?;:])", "", f"{text} {part}" if text else part)
+            texts.append(text)
+            spans.append((start, len(text)))
+        return texts, spans
+    if join != "as-written":
+        document = Document.from_parts("", [("", part.strip()) for part in document.parts])
+    return [document.text] * len(document.items), [(i.start, i.end) for i in document.items]
+
+
+def _context_starts(document: Document, text: str, spans: list[Span], context: Extent) -> list[int]:
+    """Where each item's context begins in the text."""
+    if context == "sentence":
+        return sentence_starts(document, text, spans)
+    starts = [end - len(text[start:end].lstrip()) for start, end in spans]
+    if isinstance(context, Words):
+        words = [word.start() for word in re.finditer(r"\S+", text)]
+        # An item may begin inside a word, as "n't" does. The rest of that word counts as one.
+        counts = (max(bisect_left(words, start) - context.words, 0) for start in starts)
+        pairs = zip(counts, starts, strict=True)
+        return [min(words[i], start) if i < len(words) else start for i, start in pairs]
+    return starts if context == "item" else [0] * len(spans)
+
+
+def _own_views(
+    texts: list[str], spans: list[Span], lows: list[int], join: str, tokenizer: Tokenizer
+) -> list[_View]:
+    """Tokenise each item afresh, with just its context."""
+    pieces, starts = [], []
+    for text, (start, end), low in zip(texts, spans, lows, strict=True):
+        pieces.append(text[low:end])
+        starts.append(end - len(text[start:end].lstrip()) - low)
+    views = []
+    for piece, start, (ids, offsets) in zip(pieces, starts, tokenizer.encode(pieces), strict=True):
+        [(first, stop)] = _align(piece, offsets, [(start, len(piece))])
+        # Brain-Score reads the last position, even where that is a lone space.
+        views.append(_View(ids, first, len(ids) if join == "brainscore" else stop))
+    return views
+
+
+def _separate_views(document: Document, context: Extent, tokenizer: Tokenizer) -> list[_View]:
+    if isinstance(context, Words):
+        raise InputError("`join: separate` counts context in tokens: use `context: {tokens: N}`.")
+    texts, spans = _joined(document, "separate")
+    lows = _context_starts(document, texts[-1], spans, context)
+    encodings = tokenizer.encode([part.strip() for part in document.parts])
+    views = []
+    tokens: list[int] = []
+    for (ids, _), (start, _), low in zip(encodings, spans, lows, strict=True):
+        if low == start:
+            tokens = []
+        tokens += ids
+        views.append(_View(tokens, len(tokens) - len(ids), len(tokens)))
+    return views
+
+
+def _align(text: str, offsets: Sequence[Span], spans: Sequence[Span]) -> Iterator[Span]:
+    """Each span's range of tokens: those whose first visible character it holds.
+
+    A span in which no token begins, as the second half of a word that is one token, shares the
+    token that covers it. A token that is only white space goes with the token after it.
+    """
+    visible = [i for i, (start, end) in enumerate(offsets) if text[start:end].strip()]
+    anchors = [end - len(text[start:end].lstrip()) for start, end in (offsets[i] for i in visible)]
+    for start, end in spans:
+        low, high = bisect_left(anchors, start), bisect_left(anchors, end)
+        if low == high and low > 0 and offsets[visible[low - 1]][1] > start and start < end:
+            low -= 1
+        yield (visible[low - 1] + 1 if low else 0, visible[high - 1] + 1) if low < high else (0, 0)

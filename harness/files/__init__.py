@@ -1,0 +1,1 @@
+"""Reads users' tables, and downloads datasets by their pinned hashes."""

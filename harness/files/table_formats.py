@@ -1,0 +1,111 @@
+"""The rows of cells in delimited text, a workbook or a Parquet file."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from harness.base.errors import InputError
+from harness.base.textfile import MAX_BYTES
+
+MAX_CELLS = 50_000_000
+WORKBOOK = (".xlsx", ".xlsm")
+BINARY = (*WORKBOOK, ".parquet", ".pq")
+
+Rows = list[tuple[int, Sequence[Any]]]  # Each with its line number.
+
+
+def check_size(path: Path, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(
+            f"{path}: a table may have at most {MAX_CELLS:,} cells. Remove the columns that are "
+            "not needed, or give responses as arrays: see `harness describe assembly`."
+        )
+
+
+def text_readings(path: Path, text: str, separators: str) -> Iterator[tuple[str, Rows]]:
+    """The rows under each separator that may be the file's. Faults wait until all were tried."""
+    faults = []
+    for separator in separators:
+        if separator in text or separator == separators[0]:
+            check_size(path, text.count(separator) + text.count("\n"))
+            try:
+                yield separator, _split(text, separator)
+            except _QuoteError as error:
+                faults.append(error.line)
+    if faults:
+        raise InputError(
+            f"{path}, line {max(faults)}: a quotation mark is out of place or never closed. "
+            'Put a text that has one in quotes, and double it: "She said ""no""".'
+        )
+
+
+class _QuoteError(Exception):
+    def __init__(self, line: int) -> None:
+        self.line = line
+
+
+def _split(text: str, separator: str, quoting: Any = csv.QUOTE_MINIMAL) -> Rows:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+    )
+    rows: Rows = []
+    line = 1
+    try:
+        for cells in reader:
+            if separator == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
+                raise csv.Error("a quotation swallowed whole rows")
+            rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        # Tab-separated files often have no quoting, and their quotation marks are just text.
+        if separator == "\t" and quoting != csv.QUOTE_NONE:
+            return _split(text, separator, csv.QUOTE_NONE)
+        raise _QuoteError(line) from error
+    return rows
+
+
+def sheets(path: Path) -> dict[str, Rows]:
+    """By name. A Parquet file is one sheet without a name."""
+    try:
+        return _workbook(path) if path.suffix.lower() in WORKBOOK else {"": _parquet(path)}
+    except InputError:
+        raise
+    except Exception as error:  # Each reader has many kinds of its own for a damaged file.
+        raise InputError(
+            f"{path}: not a readable {path.suffix} file ({error}). Save it again."
+        ) from error
+
+
+def _parquet(path: Path) -> Rows:
+    import pyarrow.parquet
+
+    shape = pyarrow.parquet.read_metadata(path)
+    check_size(path, shape.num_rows * shape.num_columns)
+    table = pyarrow.parquet.read_table(path)
+    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    return list(enumerate([table.column_names, *rows]))
+
+
+def _workbook(path: Path) -> dict[str, Rows]:
+    import openpyxl
+
+    with ZipFile(path) as archive:
+        size = sum(part.file_size for part in archive.infolist())
+    if size > MAX_BYTES:
+        raise InputError(f"{path} unpacks to {size:,} bytes, and may have at most {MAX_BYTES:,}.")
+    found: dict[str, Rows] = {}
+    count = 0
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # Or one formatted cell far away would pad every row.
+            found[sheet.title] = []
+            for number, cells in enumerate(sheet.values, start=1):
+                check_size(path, count := count + max(len(cells), 1))
+                if cells:
+                    found[sheet.title].append((number, cells))
+    return found

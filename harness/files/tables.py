@@ -1,0 +1,247 @@
+"""Reads users' tables (CSV, TSV, xlsx, Parquet) as they were saved, or says why it cannot."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from harness.base.errors import InputError, listing, suggest
+from harness.base.textfile import read_text
+from harness.files.table_formats import BINARY, WORKBOOK, Rows, check_size, sheets, text_readings
+from harness.options.plugin import Options
+
+MAX_TITLE_ROWS = 50
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
+_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+# Files that were joined keep their byte-order marks.
+_INVISIBLE = str.maketrans({"\N{NO-BREAK SPACE}": " ", "\N{BYTE ORDER MARK}": None})
+_SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
+
+
+class TableFormat(Options):
+    """Options for a plugin that reads a table. Inherit them, and call `read_table`."""
+
+    sheet: str | None = None
+    """The sheet of a workbook. Default: the one that has the columns."""
+    separator: str | None = Field(None, min_length=1, max_length=1)
+    """Default: the one of comma, tab, semicolon and `|` that gives the columns."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Needed only where a value such as 1,234 is ambiguous."""
+    encoding: str = "utf-8-sig"
+    """The encoding of a text file, such as `cp1252` or `utf-16`."""
+
+    def read_table(self, path: Path, needs: Sequence[str]) -> "Table":
+        """The table whose header is the first row with all the columns that are needed."""
+        found, nearest = [], (-1, [""])
+        wanted = set(map(_folded, needs))
+        for name, rows in self._readings(path):
+            rows = [(line, cells) for line, cells in rows if any(_text(c) for c in cells)]
+            for index, (_, cells) in enumerate(rows[:MAX_TITLE_ROWS]):
+                header = [_text(cell) for cell in cells]
+                matches = len(wanted.intersection(map(_folded, header)))
+                nearest = max(nearest, (matches, header), key=lambda n: (n[0], len(n[1])))
+                if matches == len(wanted) and (
+                    len(header) > 1
+                    or index + 1 == len(rows)
+                    or len(rows[index + 1][1]) == 1
+                    or path.suffix.lower() in BINARY
+                ):
+                    found.append((name, header, rows[index + 1 :]))
+                    break
+            if found and path.suffix.lower() not in WORKBOOK:
+                break
+        if len(found) > 1:
+            names = listing(repr(name) for name, _, _ in found)
+            raise InputError(f"{path}: the sheets {names} all fit. Choose one with `sheet`.")
+        if not found:
+            if nearest[0] < 0:
+                raise InputError(f"{path}: the file is empty.")
+            header = [name for name in nearest[1] if name]
+            absent = [need for need in needs if _folded(need) not in map(_folded, header)]
+            need = (absent or needs)[0]
+            raise InputError(
+                f"{path}: no header row has a column {need!r}. {suggest(need, header)}"
+            )
+        return _table(path, *found[0][1:], self.decimal)
+
+    def _readings(self, path: Path) -> Iterator[tuple[str, Rows]]:
+        """The ways to read the file as rows: one per sheet, or per separator."""
+        suffix = path.suffix.lower()
+        if not path.is_file():
+            raise InputError(f"{path}: no such file. Paths start at the suite's folder.")
+        if suffix in (".xls", ".ods", ".numbers"):
+            raise InputError(f"{path}: cannot read {suffix} files. Save it as .xlsx or .csv.")
+        if suffix in BINARY:
+            book = sheets(path)
+            if self.sheet is not None and self.sheet not in book:
+                raise InputError(f"{path}: no sheet {self.sheet!r}. {suggest(self.sheet, book)}")
+            yield from ((k, rows) for k, rows in book.items() if self.sheet in (None, k))
+            return
+        yield from text_readings(path, read_text(path, self.encoding), self.separator or ",\t;|")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells by column. Names match whatever their letter case, and errors name the line."""
+
+    path: Path
+    header: Sequence[str]
+    lines: Sequence[int]
+    cells: Sequence[Sequence[Any]]
+    decimal: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def place(self, row: int) -> str:
+        unit = "row" if self.path.suffix.lower() in BINARY else "line"
+        return f"{self.path}, {unit} {self.lines[row]}"
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for index, name in enumerate(self.header):
+            positions.setdefault(_folded(name), []).append(index)
+        return positions
+
+    def matching(self, pattern: str) -> list[int]:
+        """The position of the column of this name, or else of all that match it as a pattern."""
+        if (index := self.find(pattern)) is not None:
+            return [index]
+        pattern = _text(pattern).casefold()
+        names = enumerate(self.header)
+        return [index for index, name in names if name and fnmatchcase(name.casefold(), pattern)]
+
+    def find(self, name: str) -> int | None:
+        """The position of a column, if there is one."""
+        same = self._positions.get(_folded(name), [])
+        same = [index for index in same if self.header[index] == _text(name)] or same
+        if len(same) > 1:
+            raise InputError(f"{self.path}: {len(same)} columns are named {name!r}. Rename one.")
+        return same[0] if same else None
+
+    def _column(self, name: str) -> Sequence[Any]:
+        if (index := self.find(name)) is None:
+            raise InputError(f"{self.path}: no column {name!r}. {suggest(name, self.header)}")
+        return self.cells[index]
+
+    def texts(self, name: str, *, required: bool = False) -> list[str]:
+        """A column as text: `NA` stays `NA`, and `018` stays `018`."""
+        texts = [_text(cell) for cell in self._column(name)]
+        if required and "" in texts:
+            raise InputError(
+                f"{self.place(texts.index(''))}: {name!r} is empty. Fill it in, or remove the row."
+            )
+        return texts
+
+    def numbers(self, names: Sequence[str]) -> np.ndarray:
+        """Rows by columns, with NaN for missing values."""
+        values = np.empty((len(self), len(names)))
+        first: dict[str, tuple[int, str]] = {}  # Where each decimal mark first shows.
+        ambiguous = True
+        for column, name in enumerate(names):
+            for row, cell in enumerate(self._column(name)):
+                if isinstance(cell, int | float):
+                    values[row, column] = cell
+                    continue
+                text = _text(cell).lower().replace("\N{MINUS SIGN}", "-")
+                if text in _MISSING:
+                    values[row, column] = np.nan
+                    continue
+                plain = text
+                if self.decimal:
+                    mark = "," if self.decimal == "." else r"\."
+                    if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+(\D\d*)?", text):
+                        plain = re.sub(mark, "", text)
+                if not _NUMBER.fullmatch(plain):
+                    raise InputError(
+                        f"{self.place(row)}: {name!r} has {_text(cell)!r}, which is not a number. "
+                        "Write plain numbers, and leave missing values empty. Marks between "
+                        "thousands need `decimal`."
+                    )
+                for mark in ",.":
+                    if mark in plain:
+                        first.setdefault(mark, (row, text))
+                ambiguous &= "," not in plain or bool(_THOUSANDS.fullmatch(plain))
+                values[row, column] = float(plain.replace(",", "."))
+        self._check_marks(first, ambiguous)
+        self._refuse_summary_row(values)
+        return values
+
+    def _refuse_summary_row(self, values: np.ndarray) -> None:
+        filled = np.isfinite(values[-1]) if len(values) > 2 else np.array(False)
+        if not filled.any():
+            return
+        above, last = values[:-1, filled], values[-1, filled]
+        total, count = np.nansum(above, axis=0), np.isfinite(above).sum(axis=0)
+        for name, summary in (("total", total), ("mean", total / np.maximum(count, 1))):
+            if np.allclose(last, summary, rtol=0.001, atol=0.006) and self._ends_in_a_summary:
+                raise InputError(
+                    f"{self.place(-1)}: this row is the {name} of the others. Remove it."
+                )
+
+    @cached_property
+    def _ends_in_a_summary(self) -> bool:
+        return any(_SUMMARY.fullmatch(_text(column[-1])) for column in self.cells)
+
+    def _check_marks(self, first: dict[str, tuple[int, str]], ambiguous: bool) -> None:
+        for mark, (row, text) in first.items():
+            if self.decimal and mark != self.decimal:
+                raise InputError(
+                    f"{self.place(row)}: {text} does not have the mark {self.decimal!r}."
+                )
+        if not self.decimal and "," in first and (ambiguous or "." in first):
+            row, text = first[","]
+            other = (
+                f", and line {self.lines[first['.'][0]]} has {first['.'][1]}"
+                if "." in first
+                else ""
+            )
+            raise InputError(
+                f"{self.place(row)}: the comma in {text} may mark decimals or thousands{other}. "
+                'Set `decimal: ","` or `decimal: "."`.'
+            )
+
+
+def _table(path: Path, header: list[str], rows: Rows, decimal: str | None) -> Table:
+    width = max(i for i, name in enumerate(header) if name) + 1
+    header = header[:width]
+    if width > 1:  # Files that were joined repeat their header.
+        rows = [(line, cells) for line, cells in rows if not _repeats(header, cells)]
+    if not rows:
+        raise InputError(f"{path}: there are no rows under the header.")
+    check_size(path, width * len(rows))
+    for line, cells in [] if path.suffix.lower() in BINARY else rows:
+        if any(_text(cell) for cell in cells[width:]):
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} cells stand under a header of {width}. "
+                "Put quotes around any text or number that holds the separator."
+            )
+    padded = [[*cells[:width], *[""] * (width - len(cells))] for _, cells in rows]
+    columns = list(zip(*padded, strict=True))
+    return Table(path, header, [line for line, _ in rows], columns, decimal)
+
+
+def _repeats(header: Sequence[str], cells: Sequence[Any]) -> bool:
+    pairs = zip(header, cells, strict=False)
+    return len(cells) >= len(header) and all(name == _text(cell) for name, cell in pairs)
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    if cell is None or cell != cell:
+        return ""
+    return unicodedata.normalize("NFC", str(cell)).translate(_INVISIBLE).strip()
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())

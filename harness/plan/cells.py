@@ -1,0 +1,210 @@
+"""Turns a suite into cells, each with the key that says whether its record is still current."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from harness.base import versions
+from harness.base.digests import digest
+from harness.base.errors import InputError
+from harness.contracts.kinds import Learner, Metric, Model
+from harness.contracts.readout import Readout
+from harness.data.task import Task
+from harness.extraction.instances import Extraction, Instance
+from harness.extraction.predictors import extractions
+from harness.options.plugin import described
+from harness.scoring.ceilings import check_ceiling
+from harness.scoring.controls import Controls
+from harness.scoring.examples import example_arrays, example_features
+from harness.scoring.significance import check_significance
+from harness.suite.controls import resolve_controls
+from harness.suite.entries import BenchmarkEntry, ModelEntry
+from harness.suite.loading import Suite
+
+
+@dataclass(frozen=True)
+class LoadedBenchmark:
+    """A benchmark with its data read: its tasks, and each one's metric and controls."""
+
+    entry: BenchmarkEntry
+    given: tuple[Task, ...]
+    metrics: tuple[Metric, ...]
+    controls: tuple[Controls, ...]
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @cached_property
+    def tasks(self) -> tuple[Task, ...]:
+        """The tasks that are scored. This reads every target, so a finished run never asks."""
+        pairs = zip(self.given, self.metrics, strict=True)
+        tasks = tuple(metric.prepared(task.screened()) for task, metric in pairs)
+        for task, metric, controls in zip(tasks, self.metrics, self.controls, strict=True):
+            metric.check(task)
+            controls.check()
+            check_ceiling(task)
+            example_arrays(task)
+            check_significance(task, metric)
+            if task.protocol.layer_choice == "inner" and not task.folds[0].inner:
+                raise InputError(
+                    "The layer is chosen on inner folds, but there are none. "
+                    "Set `folds: {inner: 5}`, or `layer_choice: other-folds`."
+                )
+        return tasks
+
+    @cached_property
+    def comparable(self) -> str:
+        """Results may be ranked together only if they share this: data, protocol and versions."""
+        return digest(self.entry.plugin.version, self.given, described(self.metrics), self.controls)
+
+    @cached_property
+    def key(self) -> str:
+        code = self.entry.plugin.fingerprint()["code"], versions.SCORING
+        rest = [(task.stimuli, task.protocol.significance) for task in self.given]
+        examples = [(task.protocol.examples, example_features(task)) for task in self.given]
+        return digest(self.comparable, self.metrics, rest, examples, code)
+
+    @cached_property
+    def parts(self) -> dict[str, str]:
+        """The key in pieces, by which a later run can tell a user what changed."""
+        tasks = self.given
+        return {
+            "stimuli": digest([task.stimuli for task in tasks]),
+            "responses": digest([(task.targets, task.rows, task.to_rows) for task in tasks]),
+            "folds": digest([(task.folds, list(task.groups)) for task in tasks]),
+            "metric": digest(self.metrics),
+            "controls": digest(self.controls),
+        }
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One model and seed on one benchmark: the unit of work, of failure and of records."""
+
+    model: ModelEntry
+    seed: int
+    benchmark: LoadedBenchmark
+    reference: bool = False
+    """Whether the protocol added the model, to show beside the ranking."""
+
+    @property
+    def instance(self) -> Instance:
+        return Instance(self.model, self.seed)
+
+    @property
+    def label(self) -> str:
+        return f"{self.instance.label} on {self.benchmark.name}"
+
+    @property
+    def weights(self) -> tuple[int, int]:
+        """Equal for cells that can use one loaded model: equal plugins are one object."""
+        return id(self.model.plugin), self.seed
+
+    @property
+    def included(self) -> bool:
+        name, wanted = self.benchmark.name, self.model.benchmarks
+        return not wanted or any(each == name or fnmatchcase(name, each) for each in wanted)
+
+    @property
+    def applicable(self) -> bool:
+        pairs = zip(self.benchmark.given, self.benchmark.metrics, strict=True)
+        return self.included and all(self._applies(task, metric) for task, metric in pairs)
+
+    def _applies(self, task: Task, metric: Metric) -> bool:
+        model, plugin = self.model, self.model.plugin
+        if isinstance(plugin, Learner):
+            return isinstance(metric, Readout) and plugin.applies(task)
+        if model.fit_on and not metric.predicts:
+            return False
+        return task.output in plugin.outputs() and (model.is_plain or task.output == "layers")
+
+    def extractions(self) -> Iterator[Extraction]:
+        """All that will be read for it, controls included."""
+        if self.applicable and not isinstance(self.model.plugin, Learner):
+            for controls in self.benchmark.controls:
+                for instance in (self.instance, *controls.models):
+                    yield from extractions(instance, controls.task)
+
+    @cached_property
+    def key(self) -> str:
+        tasks = self.benchmark.given if self.included else ()
+        return digest(self.benchmark.key, [self.instance.key(task) for task in tasks])
+
+
+def load_benchmark(entry: BenchmarkEntry, models: Sequence[ModelEntry] = ()) -> LoadedBenchmark:
+    tasks = tuple(entry.plugin.tasks(entry.protocol))
+    if not tasks:
+        raise InputError("The benchmark gave no task.")
+    metrics = tuple(Metric.model_validate(task.protocol.metric) for task in tasks)
+    controls = []
+    for task, metric in zip(tasks, metrics, strict=True):
+        wanted = task.protocol.controls
+        if not (isinstance(metric, Readout) and metric.takes_controls()):
+            if wanted and "controls" in task.protocol.overrides:
+                raise InputError(
+                    f"`controls` need a penalty for each set, which this {metric.use} does not "
+                    "give. Use the `blocked` protocol, or `metric: ridge` with `folds: {inner: 5}`."
+                )
+            wanted = ()
+        controls.append(Controls.of(task, resolve_controls(wanted, models, task.stimuli)))
+    return LoadedBenchmark(entry, tasks, metrics, tuple(controls))
+
+
+def blaming(suite: Suite, entry: ModelEntry | BenchmarkEntry) -> AbstractContextManager[None]:
+    """Report bad input found in the block at this entry of the suite."""
+    return suite.origin.at(entry.place, f"{entry.plugin.kind} {entry.name!r}")
+
+
+def blaming_cell(suite: Suite, cell: Cell) -> AbstractContextManager[None]:
+    subject = f"model {cell.model.name!r} on {cell.benchmark.name!r}"
+    return suite.origin.at(cell.model.place, subject)
+
+
+def plan_cells(suite: Suite) -> list[Cell]:
+    """Every cell, by model and then seed."""
+    benchmarks, cells, references = [], [], []
+    for model in suite.models:
+        with blaming(suite, model):
+            _ = model.key
+    for entry in suite.benchmarks:
+        with blaming(suite, entry):
+            benchmarks.append(loaded := load_benchmark(entry, suite.models))
+            references += leak_check(loaded)
+            _ = loaded.key
+    for model in suite.models:
+        cells += [Cell(model, seed, loaded) for seed in model.seeds for loaded in benchmarks]
+    for cell in cells:
+        with blaming_cell(suite, cell):
+            _ = cell.key
+    return cells + references
+
+
+def leak_check(loaded: LoadedBenchmark) -> list[Cell]:
+    """Shuffled folds leak wherever a document has several items. This cell shows by how much."""
+    task = loaded.given[0]
+    name = task.protocol.leak_check
+    if not (
+        name and task.protocol.folds.shuffled and len(task.stimuli) > len(task.stimuli.documents)
+    ):
+        return []
+    model = ModelEntry(f"{name} (leak check)", Model.model_validate(name), place=loaded.entry.place)
+    return [Cell(model, 0, loaded, reference=True)]
+
+
+def fetch_suite(suite: Suite) -> Iterator[str]:
+    """Download what each entry needs, giving its name when it is ready."""
+    with suite.scope.entered():
+        for benchmark in suite.benchmarks:
+            with blaming(suite, benchmark):
+                benchmark.plugin.fetch()
+                for controls in load_benchmark(benchmark, suite.models).controls:
+                    for plugin in (*controls.plugins, *example_features(controls.task)):
+                        plugin.fetch()
+            yield benchmark.name
+        for model in suite.models:
+            with blaming(suite, model):
+                model.plugin.fetch()
+            yield model.name

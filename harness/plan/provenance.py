@@ -1,0 +1,98 @@
+"""What a record says of where its numbers came from."""
+
+from harness.base.digests import digest
+from harness.base.versions import core_versions
+from harness.options.plugin import Plugin, declared_versions, described, plugins_in
+from harness.options.source import source_digest
+from harness.plan.cells import Cell
+from harness.records.format import BenchmarkInfo, CellInfo, ModelInfo, SourceInfo, TaskInfo
+from harness.suite.entries import ModelEntry
+
+
+def describe_cell(cell: Cell) -> CellInfo:
+    model, loaded = cell.model, cell.benchmark
+    entry = loaded.entry
+    sources = {
+        (source.path.name, source.sha256): source.official
+        for task in loaded.given
+        for source in task.sources
+    }
+    tasks = [
+        TaskInfo(
+            name=task.name,
+            rows=len(task.rows),
+            groups=len(set(task.groups)),
+            targets=len(task.targets),
+            folds=len(task.folds),
+            planned=task.planned,
+            shuffled=task.protocol.folds.shuffled,
+            protocol=described(task.protocol) | {"metric": described(metric), "controls": None},
+        )
+        for task, metric in zip(loaded.given, loaded.metrics, strict=True)
+    ]
+    fit_on = model.fit_on and model.fit_on.name
+    changes = {"transforms": model.transforms, "texts": model.texts, "fit_on": fit_on}
+    plugins, versions = _plugins(cell), core_versions()
+    for plugin in plugins:
+        versions |= declared_versions(type(plugin), plugin.use)
+    return CellInfo(
+        key=cell.key,
+        versions=versions,
+        parts={name: part[:12] for name, part in _parts(cell, plugins).items()},
+        seed=cell.seed,
+        reference=cell.reference,
+        model=ModelInfo(
+            name=model.name,
+            key=_model_key(model),
+            entry={key: described(value) for key, value in changes.items() if value},
+            sweep=model.point.sweep,
+            variables=dict(model.point.variables),
+            layers=model.layers,
+            reading=described(model.reading),
+            citation=model.plugin.citation,
+            **described(model.plugin),
+        ),
+        benchmark=BenchmarkInfo(
+            name=entry.name,
+            key=loaded.comparable,
+            sweep=entry.point.sweep,
+            variables=dict(entry.point.variables),
+            protocol=entry.protocol.name,
+            overrides=entry.protocol.overrides,
+            citation=entry.plugin.citation,
+            simulated=any(task.simulated for task in loaded.given),
+            sources=[
+                SourceInfo(file=file, sha256=sha256, official=official)
+                for (file, sha256), official in sources.items()
+            ],
+            tasks=tasks,
+            controls=loaded.controls[0].described(),
+            plots=[described(plot) for task in loaded.given for plot in task.plots],
+            **described(entry.plugin),
+        ),
+    )
+
+
+def _plugins(cell: Cell) -> list[Plugin]:
+    loaded = cell.benchmark
+    models = [(each.plugin, each.transforms) for each in (cell.model, cell.model.fit_on) if each]
+    controls = [each.plugins for each in loaded.controls]
+    return list(plugins_in([models, loaded.entry.plugin, loaded.metrics, controls]))
+
+
+def _parts(cell: Cell, plugins: list[Plugin]) -> dict[str, str]:
+    model, tasks = cell.model, cell.benchmark.given
+    edited = {f"source of {p.kind} {p.use}": source_digest(type(p)) for p in plugins}
+    return {
+        **{name: code for name, code in edited.items() if code},
+        "model's options or weights": model.key,
+        "layers": digest(sorted(model.layers or ())),
+        "transforms": digest(model.transforms),
+        "reading": digest([task.protocol.reading.changed(model.reading) for task in tasks]),
+        **cell.benchmark.parts,
+    }
+
+
+def _model_key(model: ModelEntry) -> str:
+    changes = model.transforms, model.texts, model.fit_on and _model_key(model.fit_on)
+    return digest(model.key, sorted(model.layers or ()), model.reading, changes)

@@ -1,0 +1,225 @@
+"""The stored form of results: a JSON record per cell, its arrays, and the suite's list of cells.
+
+Every later release must open what this one writes, so add fields with defaults, and for any
+other change raise `FORMAT` and migrate in `read_stored`.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from harness.base.errors import InputError
+from harness.records.pairs import Pair
+
+FORMAT = 1
+
+Status = Literal["ok", "failed", "not_applicable"]
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, protected_namespaces=(), defer_build=True)
+
+
+class PluginInfo(_Stored):
+    name: str
+    use: str
+    version: int
+    options: dict[str, Any]
+    citation: str = ""
+    key: str
+    """Equal for the same weights and code (a model), or data and protocol (a benchmark)."""
+    sweep: str | None = None
+    """For an entry that a `matrix` made: the name that it shares with the rest, such as `m-{n}`."""
+    variables: dict[str, bool | int | float | str] = {}
+    """Its values of the matrix's variables."""
+
+
+class ModelInfo(PluginInfo):
+    layers: tuple[str, ...] | None = None
+    reading: dict[str, Any] = {}
+    """The model entry's changes to the protocol's reading."""
+    entry: dict[str, Any] = {}
+    """Any of the entry's `transforms`, `texts` and `fit_on`."""
+
+
+class SourceInfo(_Stored):
+    file: str
+    sha256: str
+    official: bool | None
+
+
+class TaskInfo(_Stored):
+    name: str
+    rows: int
+    groups: int
+    targets: int
+    folds: int
+    shuffled: bool
+    planned: bool = True
+    """Whether the folds are just what the protocol's plan gives, not the benchmark's own."""
+    protocol: dict[str, Any]
+
+
+class BenchmarkInfo(PluginInfo):
+    protocol: str
+    overrides: tuple[str, ...]
+    simulated: bool
+    sources: list[SourceInfo]
+    tasks: list[TaskInfo]
+    plots: list[dict[str, Any]] = []
+    controls: dict[str, list[dict[str, Any]]] = {}
+
+
+class CellInfo(_Stored):
+    """What is known of a cell before it runs."""
+
+    key: str
+    model: ModelInfo
+    seed: int
+    benchmark: BenchmarkInfo
+    reference: bool = False
+    """Whether the protocol added the model, to show beside the ranking."""
+    versions: dict[str, int] = {}
+    """Those of the core and of each plugin, such as `metric ridge`. The first release kept none."""
+    parts: dict[str, str] = {}
+    """Digests of the other things in the key, such as the folds, under words for them."""
+
+    @property
+    def names(self) -> tuple[str, int, str]:
+        return self.model.name, self.seed, self.benchmark.name
+
+
+class ScoreRow(_Stored):
+    target: str
+    layer: str
+    metric: str
+    score: float
+    normalized: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+
+
+class TargetDetail(_Stored):
+    """The headline metric of one reported target, fold by fold."""
+
+    metric: str
+    folds: list[tuple[int, int]]
+    """The task and fold of each entry below."""
+    chosen: list[str]
+    """The layer that `best` took."""
+    scores: dict[str, list[float]]
+    """By layer."""
+    subject: str | None = None
+    region: str | None = None
+    """The one subject or region that the target covers, if it is not all of them."""
+    pooled: bool = False
+    """Whether every column counts equally, rather than every subject."""
+    lower_is_better: bool = False
+
+
+class Record(CellInfo):
+    format: int = FORMAT
+    status: Status
+    error: str | None = None
+    traceback: str | None = None
+    notes: list[str] = []
+    provenance: dict[str, Any] = {}
+    packages: dict[str, str] = {}
+    device: str = ""
+    created: str = ""
+    seconds: float = 0.0
+    arrays_sha256: str | None = None
+    scores: list[ScoreRow] = []
+    targets: dict[str, TargetDetail] = {}
+    ceiling: float | None = None
+    """The noise ceiling of `all`; with several tasks, the mean of theirs."""
+    ceiling_method: str = ""
+    compact: bool = False
+    """Whether it was cut down to what a leaderboard needs, with nothing by voxel or row."""
+
+
+class ListedCell(_Stored):
+    model: str
+    seed: int
+    benchmark: str
+    key: str
+    model_key: str
+    benchmark_key: str
+    reference: bool = False
+
+    @classmethod
+    def of(cls, cell: CellInfo) -> "ListedCell":
+        return cls(
+            model=cell.model.name,
+            seed=cell.seed,
+            benchmark=cell.benchmark.name,
+            key=cell.key,
+            model_key=cell.model.key,
+            benchmark_key=cell.benchmark.key,
+            reference=cell.reference,
+        )
+
+
+class Manifest(_Stored):
+    """The cells of the suite that last ran in a folder. Other records there are kept, not shown."""
+
+    format: int = FORMAT
+    name: str
+    cells: list[ListedCell]
+    compare: list[Pair] = []
+    compact: bool = False
+    """Whether its records are compact, and its report just the ranking."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What running a cell gave."""
+
+    status: Status
+    scores: Sequence[ScoreRow] = ()
+    targets: Mapping[str, TargetDetail] = field(default_factory=dict)
+    ceiling: float | None = None
+    ceiling_method: str = ""
+    notes: Sequence[str] = ()
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+    error: str | None = None
+    traceback: str | None = None
+    device: str = ""
+    seconds: float = 0.0
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def record_text(record: Record) -> str:
+    """A record that was read is written as it was, without the fields of later releases."""
+    fields = record.model_dump(mode="json", exclude_unset=True)
+    lines = [f"{json.dumps(key)}: {json.dumps(fields[key])}" for key in fields]
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+class DamagedError(InputError):
+    """A result file that cannot be read."""
+
+
+S = TypeVar("S", bound=_Stored)
+
+
+def read_stored(path: Path, kind: type[S]) -> S:
+    try:
+        data = json.loads(path.read_bytes())
+        if not data["format"] > FORMAT:
+            return kind.model_validate(data)
+    except (ValueError, ValidationError, KeyError, TypeError) as error:
+        raise DamagedError(
+            f"{path} is damaged, or not a result file. Run its suite again, or remove it."
+        ) from error
+    raise InputError(
+        f"{path} has format {data['format']}, and this version reads up to {FORMAT}. "
+        "Upgrade lm-brain-harness."
+    )

@@ -1,0 +1,1 @@
+"""The report's text: HTML pages, Markdown, LaTeX and the methods paragraph."""

@@ -1,0 +1,180 @@
+"""A methods paragraph and its references, written from what a record says was done."""
+
+import inspect
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from harness.data.targets import LEFT_OUT
+from harness.records.format import ModelInfo, Record, TaskInfo
+from harness.report.pages.sections import control_names
+
+# Options that say how files are opened or work is batched, which no reader of a paper needs.
+_PLUMBING = (
+    *("sheet", "separator", "decimal", "encoding", "simulated"),
+    *("batch_tokens", "allow_pickle", "trust_remote_code"),
+)
+_FOLDS = {
+    "groups": "{count} folds that held out whole groups",
+    "group-kfold": "{count} folds that held out whole groups",
+    "contiguous": "{count} folds of contiguous rows",
+    "shuffle-split": "{count} random splits that held out a tenth of the rows",
+}
+_POOLING = {
+    "mean": "the mean over its tokens",
+    "last": "its last token",
+    "sum": "the sum over its tokens",
+}
+_CHOICES = {
+    "inner": "chosen within each fold, on inner folds of its training rows",
+    "other-folds": "chosen for each fold by the scores of the other folds",
+    "test": "chosen on the test scores themselves, which biases it upward",
+}
+
+
+def benchmark_methods(record: Record) -> str:
+    return " ".join(_benchmark_sentences(record))
+
+
+def _benchmark_sentences(record: Record) -> Iterator[str]:
+    info, protocol = record.benchmark, record.benchmark.tasks[0].protocol
+    changes = f", with changes to its {', '.join(info.overrides)}" if info.overrides else ""
+    yield (
+        f"Models were scored on {info.name} with lm-brain-harness "
+        f"{record.packages.get('lm-brain-harness', '')} (benchmark {info.use}, version "
+        f"{info.version}), under the {info.protocol} protocol{changes}."
+    )
+    if settings := _settings(info.options, _PLUMBING):
+        yield f"Its settings were {settings}."
+    if info.simulated:
+        yield "The data were simulated."
+    if any(source.official is False for source in info.sources):
+        yield "The data file was not the official release."
+    reading = protocol["reading"]
+    layered = any(detail.chosen[0] != "best" for detail in record.targets.values())
+    if layered:
+        yield (
+            f"A language model read each item {_context(reading['context'])}, and an item's "
+            f"activation was {_POOLING[reading['pooling']]}."
+        )
+        if reading["lookahead"]:
+            yield "Bidirectional models also saw the text after the item."
+        elif reading["bidirectional_context"]:
+            yield f"Bidirectional models read it {_context(reading['bidirectional_context'])}."
+    for task in info.tasks:
+        yield _fit(task, len(info.tasks) > 1)
+    yield from (note for note in record.notes if LEFT_OUT in note)
+    if "all" in record.targets and info.tasks[0].targets > 1:
+        yield _aggregation(protocol["aggregation"], record)
+    if layered:
+        yield f"The layer of the headline score was {_CHOICES[protocol['layer_choice']]}."
+    if record.ceiling is not None:
+        yield (
+            f"Normalised scores were divided by the noise ceiling ({record.ceiling_method}; "
+            f"{record.ceiling:.3f} overall)."
+        )
+    if info.controls:
+        yield (
+            f"Unique R² is the held-out R² of the model together with the controls "
+            f"({', '.join(control_names(info.controls))}), each with its own penalty, minus that "
+            "of the controls alone."
+        )
+    if any(row.ci_low is not None for row in record.scores):
+        yield (
+            "Scores were averaged over seeds first. The 95% intervals reflect the sampling of "
+            "held-out groups and of any subjects, and models were compared by permuting groups."
+        )
+
+
+def _context(context: Any) -> str:
+    if isinstance(context, dict):
+        [(unit, count)] = context.items()
+        return f"after the {count} {unit} before it"
+    return "on its own" if context == "item" else f"after the earlier text of its {context}"
+
+
+def _fit(task: TaskInfo, several: bool) -> str:
+    plan, metric = task.protocol["folds"], task.protocol["metric"]
+    other = "{count} shuffled folds" if task.shuffled else "{count} folds"
+    folds = (_FOLDS.get(plan["method"], other) if task.planned else other).format(count=task.folds)
+    if plan["gap"] and plan["method"] == "contiguous" and task.planned:
+        folds += f", with {plan['gap']} rows dropped on each side of a test block"
+    settings = _settings(metric["options"])
+    return (
+        f"{f'For {task.name}, the' if several and task.name else 'The'} {task.targets:,} "
+        f"target{'s' * (task.targets != 1)} of {task.rows:,} rows in {task.groups:,} groups "
+        f"{'were' if task.targets != 1 else 'was'} scored by {metric['use']}"
+        f"{f' ({settings})' if settings else ''}"
+        f"{f' over {folds}' if task.folds > 1 else ''}."
+    )
+
+
+def _settings(options: dict[str, Any], skipped: Collection[str] = ()) -> str:
+    """The options that are set, as `key: value; ...`."""
+    given = {k: v for k, v in options.items() if k not in skipped and v not in (None, [], {})}
+    return "; ".join(f"{key}: {_setting(value)}" for key, value in given.items())
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, list) and len(value) > 6 and all(isinstance(v, float) for v in value):
+        return f"{len(value)} from {min(value):g} to {max(value):g}"
+    if isinstance(value, list):
+        return ", ".join(map(_setting, value))
+    if isinstance(value, dict) and "options" in value:  # A plugin.
+        own = _settings(value["options"], _PLUMBING)
+        return f"{value['use']} ({own})" if own else value["use"]
+    if isinstance(value, dict):
+        return f"({_settings(value, _PLUMBING)})"
+    return {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value)
+
+
+def _aggregation(how: dict[str, Any], record: Record) -> str:
+    steps = [f"the {how['targets']} over targets"]
+    if how["subjects"] != "pooled" and any(detail.subject for detail in record.targets.values()):
+        steps = [
+            f"the {how['targets']} over each subject's targets",
+            f"the {how['subjects']} over subjects",
+        ]
+    if record.benchmark.tasks[0].folds > 1:
+        steps.insert(0 if how["folds"] == "first" else len(steps), "the mean over folds")
+    return f"The overall {record.targets['all'].metric} is {', then '.join(steps)}."
+
+
+def model_methods(record: Record, seeds: Iterable[int]) -> str:
+    model = record.model
+    options = {**model.options, **model.reading, "layers": model.layers and list(model.layers)}
+    text = f"{model.name} is the model {model.use}, version {model.version}"
+    if settings := _settings(options, _PLUMBING):
+        text += f" ({settings})"
+    if commit := record.provenance.get("commit"):
+        text += f", at commit {commit[:10]}"
+    listed = sorted(set(seeds))
+    drawn = (
+        f" It was drawn with the seeds {', '.join(map(str, listed))}." if len(listed) > 1 else ""
+    )
+    return " ".join([f"{text}.{drawn}", *entry_sentences(model)])
+
+
+def entry_sentences(model: ModelInfo) -> Iterator[str]:
+    """What stood between the benchmark's stimuli, the model and the readout."""
+    if texts := model.entry.get("texts"):
+        which = "some" if texts.get("missing") == "keep" else "the"
+        yield (
+            f"In place of {which} stimuli it read the texts of {texts['path']} (column "
+            f"{texts['text']}); the responses and folds were unchanged."
+        )
+    if transforms := model.entry.get("transforms"):
+        yield f"Its activations went through {', then '.join(map(_setting, transforms))}."
+    if source := model.entry.get("fit_on"):
+        yield (
+            f"In each fold the readout was fitted on the activations of {source}, and tested on "
+            "this entry's."
+        )
+
+
+def bibtex(records: Iterable[Record]) -> str:
+    entries: list[str] = []
+    for record in records:
+        version = record.packages.get("lm-brain-harness", "")
+        own = f"@software{{harness,\n  title = {{lm-brain-harness}}, version = {{{version}}}\n}}"
+        entries += [record.benchmark.citation, record.model.citation, own]
+    return "\n\n".join(dict.fromkeys(inspect.cleandoc(entry) for entry in entries if entry))

@@ -1,0 +1,175 @@
+"""Lays the leaderboard out for reading, alike in the terminal, Markdown, LaTeX and HTML."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from harness.analysis.leaderboard import BASELINES, flags
+from harness.analysis.results import Results
+from harness.base.errors import listing
+from harness.records.statistics import LEVEL
+
+LEGEND = (
+    "Scores are held out. Brackets give 95% intervals over subjects and held-out groups, and ± the "
+    "SD over seeds. A rank such as 1–2 is a tie: a paired test cannot tell those models apart. "
+    "Unique R² is what a model adds to the controls, omega the fraction of its R² that they "
+    "explain too, and Layer the one chosen most often."
+)
+LAYER_CHOICES = {
+    "inner": "layer chosen on inner folds",
+    "other-folds": "layer chosen on the other folds",
+    "test": "layer chosen on the test scores",
+}
+
+
+@dataclass(frozen=True)
+class Value:
+    """One cell of a table."""
+
+    text: str = ""
+    order: float | None = None
+    """What it sorts by, if it is a number."""
+    interval: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.interval}".strip()
+
+
+@dataclass(frozen=True)
+class Section:
+    """One benchmark's part of the leaderboard."""
+
+    benchmark: str
+    summary: str
+    flags: Sequence[str]
+    header: Sequence[str]
+    rows: Sequence[Sequence[Value]]
+    levels: Sequence[str]
+    """What to read the scores against: the ceiling, the baseline and the leak check."""
+    notes: Sequence[str]
+
+    @property
+    def heading(self) -> str:
+        return " ".join(f"{text[0].upper()}{text[1:]}." for text in (self.summary, *self.flags))
+
+
+def sections(results: Results) -> Iterator[Section]:
+    for benchmark in results.benchmarks:
+        board = results.leaderboard[results.leaderboard["benchmark"] == benchmark]
+        single, info = board["target"].nunique() == 1, results.info(benchmark)
+        header, rows = ranking(board) if single else _by_target(board, results.models)
+        summary = "no results yet"
+        if info is not None:
+            summary = f"protocol {info.protocol}"
+            if any(board["layer"]):
+                summary += f", {LAYER_CHOICES[info.tasks[0].protocol['layer_choice']]}"
+            summary += "; lower is better" * results.lower_is_better(benchmark)
+        levels = list(_levels(results, benchmark, board)) if single else []
+        yield Section(
+            benchmark, summary, flags(info), header, rows, levels, _notes(results, benchmark)
+        )
+
+
+def number(
+    value: float, low: float | None = None, high: float | None = None, digits: int = 3
+) -> Value:
+    if pd.isna(value):
+        return Value()
+    interval = "" if pd.isna(low) else f"[{low:z.{digits}f}, {high:z.{digits}f}]"
+    return Value(f"{value:z.{digits}f}", value, interval)
+
+
+def _score(row: Any, *, interval: bool = True) -> Value:
+    if row.status != "ok":
+        return Value(row.status.replace("_", " "))
+    value = number(row.score, *((row.ci_low, row.ci_high) if interval else ()))
+    return Value(
+        value.text + ("" if pd.isna(row.sd) else f" ± {row.sd:.3f}"), row.score, value.interval
+    )
+
+
+def _rank(row: Any) -> Value:
+    if pd.isna(row.rank):
+        return Value()
+    tie = f"–{row.rank_worst}" if row.rank_worst != row.rank else ""
+    return Value(f"{row.rank}{tie}", row.rank + row.rank_worst / 1e4)
+
+
+def ranking(board: pd.DataFrame, names: str = "model") -> tuple[list[str], list[list[Value]]]:
+    """Rows of the leaderboard under the column `names`, without the columns that are empty."""
+    rows = list(board.itertuples())
+    metrics, several = set(board["metric"]), board["target"].nunique() > 1
+    metric = metrics.pop() if len(metrics) == 1 else ""
+    columns = {
+        "Rank": [_rank(row) for row in rows],
+        names.title(): [Value(getattr(row, names)) for row in rows],
+        "Target": [Value(row.target if several else "") for row in rows],
+        "Metric": [Value("" if metric else row.metric) for row in rows],
+        metric or "Score": [_score(row) for row in rows],
+        "Baseline": [number(row.baseline) if several else Value() for row in rows],
+        "Normalised": [number(row.normalized, digits=2) for row in rows],
+        "Unique R²": [number(r.unique_r2, r.unique_ci_low, r.unique_ci_high) for r in rows],
+        "Omega": [number(row.omega, digits=2) for row in rows],
+        "Layer": [Value(r.layer, int(r.layer) if r.layer.isdecimal() else None) for r in rows],
+        "Seeds": [Value(str(row.seeds), row.seeds) if row.seeds > 1 else Value() for row in rows],
+    }
+    shown = {name: values for name, values in columns.items() if any(v.text for v in values)}
+    return list(shown), [list(row) for row in zip(*shown.values(), strict=True)]
+
+
+def _by_target(board: pd.DataFrame, models: Sequence[str]) -> tuple[list[str], list[list[Value]]]:
+    table = []
+    for (target, metric), rows in board.groupby(["target", "metric"], sort=False):
+        scores = {row.model: _score(row, interval=False) for row in rows.itertuples()}
+        baseline = number(rows["baseline"].max())
+        table.append([Value(target), Value(metric), baseline, *(scores[m] for m in models)])
+    return ["Target", "Metric", "Baseline", *models], table
+
+
+def _levels(results: Results, benchmark: str, board: pd.DataFrame) -> Iterator[str]:
+    target, metric = board["target"].iloc[0], board["metric"].iloc[0]
+    cells = [cell for cell in results.select(benchmark=benchmark) if cell.status == "ok"]
+    if cells and (ceiling := cells[0].record.ceiling) is not None:
+        yield f"Noise ceiling ({cells[0].record.ceiling_method}): {metric} = {ceiling:.3f}."
+    for end, name in BASELINES.items():
+        if row := next(filter(None, (c.row(target, "best", metric + end) for c in cells)), None):
+            parts = f" ({', '.join(control_names(cells[0].record.benchmark.controls))})"
+            value = number(row.score, row.ci_low, row.ci_high)
+            yield f"{name}{parts if end == '_controls' else ''}: {metric} = {value}."
+    for cell in (cell for cell in results.references if cell.benchmark == benchmark):
+        row = cell.row(target, "best", metric)
+        outcome = f"{metric} = {number(row.score, row.ci_low, row.ci_high)}" if row else cell.status
+        yield f"{cell.model}, which knows nothing of the text: {outcome}."
+
+
+def control_names(steps: dict[str, list[dict[str, Any]]]) -> list[str]:
+    return [
+        c.get("name") or c["options"].get("name") or c["use"] for s in steps.values() for c in s
+    ]
+
+
+def _notes(results: Results, benchmark: str) -> list[str]:
+    """Each note once, with the models that it concerns unless it concerns all."""
+    cells = results.select(benchmark=benchmark)
+    models: dict[str, dict[str, None]] = defaultdict(dict)
+    for cell in (cell for cell in cells if cell.stored):
+        record = cell.record
+        failure = [f"Seed {cell.seed} failed: {record.error}"] if record.error else []
+        changes = ", ".join(f"{key}: {value}" for key, value in record.model.reading.items())
+        reading = [f"Its reading is not the protocol's ({changes})."] if changes else []
+        for note in (*failure, *reading, *record.notes):
+            models[note][cell.model] = None
+    scored = {cell.model for cell in cells if cell.status == "ok"}
+    if len(scored) > 1:
+        headline = next(iter(results.headline(benchmark).items()))
+        evidence = next(cell for cell in cells if cell.status == "ok").evidence(*headline)
+        if evidence and 2 ** (1 - (groups := evidence.weights.shape[1])) > LEVEL:
+            note = f"With only {groups} held-out groups, no test can tell the models apart."
+            models[note] = dict.fromkeys(scored)
+    return [
+        note if set(where) == scored else f"{listing(where)}: {note}"
+        for note, where in models.items()
+    ]

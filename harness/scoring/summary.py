@@ -1,0 +1,158 @@
+"""The rows that a cell reports: every target, layer and metric, with intervals."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.contracts.variance import omega
+from harness.records.format import Outcome, ScoreRow, TargetDetail
+from harness.records.group_scores import group_scores
+from harness.records.statistics import half_width
+from harness.scoring.aggregation import (
+    Part,
+    Stacked,
+    aggregate,
+    choose_layers,
+    normalized,
+    reduce_targets,
+    with_best,
+)
+from harness.scoring.layers import BEST, TaskScores
+from harness.scoring.record_arrays import task_arrays
+
+ALL = "all"
+
+
+class _Target:
+    """One reported target: its columns in each task, and the layers that its headline takes."""
+
+    def __init__(self, name: str, parts: Sequence[Part], **covers: str) -> None:
+        self.name, self.parts, self._covers = name, parts, covers
+        first = parts[0].source
+        self.how, self.metrics = first.task.protocol.aggregation, first.scores.metrics
+        self._layers = list(first.scores.layers)
+        self._names = self._layers if self._layers == [BEST] else [*self._layers, BEST]
+        self._choices = choose_layers(parts, self.metrics[0], self.how)
+
+    def _values(self, metric: str, parts: Sequence[Part] | None = None) -> list[np.ndarray]:
+        """Each part's (layers, folds, columns), with `best` as the last layer."""
+        choice = {p.source: c for p, c in zip(self.parts, self._choices, strict=True)}
+        return [
+            with_best(p.source.values[metric][:, :, p.columns], choice[p.source])[
+                -len(self._names) :
+            ]
+            for p in parts or self.parts
+        ]
+
+    def detail(self) -> TargetDetail:
+        pairs = zip(self.parts, self._values(self.metrics[0]), strict=True)
+        by_fold = np.hstack([reduce_targets(v, p.subjects, self.how) for p, v in pairs])
+        return TargetDetail(
+            metric=self.metrics[0],
+            folds=[
+                (p.source.index, i) for p in self.parts for i in range(len(p.source.task.folds))
+            ],
+            chosen=[self._layers[layer] for choice in self._choices for layer in choice],
+            scores=dict(zip(self._names, by_fold.round(6).tolist(), strict=True)),
+            subject=self._covers.get("subject"),
+            region=self._covers.get("region"),
+            pooled=self.how.subjects == "pooled",
+            lower_is_better=self.parts[0].source.lower_is_better,
+        )
+
+    def rows(self, detail: TargetDetail, arrays: Mapping[str, np.ndarray]) -> Iterator[ScoreRow]:
+        parts, how = self.parts, self.how
+        subjects = np.unique(np.concatenate([part.subjects for part in parts]))
+        for metric in self.metrics:
+            values, headline = self._values(metric), metric == self.metrics[0]
+            score = aggregate(parts, values, metric, how)
+            scaled = normalized(parts, values, metric, how) if headline else None
+            evidence = group_scores(arrays, detail, metric)
+            yield from self._rows(metric, score, scaled, evidence and half_width(evidence))
+            if headline and how.error and len(subjects) > 1:
+                way = how.model_copy(
+                    update={"subjects": how.error, "folds": "first", "clip": False}
+                )
+                spread = (f(parts, values, metric, way) for f in (aggregate, normalized))
+                yield from self._rows(f"{metric}_{how.error}", *spread)
+        if "r2_joint" in self.metrics:
+            yield from self._rows("omega", np.mean([self._omega(s) for s in subjects], axis=0))
+
+    def _omega(self, subject: str) -> np.ndarray:
+        parts = [Part(p.source, p.columns[p.subjects == subject]) for p in self.parts]
+        parts = [part for part in parts if len(part.columns)]
+        metrics = ("r2", "r2_controls", "r2_joint")
+        return omega(*(aggregate(parts, self._values(m, parts), m, self.how) for m in metrics))
+
+    def _rows(
+        self, metric: str, score: Any, scaled: np.ndarray | None = None, half: Any = None
+    ) -> Iterator[ScoreRow]:
+        for i, layer in enumerate(self._names):
+            known = half is not None and np.isfinite(half[i])
+            yield ScoreRow(
+                target=self.name,
+                layer=layer,
+                metric=metric,
+                score=score[i],
+                normalized=None if scaled is None else scaled[i],
+                ci_low=score[i] - half[i] if known else None,
+                ci_high=score[i] + half[i] if known else None,
+            )
+
+
+def summarize(tasks: Sequence[TaskScores]) -> Outcome:
+    stacked = [Stacked(index, scores) for index, scores in enumerate(tasks)]
+    targets = _reported(stacked)
+    details = {target.name: target.detail() for target in targets}
+    arrays = {
+        f"task{source.index}/{name}": array
+        for source in stacked
+        for name, array in task_arrays(source, details)
+    }
+    tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    for scores in tasks:
+        for name, frames in scores.tables().items():
+            tables[name] += frames
+    return Outcome(
+        status="ok",
+        scores=[row for target in targets for row in target.rows(details[target.name], arrays)],
+        targets=details,
+        notes=list(dict.fromkeys(_notes(tasks))),
+        arrays=arrays,
+        tables={name: pd.concat(frames, ignore_index=True) for name, frames in tables.items()},
+    )
+
+
+def _notes(tasks: Sequence[TaskScores]) -> Iterator[str]:
+    for scores in tasks:
+        prefix = f"{scores.task.name}: " if scores.task.name and len(tasks) > 1 else ""
+        yield from (prefix + note for note in (*scores.task.notes, *scores.notes()))
+
+
+def _reported(stacked: Sequence[Stacked]) -> list[_Target]:
+    """The targets of `scores.csv`: all, then named tasks, regions and subjects."""
+    overall, named, regions, subjects = (defaultdict[str, list[Part]](list) for _ in range(4))
+    for source in stacked:
+        task = source.task
+        everything = Part(source, np.arange(len(task.targets)))
+        if task.protocol.aggregation.overall:
+            overall[ALL].append(everything)
+            if task.name and len(stacked) > 1:
+                named[task.name].append(everything)
+        for found, labels in zip((subjects, regions), task.targets.labels.T, strict=True):
+            for label, columns in pd.Series(labels).groupby(labels, sort=False).indices.items():
+                if label:
+                    found[str(label)].append(Part(source, columns))
+    targets = [
+        *(_Target(name, parts) for name, parts in (*overall.items(), *named.items())),
+        *(_Target(name, parts, region=name) for name, parts in regions.items()),
+        *(_Target(f"subject:{name}", parts, subject=name) for name, parts in subjects.items()),
+    ]
+    if len({target.name for target in targets}) < len(targets):
+        raise ValueError(f"A region shares its name with a task, a subject or {ALL!r}. Rename it.")
+    if not targets:
+        raise ValueError("There is nothing to report: the targets have no regions and no `all`.")
+    return targets

@@ -1,0 +1,1 @@
+"""Models with no context or no content, for a language model to beat."""

@@ -1,0 +1,1 @@
+"""Models whose activations come from elsewhere: files of arrays, or another process."""

@@ -1,0 +1,313 @@
+"""What a Hugging Face checkpoint is (configuration, tokenizer, blocks), and how it is built."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch._subclasses import FakeTensorMode
+from transformers.models.auto import modeling_auto
+
+from harness.api import Init, InputError, Network, Tokenizer, digest, listing, suggest
+
+from .checkpoint import Checkpoint
+from .layers import Trace, find_layers, trace
+from .placement import Spread, input_table
+
+DEFAULT_LIMIT = 2048  # For models that state no limit, having no position embeddings.
+
+
+class Architecture:
+    """Everything about a model that needs no weights."""
+
+    def __init__(self, files: Checkpoint, changes: Mapping[str, Any], causal: bool | None):
+        self._files, self._causal = files, causal
+        self._trust = {"trust_remote_code": files.trust_remote_code}
+        with self._loading("configuration"):
+            config = transformers.AutoConfig.from_pretrained(files.folder, **self._trust)
+            self.config = _changed(config, changes) if changes else config
+        with self._loading("architecture"), torch.device("meta"):
+            self.skeleton = self._from_config()
+        if "input_ids" not in self.skeleton.main_input_name:
+            raise InputError(f"{files.source} is not a text model.")
+        self.depth: int = self.config.get_text_config().num_hidden_layers
+
+    @contextmanager
+    def _loading(self, part: str) -> Iterator[None]:
+        """Words the errors of transformers."""
+        try:
+            with _quiet():
+                yield
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # Transformers raises every kind for a bad checkpoint.
+            cause = " ".join(str(error).split())[:400]
+            raise InputError(f"Cannot load the {part} of {self._files.source}: {cause}") from error
+
+    def _from_config(self) -> Any:
+        config = copy.deepcopy(self.config)
+        return self._encoder(
+            transformers.AutoModel.from_config(config, dtype=torch.float32, **self._trust)
+        )
+
+    def _encoder(self, module: Any) -> Any:
+        return module.get_encoder() if self.config.is_encoder_decoder else module
+
+    def blocks(self, module: torch.nn.Module) -> list[torch.nn.Module]:
+        """The largest list with one module per layer; empty where layers share their weights."""
+        lists = [
+            child
+            for child in module.modules()
+            if isinstance(child, torch.nn.ModuleList) and len(child) == self.depth
+        ]
+        return list(max(lists, key=lambda m: sum(p.numel() for p in m.parameters()), default=[]))
+
+    def network(self, module: torch.nn.Module, seed: int) -> Network:
+        return Network(module, self.blocks(module), seed)
+
+    @cached_property
+    def _trace(self) -> Trace | None:
+        """A pass with shapes but no values. None where the architecture's code needs values."""
+
+        def run(sequences: list[list[int]]) -> None:
+            with FakeTensorMode(allow_non_fake_inputs=True):
+                self.skeleton(input_ids=torch.tensor(sequences, device="meta"))
+
+        limit = self.tokenizer.limit
+        try:
+            with _quiet():
+                return trace(self.skeleton.eval(), limit, run)
+        except Exception:  # The reader traces the loaded network in any case.
+            return None
+
+    def select_layers(self, patterns: Sequence[str]) -> list[str]:
+        """Layer numbers and module paths, in the order in which a pass reaches them."""
+        found = {name for p in patterns for name in find_layers(p, self.skeleton, self.depth)}
+        if all(name.isdecimal() for name in found):
+            return sorted(found, key=int)
+        paths = {module: path for path, module in self.skeleton.named_modules()}
+        order = list(paths.values())
+        if self._trace is not None:
+            for path in (path for path in order if path in found):
+                self._trace.width(path)
+            order = list(self._trace.widths)
+        blocks = [paths[block] for block in self.blocks(self.skeleton)]
+        for number, block in enumerate(blocks):
+            own = [i for i, path in enumerate(order) if f"{path}.".startswith(f"{block}.")]
+            order.insert(own[-1] + 1, str(number + 1))
+            if number == 0:
+                order.insert(own[0], "0")
+        return [n for n in dict.fromkeys([*order, *map(str, range(self.depth + 1))]) if n in found]
+
+    def width(self, layer: str) -> int | None:
+        if layer.isdecimal():
+            return getattr(self.config.get_text_config(), "hidden_size", None)
+        return None if self._trace is None else self._trace.width(layer)
+
+    @cached_property
+    def parameters(self) -> int:
+        """As model cards count them: with a causal model's output head, unless that is tied."""
+        whole = self.skeleton
+        if self.has_head and self.tokenizer.causal:
+            with torch.device("meta"):
+                whole = self._head_from_config(self.config, "float32")
+        return sum(tensor.numel() for tensor in whole.parameters())
+
+    @property
+    def parameters_without_embeddings(self) -> int:
+        """Without the token and position tables, or any output head."""
+        tables = {m.weight for m in self.skeleton.modules() if isinstance(m, torch.nn.Embedding)}
+        return sum(tensor.numel() for tensor in set(self.skeleton.parameters()) - tables)
+
+    @cached_property
+    def _auto_tokenizer(self) -> Any:
+        with self._loading("tokenizer"):
+            return transformers.AutoTokenizer.from_pretrained(self._files.folder, **self._trust)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        source, tokenizer = self._files.source, self._auto_tokenizer
+        if not tokenizer.is_fast:
+            raise InputError(
+                f"The tokenizer of {source} gives no offsets: it needs tokenizer.json."
+            )
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise InputError(f"{source} has no tokenizer. Save one there with `save_pretrained`.")
+        rows = self.skeleton.get_input_embeddings().weight.shape[0]
+        if tokenizer.vocab_size > rows:
+            raise InputError(
+                f"The tokenizer of {source} has {tokenizer.vocab_size:,} tokens, "
+                f"but the model has {rows:,} embeddings. Use the model's own tokenizer."
+            )
+
+        def encode(texts: list[str]) -> list[tuple[list[int], list[tuple[int, int]]]]:
+            # A stimulus that happens to spell "[SEP]" is still text.
+            batch = tokenizer(
+                texts,
+                add_special_tokens=False,
+                split_special_tokens=True,
+                return_offsets_mapping=True,
+                verbose=False,
+            )
+            return list(zip(batch["input_ids"], batch["offset_mapping"], strict=True))
+
+        marked = tokenizer("a", return_special_tokens_mask=True)
+        ids = marked["input_ids"]
+        text = [i for i, special in enumerate(marked["special_tokens_mask"]) if not special]
+        return Tokenizer(
+            encode,
+            limit=self._limit(tokenizer.model_max_length),
+            causal=self._is_causal() if self._causal is None else self._causal,
+            start=tuple(ids[: text[0]]),
+            end=tuple(ids[text[-1] + 1 :]),
+        )
+
+    def _limit(self, claimed: float) -> int:
+        positions = getattr(self.config.get_text_config(), "max_position_embeddings", None) or -1
+        table = getattr(getattr(self.skeleton, "embeddings", None), "position_embeddings", None)
+        if (padding := getattr(table, "padding_idx", None)) is not None:
+            positions -= padding + 1  # RoBERTa counts positions from after its padding index.
+        return int(min((n for n in (positions, claimed) if 0 < n < 1e9), default=DEFAULT_LIMIT))
+
+    def _is_causal(self) -> bool:
+        config, kind = self.config, self.config.model_type
+        if config.is_encoder_decoder or getattr(config, "use_bidirectional_attention", False):
+            return False
+        if kind in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+            return bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False))
+        return self.has_head and kind != "xlnet"
+
+    @property
+    def has_head(self) -> bool:
+        """Whether the architecture comes with a head that predicts the next token."""
+        known = self.config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        return known or "AutoModelForCausalLM" in getattr(self.config, "auto_map", {})
+
+    def has_pooler(self) -> bool:
+        """Whether the checkpoint has weights for BERT's layer on top of the first token."""
+        if getattr(self.skeleton, "pooler", None) is None:
+            return False
+        # Weights that the checkpoint lacks are drawn afresh for each seed.
+        first, second = (
+            self.build(None, seed, "float32").get_submodule("pooler") for seed in (0, 1)
+        )
+        return all(map(torch.equal, first.parameters(), second.parameters()))
+
+    def build(
+        self, init: Init | None, seed: int, dtype: str, spread: Spread | None = None
+    ) -> torch.nn.Module:
+        """The network without an output head, with dropout off. It leaves torch's seed alone."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            if spread and init is None and not self.config.is_encoder_decoder:
+                load = partial(self._pretrained, transformers.AutoModel, dtype)
+                return spread.load(self.skeleton, load).eval().requires_grad_(False)
+            if init is None or init.starts_trained():
+                loaded = self._pretrained(transformers.AutoModel, "float32" if init else dtype)
+                module = self._encoder(loaded)
+            else:
+                module = self._from_config()
+            module.eval().requires_grad_(False)
+            if init is not None:
+                init.apply(self.network(module, seed))
+                for tensor in module.parameters():  # Not buffers: rotary angles need float32.
+                    tensor.data = tensor.data.to(getattr(torch, dtype))
+        if spread is None:
+            return module
+        with self._loading("weights"):
+            return spread.dispatch(module)
+
+    def save(self, tensors: Mapping[str, torch.Tensor], folder: Path) -> None:
+        """Write the checkpoint anew, with these tensors in the network that `build` gives."""
+        with torch.random.fork_rng(devices=[]):
+            whole = self._pretrained(transformers.AutoModel, "float32")
+        for name, tensor in self._encoder(whole).named_parameters():
+            tensor.data = tensors.get(name, tensor.data)
+        if hasattr(whole, "pooler") and not self.has_pooler():
+            whole.pooler = None  # Or random weights would pass for trained ones.
+        with _quiet():
+            whole.save_pretrained(folder)
+            self._auto_tokenizer.save_pretrained(folder)
+
+    def with_head(self, body: Any, trained: bool, seed: int, dtype: str) -> Any:
+        """The language model around a network from `build`.
+
+        A tied head follows that network's embeddings. Any other is trained or the seeded default.
+        """
+        auto, config = transformers.AutoModelForCausalLM, copy.deepcopy(self.config)
+        # The blocks that come with the head are thrown away, so there are few.
+        with suppress(AttributeError, NotImplementedError):
+            config.get_text_config().num_hidden_layers = min(self.depth, 2)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(digest(seed, "head")[:15], 16))
+            if trained:
+                model = self._pretrained(auto, dtype, config)
+            else:
+                model = self._head_from_config(config, dtype)
+        head = model.get_output_embeddings()
+        if head is None or type(model.base_model) is not type(body):
+            raise InputError(f"Cannot find the output head of {self._files.source}.")
+        if head.weight is model.get_input_embeddings().weight:
+            head.weight = input_table(body)
+        setattr(model, model.base_model_prefix, body)
+        return model.eval().requires_grad_(False)
+
+    def _head_from_config(self, config: Any, dtype: str) -> Any:
+        with self._loading("output head"):
+            return transformers.AutoModelForCausalLM.from_config(
+                copy.deepcopy(config), dtype=getattr(torch, dtype), **self._trust
+            )
+
+    def _pretrained(self, auto: Any, dtype: str, config: Any = None, **placing: Any) -> Any:
+        safetensors = self._files.weights()[0].suffix == ".safetensors"
+        with self._loading("weights"):
+            module, report = auto.from_pretrained(
+                self._files.folder,
+                config=copy.deepcopy(config or self.config),
+                dtype=getattr(torch, dtype),
+                use_safetensors=safetensors,
+                output_loading_info=True,
+                **placing,
+                **self._trust,
+            )
+        unused = ("pooler.", "decoder.") if self.config.is_encoder_decoder else ("pooler.",)
+        if missing := sorted(
+            name for name in report["missing_keys"] if not name.startswith(unused)
+        ):
+            raise InputError(
+                f"{self._files.source} lacks {len(missing)} tensors, which would be random: "
+                f"{listing(missing, 4)}. Save the checkpoint again, whole."
+            )
+        return module
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Quiets transformers, whose reports of unused heads would alarm."""
+    logging = transformers.utils.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def _changed(config: Any, changes: Mapping[str, Any]) -> Any:
+    """The configuration rebuilt with the changes, so that what derives from them follows."""
+    known, aliases = config.to_dict(), config.attribute_map
+    stated, _ = type(config).get_config_dict(config.name_or_path)
+    for key, value in changes.items():
+        if aliases.get(key, key) not in known:
+            raise InputError(
+                f"config: {config.model_type} has no setting {key!r}. {suggest(key, known)}"
+            )
+        stated[aliases.get(key, key)] = value
+    return type(config).from_dict(stated)

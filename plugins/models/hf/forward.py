@@ -1,0 +1,194 @@
+"""Runs a Hugging Face network over compiled passes, and pools the layers that are wanted."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack, nullcontext, suppress
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from harness.api import InputError, Pass, Request
+
+from .architecture import Architecture
+from .batches import padded, require_finite, run_batches
+from .layers import Trace, no_states, token_states, trace
+from .placement import input_table, moved
+from .shortcuts import fast_attention, skipping, use_fast_kernels
+
+Take = Callable[[str, torch.Tensor], None]
+
+
+class DeepEnoughError(Exception):
+    """Ends a forward pass once the deepest wanted layer has been read."""
+
+
+class Reader:
+    """A loaded network, ready to be read. With no `device`, a device map has placed it."""
+
+    def __init__(self, module: Any, architecture: Architecture, device: str | None) -> None:
+        self.module = module if device is None else moved(module, device)
+        table = input_table(module)
+        self.device, self._dtype = table.device, table.dtype
+        self._skips: dict[int, bool] = {}
+        self._depth, self._causal = architecture.depth, architecture.tokenizer.causal
+        self._blocks = architecture.blocks(module)
+        self._limit = architecture.tokenizer.limit
+        use_fast_kernels(module)
+        self._hooked = self._verify()
+
+    @cached_property
+    def _trace(self) -> Trace:
+        def run(sequences: list[list[int]]) -> None:
+            self.module(**padded(sequences, self._causal, self.device))
+
+        return trace(self.module, self._limit, run)
+
+    def read(
+        self, passes: Sequence[Pass], request: Request, batch_tokens: int
+    ) -> dict[str, np.ndarray]:
+        for path in (name for name in request.layers if not name.isdecimal()):
+            self._trace.width(path)
+        pooled: dict[str, np.ndarray] = {}
+        run_batches(
+            passes,
+            batch_tokens,
+            request,
+            lambda batch, owed: self._read_batch(batch, owed, request, pooled),
+        )
+        return pooled
+
+    def _read_batch(
+        self, batch: Sequence[Pass], owed: set[str], request: Request, pooled: dict[str, np.ndarray]
+    ) -> None:
+        items, owner = np.unique(np.concatenate([p.items for p in batch]), return_inverse=True)
+        reads = [
+            torch.as_tensor(values)
+            for values in (
+                np.repeat(np.arange(len(batch)), [len(p.items) for p in batch]),
+                np.concatenate([p.positions for p in batch]),
+                np.concatenate([p.weights for p in batch]).astype(np.float32),
+                owner,
+            )
+        ]
+
+        def take(name: str, states: torch.Tensor) -> None:
+            sequences, positions, weights, owners = (each.to(states.device) for each in reads)
+            read = states[sequences, positions].float() * weights[:, None]
+            sums = read.new_zeros(len(items), read.shape[1]).index_add_(0, owners, read)
+            require_finite(sums, self._dtype)
+            if name not in pooled:
+                pooled[name] = request.allocate(name, (len(request.stimuli), read.shape[1]))
+            pooled[name][items] += sums.cpu().numpy()
+            owed.remove(name)
+
+        inputs = padded([each.tokens for each in batch], self._causal, self.device)
+        if hooked := {name for name in owed if self._hooked or not name.isdecimal()}:
+            first, length = min(int(p.positions.min()) for p in batch), len(batch[-1].tokens)
+            with fast_attention(self.device, length), self._shortcut(hooked, first, length):
+                self._with_hooks(inputs, hooked, request.reading.final_norm, take)
+        if owed:
+            states = self._hidden_states(inputs)
+            for name in list(owed):
+                take(name, states[int(name)])
+
+    def _shortcut(self, layers: Collection[str], first: int, length: int) -> Any:
+        """Spares the deepest block the first half or more of a batch, if that is only context."""
+        deepest = max(map(int, layers)) if all(name.isdecimal() for name in layers) else 0
+        if not deepest or 2 * first < length:
+            return nullcontext()
+        if deepest not in self._skips:
+            self._skips[deepest] = self._can_skip(deepest)
+        return skipping(self._blocks[deepest - 1], first) if self._skips[deepest] else nullcontext()
+
+    def _can_skip(self, layer: int) -> bool:
+        """Whether `skipping` leaves this layer's later positions as they were."""
+        inputs = padded([[5, 6, 7, 8], [9, 8, 7, 6]], self._causal, self.device)
+        seen: list[torch.Tensor] = []
+        try:
+            for way in (nullcontext(), skipping(self._blocks[layer - 1], 2)):
+                with way:
+                    self._with_hooks(
+                        inputs, [str(layer)], False, lambda _, x: seen.append(x[:, 2:])
+                    )
+        except Exception:  # An MLP may take or give anything, as Bloom's takes the residual.
+            return False
+        return _close(*seen)
+
+    @torch.inference_mode()
+    def _hidden_states(self, inputs: dict[str, Any]) -> Sequence[torch.Tensor]:
+        return self.module(**inputs, output_hidden_states=True).hidden_states
+
+    @torch.inference_mode()
+    def _with_hooks(
+        self, inputs: dict[str, Any], layers: Collection[str], final_norm: bool, take: Take
+    ) -> None:
+        """Hand each layer to `take` as it appears, keeping none, and stop at the deepest."""
+        waiting = set(layers)
+
+        def after(name: str, _: Any, __: Any, output: Any) -> None:
+            if (states := token_states(output, inputs["input_ids"].shape)) is None:
+                raise no_states(name)
+            waiting.remove(name)
+            take(name, states)
+            if not waiting:
+                raise DeepEnoughError
+
+        def before(block: Any, args: tuple[Any, ...], named: dict[str, Any]) -> None:
+            after("0", block, args, args[0] if args else named["hidden_states"])
+
+        with ExitStack() as hooks, suppress(DeepEnoughError):
+            for name in layers:
+                if name == "0":
+                    hook = self._blocks[0].register_forward_pre_hook(before, with_kwargs=True)
+                else:
+                    source = self._source(name, final_norm)
+                    hook = source.register_forward_hook(partial(after, name))
+                hooks.enter_context(hook)
+            self.module(**inputs)
+            # An expert, say, may run for some texts and not for others.
+            raise InputError(f"The module {min(waiting)} is not called for every text.")
+
+    def _source(self, layer: str, final_norm: bool) -> Any:
+        """The module whose output is that layer."""
+        if not layer.isdecimal():
+            return self.module.get_submodule(layer)
+        last = final_norm and int(layer) == self._depth
+        return self.module if last else self._blocks[int(layer) - 1]
+
+    def _verify(self) -> bool:
+        """Test on a few tokens what is assumed of the architecture. Gives whether hooks serve.
+
+        They do where blocks pass plain states along. Elsewhere `hidden_states` is read instead.
+        """
+        length = min(self._limit, 4)
+        sequences = [[5, 6, 7, last][-length:] for last in (8, 9)]
+        inputs = padded(sequences, self._causal, self.device)
+        expected = self._hidden_states(inputs)
+        if len(expected) != self._depth + 1 or any(
+            state.shape[:2] != (2, length) for state in expected
+        ):
+            raise InputError("This architecture does not give one state per token and layer.")
+        first, second = expected[-1][:, :-1].float()
+        if self._causal and (first - second).norm() > _tolerance(expected[-1]) * first.norm():
+            raise InputError("This model's tokens see later ones. Set `causal: false`.")
+        found: dict[str, torch.Tensor] = {}
+        if self._blocks:
+            with suppress(KeyError, InputError):
+                keep = lambda layer, states: found.update({layer: states.clone()})  # noqa: E731
+                self._with_hooks(inputs, [*map(str, range(self._depth + 1))], True, keep)
+        return all(
+            str(layer) in found and _close(found[str(layer)], state)
+            for layer, state in enumerate(expected)
+        )
+
+
+def _tolerance(states: torch.Tensor) -> float:
+    return max(1e-4, 8 * torch.finfo(states.dtype).eps)
+
+
+def _close(found: torch.Tensor, expected: torch.Tensor) -> bool:
+    tolerance = _tolerance(expected)
+    return found.shape == expected.shape and torch.allclose(
+        found.cpu(), expected.cpu(), rtol=tolerance, atol=tolerance
+    )

@@ -1,0 +1,249 @@
+"""Any Hugging Face text model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from pydantic import ByteSize, Field, PositiveInt, field_validator, model_validator
+
+from harness.api import (
+    Context,
+    Init,
+    InputError,
+    Model,
+    Pass,
+    Request,
+    Stimuli,
+    compile_passes,
+    digest,
+    suite_path,
+)
+
+from .checkpoint import Checkpoint
+from .history import History, read_history
+
+if TYPE_CHECKING:
+    from .architecture import Architecture
+    from .placement import Spread
+
+SURPRISAL = "surprisal"
+
+
+class Pretrained(Model):
+    """A model that starts from a Hugging Face checkpoint."""
+
+    checkpoint: str | Path
+    """A name on the hub, or a folder."""
+    revision: str | None = None
+    """A branch, tag or commit on the hub. The record has the commit that was used."""
+    causal: bool | None = None
+    """Whether a token sees only earlier ones. Default: as the architecture says."""
+    allow_pickle: bool = False
+    """Load `pytorch_model.bin` where there are no safetensors. Only for sources that you trust."""
+    trust_remote_code: bool = False
+    """Run code that comes with the checkpoint. Only for sources that you trust."""
+
+    @field_validator("checkpoint")
+    @classmethod
+    def _folder(cls, value: str | Path) -> str | Path:
+        text = str(value)
+        is_path = text.startswith((".", "/", "~")) or text.count("/") > 1 or "\\" in text
+        return suite_path(text) if is_path or suite_path(text).exists() else value
+
+    @cached_property
+    def _files(self) -> Checkpoint:
+        return Checkpoint(self.checkpoint, self.revision, self.allow_pickle, self.trust_remote_code)
+
+    @cached_property
+    def _architecture(self) -> Architecture:
+        from .architecture import Architecture
+
+        return Architecture(self._files, self._changes(), self.causal)
+
+    @cached_property
+    def _history(self) -> History:
+        return read_history(self._files.folder)
+
+    def notes(self, stimuli: Stimuli) -> Sequence[str]:
+        return self._history.leakage(stimuli)
+
+    def _changes(self) -> Mapping[str, Any]:
+        """To the configuration."""
+        return {}
+
+    def _described(self) -> dict[str, Any]:
+        return {
+            "commit": self._files.commit,
+            "settings_sha256": self._files.settings_digest,
+            "architecture": self._architecture.config.model_type,
+            "causal": self._architecture.tokenizer.causal,
+            "token_limit": self._architecture.tokenizer.limit,
+            "parameters": self._architecture.parameters,
+            "parameters_without_embeddings": self._architecture.parameters_without_embeddings,
+        }
+
+
+class HuggingFace(Pretrained):
+    """A causal or masked Hugging Face text model, trained or not; of T5 and its kin, the encoder.
+
+    Layer 0 is the embedding output, and layer k the output of block k. `layers` also takes module
+    paths, such as `h.*.mlp`. A causal model gives surprisal too: the sum over an item's tokens, in
+    bits, which `layers` takes as `surprisal`.
+    """
+
+    version = 2
+    uses_annotations = False
+    unkeyed = frozenset(
+        {"checkpoint", "revision", "batch_tokens", "allow_pickle", "device_map", "max_memory"}
+    )
+
+    init: Init | None = None
+    """Replaces the trained weights, or some of them: see `harness list inits`."""
+    config: dict[str, Any] = Field(default_factory=dict)
+    """Changes to the checkpoint's configuration, such as `{n_layer: 4}`, for an untrained model.
+    `init` then defaults to `untrained`."""
+    dtype: Literal["float32", "float64", "bfloat16", "float16"] = "float32"
+    """The precision of the forward pass, whatever the checkpoint's."""
+    batch_tokens: PositiveInt | None = None
+    """The most tokens in one batch, halved whenever memory runs out. Default: 1,024 on the CPU, and
+    16,384 on a GPU or with a `device_map`."""
+    device_map: Literal["auto", "balanced", "sequential"] | dict[str, int | str] | None = None
+    """Spreads the model over GPUs, `cpu` and `disk`, as transformers does, whatever `--device`."""
+    max_memory: dict[int | str, ByteSize] | None = None
+    """The most that a `device_map` may put on each device, such as `{0: 20GiB, cpu: 60GiB}`."""
+
+    @model_validator(mode="after")
+    def _can_spread(self) -> Self:
+        if self.max_memory and not isinstance(self.device_map, str):
+            raise ValueError("`max_memory` needs `device_map: auto`, `balanced` or `sequential`.")
+        if self.device_map and not find_spec("accelerate"):
+            raise ValueError('`device_map` needs accelerate. In a clone, run: pip install ".[gpu]"')
+        return self
+
+    @property
+    def _spread(self) -> Spread | None:
+        from .placement import Spread
+
+        if not self.device_map:
+            return None
+        return Spread.of(self.device_map, self.max_memory)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _untrained_with_config(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and data.get("config") and data.get("init") is None:
+            return {**data, "init": "untrained"}
+        return data
+
+    @property
+    def _trained(self) -> bool:
+        return self.init is None or self.init.starts_trained()
+
+    def _changes(self) -> Mapping[str, Any]:
+        return self.config
+
+    def fingerprint(self) -> dict[str, Any]:
+        # A seed gives the same weights only under the same libraries.
+        libraries = [version(name).split("+")[0] for name in ("torch", "transformers")]
+        return super().fingerprint() | {
+            "files": self._files.settings_digest,
+            "weights": self._files.weights_identity if self._trained else None,
+            "libraries": None if self.init is None else libraries,
+        }
+
+    def fetch(self) -> None:
+        super().fetch()
+        if self._files.folder and self._trained:
+            self._files.weights()
+
+    def notes(self, stimuli: Stimuli) -> Sequence[str]:
+        return super().notes(stimuli) if self._trained else ()
+
+    def is_random(self) -> bool:
+        return self.init is not None
+
+    def layer_names(self) -> Sequence[str]:
+        return [str(layer) for layer in range(self._architecture.depth + 1)]
+
+    def select_layers(self, wanted: Sequence[str]) -> Sequence[str]:
+        layers = [name for name in wanted if name != SURPRISAL]
+        if len(layers) == len(wanted):
+            return self._architecture.select_layers(layers)
+        if SURPRISAL not in self.outputs():
+            raise InputError("Only a causal language model gives `surprisal`. Remove that layer.")
+        return [*self._architecture.select_layers(layers), SURPRISAL]
+
+    def layer_width(self, layer: str) -> int | None:
+        return 1 if layer == SURPRISAL else self._architecture.width(layer)
+
+    def details(self) -> Sequence[str]:
+        if self.init is None:
+            return ()
+        return self.init.details(self._architecture.network(self._architecture.skeleton, seed=0))
+
+    def outputs(self) -> Sequence[str]:
+        predicts = self._architecture.has_head and self._architecture.tokenizer.causal
+        return ["layers", SURPRISAL] if predicts else ["layers"]
+
+    def _passes(self, request: Request) -> list[Pass]:
+        reading = request.reading
+        if SURPRISAL in request.layers:  # Every token of an item counts, and no end token does.
+            special = "none" if reading.special_tokens == "none" else "start"
+            whole = {"pooling": "sum", "item_tokens": None, "special_tokens": special}
+            reading = reading.model_copy(update=whole)
+        return compile_passes(request.stimuli, reading, self._architecture.tokenizer)
+
+    def check(self, request: Request) -> int:
+        _ = self._history
+        if self._spread:
+            self._spread.check(self._architecture.skeleton)
+        if self.init is not None:
+            self.init.check(self._architecture.network(self._architecture.skeleton, seed=0))
+        return sum(len(each.tokens) for each in self._passes(request))
+
+    def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
+        from .forward import Reader
+        from .surprisal import SurprisalReader
+
+        def load() -> Reader:
+            module = self._architecture.build(self.init, context.seed, self.dtype, self._spread)
+            return Reader(module, self._architecture, None if self._spread else context.device)
+
+        def load_head() -> SurprisalReader:
+            body = reader.module
+            model = self._architecture.with_head(body, self._trained, context.seed, self.dtype)
+            return SurprisalReader(model, reader.device)
+
+        reader = context.once(("reader", id(self)), load)
+        small = reader.device.type == "cpu" and not self.device_map
+        size = self.batch_tokens or (1024 if small else 16_384)
+        found: dict[str, np.ndarray] = {}
+        if layers := [name for name in request.layers if name != SURPRISAL]:
+            part = replace(request, layers=layers)
+            found |= reader.read(self._passes(part), part, size)
+        if SURPRISAL in request.layers:
+            head = context.once(("head", id(self)), load_head)
+            found[SURPRISAL] = head.read(self._passes(request), request, size)
+        return found
+
+    def input_embeddings(self, texts: list[str]) -> Iterator[np.ndarray]:
+        """Tokens by width for each text: the rows of the embedding table, without positions."""
+        module: Any = self._architecture.build(self.init, 0, "float32")
+        table = module.get_input_embeddings().weight.numpy()
+        return (table[ids] for ids, _ in self._architecture.tokenizer.encode(texts))
+
+    def provenance(self) -> dict[str, Any]:
+        return self._described() | {
+            "weights_sha256": self._files.weight_digests() if self._trained else None,
+            "dtype": self.dtype,
+            "family": digest(self._files.settings_digest, self.config),
+            # A lesioned model is neither trained nor untrained.
+            "trained": None if self.init is not None and self._trained else self._trained,
+        }
