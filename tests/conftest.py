@@ -14,7 +14,7 @@ import numpy as np
 import pooch
 import pytest
 import yaml
-from support import ARRAYS_PLUGIN, save_tiny_model
+from support.builders import ARRAYS_PLUGIN, save_tiny_model
 
 import harness
 from harness import cli
@@ -101,7 +101,7 @@ def onednn(request, monkeypatch):
     """Each library for products in turn, whichever this processor would use."""
     if request.param and platform.machine().lower() not in ("x86_64", "amd64"):
         pytest.skip("needs an x86 processor")
-    for module in ("harness.solvers.devices", "harness_plugins.models.hf_shortcuts"):
+    for module in ("harness.solvers.devices", "harness_plugins.models.hf.shortcuts"):
         monkeypatch.setattr(f"{module}.onednn_pays", lambda: request.param)
     return request.param
 

@@ -1,0 +1,117 @@
+"""The suites in `examples/`, as they stand but for tiny models and simulated recordings."""
+
+import runpy
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+import yaml
+from scipy.io import wavfile
+from support.builders import response_table, save_tiny_model, score
+from support.paths import ROOT
+from support.stories import FEW, story, write_study
+
+import harness
+from harness.extraction.cache import entries
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture
+def example(tiny):
+    """Copies the examples here, with a tiny model for each checkpoint and a story for Alice."""
+    shutil.copytree(EXAMPLES, ".", dirs_exist_ok=True)
+
+    def example(name, **model_changes):
+        suite = yaml.safe_load(Path(name).read_text())
+        for model in (model for model in suite["models"] if model["use"] == "hf"):
+            model |= {"checkpoint": tiny(), "layers": [0, 2]} | model_changes
+        for index, entry in enumerate(suite["benchmarks"]):
+            entry = {"use": entry} if isinstance(entry, str) else entry
+            if entry["use"] == "alice":
+                entry = {"name": "alice"} | entry | write_study("a", "1", scans=90)
+                entry |= {"simulated": True, "high_pass": None, "trim": [6, 0]}
+            suite["benchmarks"][index] = entry | {"folds": FEW}
+        Path(name).write_text(yaml.safe_dump(suite).replace("layer: 6", "layer: 2"))
+        return name
+
+    return example
+
+
+def finished(suite):
+    results = harness.run(suite, out="out", progress=False)
+    assert [cell.record.error for cell in results.failed] == []
+    return results
+
+
+def by_layer(results):
+    rows = results.scores.query("target == 'all' and metric == 'r' and seed == 0")
+    return rows.pivot(index="model", columns="layer", values="score")
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_each_is_valid_as_it_stands(command, path):
+    assert command("validate", path, "--no-data")[0] == 0
+
+
+def test_checkpoints(example):
+    """A folder has no revisions, so each step is a folder."""
+    steps = [0, 64, 512, 4000, 32000, 143000]
+    for step in steps:
+        save_tiny_model("gpt_neox", f"step{step}", seed=step)
+    results = finished(example("checkpoints.yaml", checkpoint="step{step}", revision=None))
+    assert sorted(results.scores["step"].dropna().unique()) == steps
+    assert by_layer(results)["2"].nunique() == len(steps)
+    assert not [entry.label for entry in entries() if "pythia" in entry.label]
+
+
+def test_reinit(example, command):
+    suite = example("reinit.yaml")
+    assert "h.0.mlp.c_fc.weight, h.1.mlp.c_fc.weight" in command("run", suite, "--dry-run")[1]
+    scores = by_layer(finished(suite))
+    assert (scores["0"].nunique(), scores["2"].nunique()) == (1, 5)
+
+
+def test_context(example, tmp_path):
+    save_tiny_model("gpt2", "long", max_position_embeddings=256)
+    results = finished(example("context.yaml", checkpoint="long"))
+    assert sorted(results.scores["words"].dropna().unique()) == [0, 1, 4, 16, 64]
+    assert by_layer(results)["2"].nunique() == 10
+
+
+def test_scrambled(example, command):
+    table = response_table().rename(columns={"text": "sentence", "roi_a": "lang_LH_a"})
+    table.to_csv("bold_response_LH.csv", index=False)
+    suite = example("scrambled.yaml")
+    assert command("stimuli", suite)[0] == 0
+    runpy.run_path("scramble.py")["main"]("stimuli/sentences.csv", "scrambled.csv")
+    texts = pd.read_csv("scrambled.csv").map(lambda text: str(text).split())
+    assert texts["shuffled"].map(sorted).equals(texts["bare"].map(sorted))
+    assert (texts["shuffled"] != texts["bare"]).all()
+    scores = by_layer(finished(suite))["2"]
+    assert scores["bare-fit-on-bare"] == pytest.approx(scores["bare"], abs=1e-9)
+    assert len(scores) == 9 and scores.round(6).nunique() == 8
+
+
+def test_speech(example):
+    """The sound is a tone during each word."""
+    suite = example("speech.yaml")
+    times = np.arange(180 * 8000) / 8000
+    words = np.searchsorted(np.sort([*story(180).onset, *story(180).onset + 0.2]), times) % 2
+    wavfile.write("a.wav", 8000, (np.sin(2 * np.pi * 400 * times) * words).astype("f4"))
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    sizes |= {"intermediate_size": 16, "conv_dim": [8, 8], "conv_stride": [80, 20]}
+    sizes |= {"feat_extract_norm": "layer", "conv_bias": True}
+    torch.manual_seed(0)
+    config = transformers.Wav2Vec2Config(conv_kernel=[80, 20], **sizes)
+    transformers.Wav2Vec2Model(config).save_pretrained("speech")
+    runpy.run_path("speech_features.py")["main"]("speech", "a.wav", "speech.npz")
+    np.testing.assert_allclose(np.load("speech.npz")["time"], np.arange(1800) / 10 + 0.05)
+    results = finished(suite)
+    assert score(results, model="speech", benchmark="alice", target="up") > 0.5
+    own = {"model": "speech", "benchmark": "beyond-speech", "target": "up", "layer": "2"}
+    assert abs(score(results, metric="unique_r2", **own)) < 0.05

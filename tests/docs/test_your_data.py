@@ -1,0 +1,39 @@
+"""Follows docs/your-data.md as it is written."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+from support.builders import score
+from support.paths import ROOT
+
+import harness
+
+GUIDE = ROOT / "docs" / "your-data.md"
+
+
+@pytest.mark.parametrize("size", ["tiny", pytest.param("real", marks=pytest.mark.slow)])
+def test_the_guide_leads_from_files_to_scores(command, tiny, capsys, size):
+    text = GUIDE.read_text(encoding="utf-8")
+    if size == "tiny":
+        text = text.replace("distilbert/distilgpt2", tiny())
+    for language, block in re.findall(r"```(python|yaml|sh)\n(.*?)```", text, re.DOTALL):
+        if language != "sh":
+            Path(block.split()[1]).write_text(block, encoding="utf-8")
+            continue
+        for program, *arguments in map(str.split, block.splitlines()):
+            if program == "python":
+                runpy.run_path(*arguments)
+            else:
+                status, _, errors = command(*arguments)
+                assert status == 0, errors
+    assert "subject:03" in capsys.readouterr().out
+
+    results = harness.load("results/sentences", "results/story")
+    assert score(results, model="length", target="IFG") > 0.7
+    assert score(results, model="word-rate", target="STG") > 0.5
+    for model in ("distilgpt2", "untrained"):
+        assert score(results, model=model, target="STG") > 0.3
+        assert score(results, model=model, target="ATL") < 0.3
+        assert abs(score(results, model=model, target="V1")) < 0.15

@@ -1,0 +1,1 @@
+"""Builders and stand-ins that several test files share."""
