@@ -1,8 +1,9 @@
 """Everything that a plugin needs from the core. With `harness.solvers`, the public API."""
 
 from harness.base.digests import Added, digest, file_digest
-from harness.base.errors import InputError, listing, suggest
-from harness.base.globs import matching
+from harness.base.errors import InputError, blaming, listing, suggest
+from harness.base.file_names import file_stem
+from harness.base.globs import fits_glob, matching
 from harness.base.locations import cache_dir, replacing
 from harness.base.textfile import read_text
 from harness.contracts.columns import Column
@@ -79,12 +80,15 @@ __all__ = [
     "Task",
     "Tokenizer",
     "Units",
+    "blaming",
     "cache_dir",
     "cache_folder",
     "cached_arrays",
     "compile_passes",
     "digest",
     "file_digest",
+    "file_stem",
+    "fits_glob",
     "hookimpl",
     "listing",
     "matching",

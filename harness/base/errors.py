@@ -1,11 +1,26 @@
 """The one exception that means "fix your input", and help with wording it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class InputError(ValueError):
     """A suite, data file or option is wrong. The message names the place and the fix."""
+
+
+@contextmanager
+def blaming(
+    path: Path, fault: str = "cannot read it", fix: str = "Save it again"
+) -> Iterator[None]:
+    """Turn whatever error a library raises for a damaged file into one that names the file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"{path}: {fault} ({error}). {fix}.") from error
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:

@@ -1,19 +1,16 @@
 """The data's own columns as a feature. It is in the core since `controls` can name them bare."""
 
-from fnmatch import fnmatchcase
-
 import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError, suggest
+from harness.base.globs import selected
 from harness.contracts.kinds import Feature
 from harness.data.stimuli import Stimuli
 
 
 def matching_columns(pattern: str, stimuli: Stimuli) -> list[str]:
-    if pattern in stimuli.annotations:
-        return [pattern]
-    return [name for name in stimuli.annotations if fnmatchcase(name.lower(), pattern.lower())]
+    return selected(pattern, stimuli.annotations, str.lower)
 
 
 class Column(Feature):

@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 
 from harness.base.errors import InputError
-from harness.records.folder import ResultFolder, safe_name
+from harness.base.file_names import safe_name
+from harness.records.folder import ResultFolder
 from harness.suite.loading import Suite
 
 MAX_JOBS = 256

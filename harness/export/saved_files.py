@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from harness.base.errors import listing
+from harness.base.file_names import safe_name
 from harness.base.locations import replacing, write_text
 from harness.contracts.readout import Readout
 from harness.export.activations import Labelled
 from harness.export.fits import write_fits
 from harness.extraction.instances import Report
 from harness.plan.cells import Cell
-from harness.records.folder import ResultFolder, safe_name
+from harness.records.folder import ResultFolder
 from harness.records.format import Outcome
 from harness.scoring.layers import TaskScores
 

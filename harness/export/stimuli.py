@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from harness.base.file_names import file_stem
 from harness.base.locations import write_text
 from harness.data.stimuli import Stimuli
 from harness.data.task import Task
 from harness.plan.cells import blaming
-from harness.records.folder import file_stem
 from harness.report.pages.escape import csv_text
 from harness.suite.loading import Suite
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 
 from harness.base import versions
 from harness.base.digests import digest
 from harness.base.errors import InputError
+from harness.base.globs import selected
 from harness.contracts.kinds import Learner, Metric, Model
 from harness.contracts.readout import Readout
 from harness.data.task import Task
@@ -106,7 +106,7 @@ class Cell:
     @property
     def included(self) -> bool:
         name, wanted = self.benchmark.name, self.model.benchmarks
-        return not wanted or any(each == name or fnmatchcase(name, each) for each in wanted)
+        return not wanted or any(selected(each, [name]) for each in wanted)
 
     @property
     def applicable(self) -> bool:

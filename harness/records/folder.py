@@ -16,6 +16,7 @@ import pandas as pd
 
 from harness.base.digests import digest, file_digest
 from harness.base.errors import InputError
+from harness.base.file_names import file_stem, safe_name
 from harness.base.locations import replacing, write_text
 from harness.records.format import (
     CellInfo,
@@ -167,17 +168,6 @@ def read_record(path: Path) -> StoredRecord:
 def record_stem(cell: CellInfo) -> str:
     model, benchmark = safe_name(cell.model.name), safe_name(cell.benchmark.name)
     return f"{model}.{cell.seed}.{benchmark}.{digest(cell.names)[:8]}"
-
-
-def safe_name(name: str) -> str:
-    """A name reduced to what any file system and URL takes. It need not be unique."""
-    return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:60] or "unnamed"
-
-
-def file_stem(name: str) -> str:
-    """The name itself where that is safe and, on any file system, unique; else with a digest."""
-    safe = safe_name(name)
-    return name if name == safe.lower() else f"{safe}-{digest(name)[:8]}"
 
 
 @cache

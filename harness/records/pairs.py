@@ -1,12 +1,12 @@
 """A pair of models to compare voxel by voxel and example by example, and how."""
 
 from collections.abc import Collection, Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from harness.base.errors import InputError, suggest
+from harness.base.globs import selected
 from harness.options.plugin import Options, option_error
 
 
@@ -61,8 +61,7 @@ def matching(kind: str, patterns: Sequence[str], names: Iterable[str]) -> list[s
     """The distinct names that any pattern selects, in any letter case; with no pattern, all."""
     known, found = list(dict.fromkeys(names)), set()
     for pattern in patterns:
-        like = [name for name in known if fnmatchcase(name.lower(), pattern.lower())]
-        if not (own := [pattern] if pattern in known else like):
+        if not (own := selected(pattern, known, str.lower)):
             hint = suggest(pattern, [name for name in known if name])
             raise InputError(f"The benchmark has no {kind} {pattern!r}. {hint}")
         found.update(own)

@@ -9,8 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harness.analysis.leaderboard import flags
 from harness.analysis.results import Results
-from harness.base.digests import digest
-from harness.records.folder import safe_name
+from harness.base.file_names import file_stem
 from harness.records.format import Record
 from harness.records.pairs import Pair
 from harness.report.pages import methods
@@ -41,8 +40,7 @@ class Shown:
 
 def slug(name: str) -> str:
     """A file name of its own for any name, even where letter case does not count."""
-    safe = safe_name(name)
-    return safe if safe == name and name.islower() else f"{safe}-{digest(name)[:6]}"
+    return file_stem(name, name if name.islower() else "", digits=6)
 
 
 def page_of(kind: str, name: str) -> str:

@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
 import torch
 
-from harness.api import InputError, listing, suggest
+from harness.api import InputError, fits_glob, listing, suggest
 
 from .names import unprefixed
 
@@ -79,11 +78,11 @@ def trace(module: torch.nn.Module, limit: int, run: Callable[[list[list[int]]], 
 
 def find_layers(pattern: str, module: torch.nn.Module, depth: int) -> list[str]:
     """The numbered layers that a pattern matches or, failing that, the modules."""
-    if numbers := [str(n) for n in range(depth + 1) if fnmatchcase(str(n), pattern)]:
+    if numbers := [str(n) for n in range(depth + 1) if fits_glob(str(n), pattern)]:
         return numbers
     paths = [path for path, _ in module.named_modules() if path]
     for form in (pattern, unprefixed(pattern, module)):
-        if found := [path for path in paths if _matches(path, form)]:
+        if found := [path for path in paths if fits_glob(path, form, dotted=True)]:
             return found
     kinds = list(dict.fromkeys(re.sub(r"\.\d+", ".*", path, count=1) for path in paths))
     close = suggest(unprefixed(pattern, module), paths if "*" not in pattern else kinds)
@@ -91,11 +90,3 @@ def find_layers(pattern: str, module: torch.nn.Module, depth: int) -> list[str]:
         f"There is no layer {pattern}. The layers are 0 to {depth}, and the modules "
         f"{listing(kinds, 60)}. {close if close.startswith('Did') else ''}".strip()
     )
-
-
-def _matches(path: str, pattern: str) -> bool:
-    """Part by part, so that `layer.*.output` is not `layer.0.attention.output` too."""
-    parts, wanted = path.split("."), pattern.split(".")
-    if wanted[0] == "*":  # A first star stands for any number of parts.
-        parts = parts[-len(wanted) :]
-    return len(parts) == len(wanted) and all(map(fnmatchcase, parts, wanted))

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from safetensors.torch import load_file
 
-from harness.api import InputError, digest
+from harness.api import InputError, file_stem
 
 from ..hf import overlap
 from ..hf.architecture import Architecture
@@ -21,21 +21,15 @@ Chain = Sequence[tuple[Training, Sequence[Lesson]]]
 
 def folder_of(root: Path, label: str, fold: int, subject: str) -> Path:
     """Such as `root/tuned-seed-0-on-alice/fold-1-s22`. Only an earlier export may lie there."""
-    parts = label, f"fold {fold + 1} {subject}".strip()
-    folder = root.joinpath(*map(_file_name, parts))
+    folder = root
+    for part in (label, f"fold {fold + 1} {subject}".strip()):
+        plain = re.sub(r"[()]", "", part).replace(" ", "-")
+        folder /= file_stem(part, plain, digits=6, limit=100, blank="")
     if folder.exists() and not (folder / HISTORY).is_file():
         raise InputError(f"{folder} exists and is no earlier export. Move it, or change `export`.")
     if blocking := [path for path in folder.parents if path.is_file()]:
         raise InputError(f"{blocking[0]} is a file. Give `export` a folder.")
     return folder
-
-
-def _file_name(text: str) -> str:
-    plain = "-".join(re.findall(r"[a-z0-9_]+", text))[:100]
-    whole = plain == re.sub(r"[()]", "", text).replace(" ", "-")
-    # Names that differ only in letter case or in other signs must not share a folder.
-    readable = "-".join(re.findall(r"\w+", text, re.ASCII))[:100]
-    return plain if whole else f"{readable}-{digest(text)[:6]}"
 
 
 def export(
