@@ -1,7 +1,6 @@
 """Tiny models built on the spot, and a private cache, data folder and working folder per test."""
 
 import os
-import platform
 import sys
 import threading
 from contextlib import ExitStack
@@ -94,16 +93,6 @@ def tiny(tmp_path_factory):
         return str(root / family)
 
     return folder
-
-
-@pytest.fixture(params=[False, True], ids=["torch", "onednn"])
-def onednn(request, monkeypatch):
-    """Each library for products in turn, whichever this processor would use."""
-    if request.param and platform.machine().lower() not in ("x86_64", "amd64"):
-        pytest.skip("needs an x86 processor")
-    for module in ("harness.solvers.devices", "harness_plugins.models.hf.shortcuts"):
-        monkeypatch.setattr(f"{module}.onednn_pays", lambda: request.param)
-    return request.param
 
 
 @pytest.fixture

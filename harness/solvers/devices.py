@@ -1,6 +1,5 @@
-"""Torch devices, and the fastest float32 product on each."""
+"""Torch devices, and the matrix products that the solvers share."""
 
-from functools import cache
 from typing import Any
 
 import torch
@@ -23,28 +22,15 @@ def float64_device(device: str | torch.device) -> torch.device:
     return torch.device("cpu") if device.type == "mps" else device
 
 
-@cache
 def onednn_pays() -> bool:
-    """Torch gives float32 products to MKL, which leaves AVX-512 idle on AMD's processors (the only
-    ones with SSE4a). oneDNN, which torch also ships, is twice as fast there, and elsewhere not."""
+    """Whether this is an AMD processor with AVX-512, which oneDNN uses and torch's own products
+    do not. It is kept for plugins that ask: nothing here depends on it."""
     cpu: Any = getattr(torch.cpu, "get_capabilities", dict)()
-    return (
-        bool(cpu.get("sse4a") and cpu.get("avx512_f"))
-        and torch.backends.mkldnn.is_available()
-        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    )
+    return bool(cpu.get("sse4a") and cpu.get("avx512_f") and torch.backends.mkldnn.is_available())
 
 
 def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
     """`x @ weight.T + bias`."""
-    if (
-        x.is_cpu
-        and x.dtype == weight.dtype == torch.float32
-        and x.numel() * len(weight) > 2**22
-        and not (torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad))
-        and onednn_pays()
-    ):
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return torch.nn.functional.linear(x, weight, bias)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from harness_plugins.models.hf.forward import Reader
+from harness_plugins.models.hf.forward import Forward
 from support.builders import ARRAYS_PLUGIN, LENGTH, SMALL, response_table, save_tiny_model, score
 
 import harness
@@ -34,8 +34,8 @@ def work(monkeypatch):
 
         monkeypatch.setattr(owner, name, recorded)
 
-    spy(Reader, "__init__", "loads", lambda *_: 1)
-    spy(Reader, "read", "reads", lambda _, passes, request, size: "".join(request.layers))
+    spy(Forward, "__init__", "loads", lambda *_: 1)
+    spy(Forward, "read", "reads", lambda _, passes, request, size: "".join(request.layers))
     spy(runner, "summarize", "cells", lambda *_: 1)
 
     def since():

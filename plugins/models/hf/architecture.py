@@ -9,8 +9,6 @@ from typing import Any
 
 import torch
 import transformers
-from torch._subclasses import FakeTensorMode
-from transformers.models.auto import modeling_auto
 
 from harness.api import Init, InputError, Network, Tokenizer, digest, listing, suggest
 
@@ -74,6 +72,8 @@ class Architecture:
         """A pass with shapes but no values. None where the architecture's code needs values."""
 
         def run(sequences: list[list[int]]) -> None:
+            from torch._subclasses import FakeTensorMode  # Private, so it may go.
+
             with FakeTensorMode(allow_non_fake_inputs=True):
                 self.skeleton(input_ids=torch.tensor(sequences, device="meta"))
 
@@ -81,7 +81,7 @@ class Architecture:
         try:
             with _quiet():
                 return trace(self.skeleton.eval(), limit, run)
-        except Exception:  # The reader traces the loaded network in any case.
+        except Exception:  # The loaded network is traced in any case.
             return None
 
     def select_layers(self, patterns: Sequence[str]) -> list[str]:
@@ -177,14 +177,14 @@ class Architecture:
         config, kind = self.config, self.config.model_type
         if config.is_encoder_decoder or getattr(config, "use_bidirectional_attention", False):
             return False
-        if kind in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+        if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
             return bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False))
         return self.has_head and kind != "xlnet"
 
     @property
     def has_head(self) -> bool:
         """Whether the architecture comes with a head that predicts the next token."""
-        known = self.config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        known = type(self.config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
         return known or "AutoModelForCausalLM" in getattr(self.config, "auto_map", {})
 
     def has_pooler(self) -> bool:

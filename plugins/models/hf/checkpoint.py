@@ -51,6 +51,10 @@ class Checkpoint:
             )
         return folder
 
+    def fetch(self, *, weights: bool) -> list[Path]:
+        """Download whatever is not here yet, and say where it is."""
+        return [self.folder, *(self.weights() if weights else [])]
+
     @property
     def commit(self) -> str | None:
         return None if isinstance(self.source, Path) else self.folder.name

@@ -14,7 +14,7 @@ from .architecture import Architecture
 from .batches import padded, require_finite, run_batches
 from .layers import Trace, no_states, token_states, trace
 from .placement import input_table, moved
-from .shortcuts import fast_attention, skipping, use_fast_kernels
+from .shortcuts import skipping, use_cheaper_gelu
 
 Take = Callable[[str, torch.Tensor], None]
 
@@ -23,7 +23,7 @@ class DeepEnoughError(Exception):
     """Ends a forward pass once the deepest wanted layer has been read."""
 
 
-class Reader:
+class Forward:
     """A loaded network, ready to be read. With no `device`, a device map has placed it."""
 
     def __init__(self, module: Any, architecture: Architecture, device: str | None) -> None:
@@ -34,8 +34,8 @@ class Reader:
         self._depth, self._causal = architecture.depth, architecture.tokenizer.causal
         self._blocks = architecture.blocks(module)
         self._limit = architecture.tokenizer.limit
-        use_fast_kernels(module)
         self._hooked = self._verify()
+        use_cheaper_gelu(module)
 
     @cached_property
     def _trace(self) -> Trace:
@@ -85,7 +85,7 @@ class Reader:
         inputs = padded([each.tokens for each in batch], self._causal, self.device)
         if hooked := {name for name in owed if self._hooked or not name.isdecimal()}:
             first, length = min(int(p.positions.min()) for p in batch), len(batch[-1].tokens)
-            with fast_attention(self.device, length), self._shortcut(hooked, first, length):
+            with self._shortcut(hooked, first, length):
                 self._with_hooks(inputs, hooked, request.reading.final_norm, take)
         if owed:
             states = self._hidden_states(inputs)

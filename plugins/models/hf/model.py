@@ -67,12 +67,12 @@ class Pretrained(Model):
 
         return Architecture(self._files, self._changes(), self.causal)
 
-    @cached_property
-    def _history(self) -> History:
+    def _read_history(self) -> History:
+        """What the checkpoint was tuned on. A damaged record of that is an `InputError`."""
         return read_history(self._files.folder)
 
     def notes(self, stimuli: Stimuli) -> Sequence[str]:
-        return self._history.leakage(stimuli)
+        return self._read_history().leakage(stimuli)
 
     def _changes(self) -> Mapping[str, Any]:
         """To the configuration."""
@@ -131,9 +131,7 @@ class HuggingFace(Pretrained):
     def _spread(self) -> Spread | None:
         from .placement import Spread
 
-        if not self.device_map:
-            return None
-        return Spread.of(self.device_map, self.max_memory)
+        return Spread.of(self.device_map, self.max_memory) if self.device_map else None
 
     @model_validator(mode="before")
     @classmethod
@@ -160,8 +158,7 @@ class HuggingFace(Pretrained):
 
     def fetch(self) -> None:
         super().fetch()
-        if self._files.folder and self._trained:
-            self._files.weights()
+        self._files.fetch(weights=self._trained)
 
     def notes(self, stimuli: Stimuli) -> Sequence[str]:
         return super().notes(stimuli) if self._trained else ()
@@ -201,7 +198,7 @@ class HuggingFace(Pretrained):
         return compile_passes(request.stimuli, reading, self._architecture.tokenizer)
 
     def check(self, request: Request) -> int:
-        _ = self._history
+        self._read_history()
         if self._spread:
             self._spread.check(self._architecture.skeleton)
         if self.init is not None:
@@ -209,25 +206,25 @@ class HuggingFace(Pretrained):
         return sum(len(each.tokens) for each in self._passes(request))
 
     def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
-        from .forward import Reader
-        from .surprisal import SurprisalReader
+        from .forward import Forward
+        from .surprisal import Surprisal
 
-        def load() -> Reader:
+        def load() -> Forward:
             module = self._architecture.build(self.init, context.seed, self.dtype, self._spread)
-            return Reader(module, self._architecture, None if self._spread else context.device)
+            return Forward(module, self._architecture, None if self._spread else context.device)
 
-        def load_head() -> SurprisalReader:
-            body = reader.module
+        def load_head() -> Surprisal:
+            body = forward.module
             model = self._architecture.with_head(body, self._trained, context.seed, self.dtype)
-            return SurprisalReader(model, reader.device)
+            return Surprisal(model, forward.device)
 
-        reader = context.once(("reader", id(self)), load)
-        small = reader.device.type == "cpu" and not self.device_map
+        forward = context.once(("forward", id(self)), load)
+        small = forward.device.type == "cpu" and not self.device_map
         size = self.batch_tokens or (1024 if small else 16_384)
         found: dict[str, np.ndarray] = {}
         if layers := [name for name in request.layers if name != SURPRISAL]:
             part = replace(request, layers=layers)
-            found |= reader.read(self._passes(part), part, size)
+            found |= forward.read(self._passes(part), part, size)
         if SURPRISAL in request.layers:
             head = context.once(("head", id(self)), load_head)
             found[SURPRISAL] = head.read(self._passes(request), request, size)

@@ -14,12 +14,11 @@ from harness.api import Pass, Request
 from .batches import halving, padded, require_finite, run_batches
 from .forward import DeepEnoughError
 from .placement import moved
-from .shortcuts import fast_attention, use_fast_kernels
 
 CHUNK_LOGITS = 2**25
 
 
-class SurprisalReader:
+class Surprisal:
     """A network with its output head.
 
     The model's own forward pass runs on both sides of the head's matrix, since some architectures
@@ -34,7 +33,6 @@ class SurprisalReader:
         self._model, self._device = model, device
         self._head = model.get_output_embeddings()
         self._at_once = max(CHUNK_LOGITS // len(self._head.weight), 1)
-        use_fast_kernels(self._head)
 
     @torch.inference_mode()
     def read(self, passes: Sequence[Pass], request: Request, batch_tokens: int) -> np.ndarray:
@@ -73,8 +71,7 @@ class SurprisalReader:
             seen.append(args[0])
             raise DeepEnoughError
 
-        attention = fast_attention(self._device, len(sequences[-1]))
-        with attention, self._head.register_forward_pre_hook(keep), suppress(DeepEnoughError):
+        with self._head.register_forward_pre_hook(keep), suppress(DeepEnoughError):
             self._model(**padded(sequences, True, self._device))
         return seen[0]
 

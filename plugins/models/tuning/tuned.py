@@ -31,7 +31,7 @@ from ..hf.model import Pretrained
 from .examples import Inputs, Lesson, tokenize
 from .lessons import Holdout, subjects_of
 from .stages import Stage, Training
-from .windows import is_timed, is_word_locked, scored_windows, sliding_windows
+from .windows import is_word_locked, scored_windows, sliding_windows
 
 _Chain = list[tuple[Training, list[Lesson]]]
 
@@ -163,7 +163,7 @@ class Tuned(Training, Pretrained, Learner):
         return True
 
     def applies(self, task: Task) -> bool:
-        return task.output == "layers" and (is_timed(task) or task.to_rows is None)
+        return task.output == "layers" and (task.timeline is not None or task.to_rows is None)
 
     def check_fit(self, request: FitRequest) -> None:
         read = {how.head_input for how in self._schedule}
@@ -173,7 +173,7 @@ class Tuned(Training, Pretrained, Learner):
             raise InputError(f"{self.checkpoint} has no trained pooler. Use `head_input: first`.")
         if not all(self.applies(task) for tasks in self._data for task in tasks):
             raise InputError("A benchmark under `data` has no responses that a head could learn.")
-        _ = self._history
+        self._read_history()
         for subject, chain in self._chains(request, 0):
             self._export_folder(request, subject)
             for lesson in (lesson for _, lessons in chain for lesson in lessons):
@@ -246,7 +246,7 @@ class Tuned(Training, Pretrained, Learner):
                 weights, done = trained.weights, done + 1
                 curves[trained.key] = _curve(number, how, lessons, trained.losses)
             if folder := self._export_folder(request, subject):
-                export(self._architecture, weights.file, chain, self._history, folder)
+                export(self._architecture, weights.file, chain, self._read_history(), folder)
             wanted = np.flatnonzero(task.targets.labels[:, 0] == subject) if subject else None
             for index, lesson in enumerate(lessons):
                 own = np.isin(lesson.columns, lesson.columns if wanted is None else wanted)

@@ -132,7 +132,7 @@ def test_correlation_terms_are_the_jackknifes():
     np.testing.assert_allclose(correlation_terms(a, b)[:20], pseudo, atol=0.01)
 
 
-def test_the_fast_product_is_a_product(onednn):
+def test_linear_is_a_product_with_a_bias():
     x, weight, bias = torch.randn(40, 5, 300), torch.randn(200, 300), torch.randn(200)
     expected = x.double() @ weight.double().T + bias
     torch.testing.assert_close(linear(x, weight, bias).double(), expected, atol=1e-3, rtol=0)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from harness_plugins.models.hf.forward import Reader
+from harness_plugins.models.hf.forward import Forward
 from safetensors.torch import load_file, save_file
 from support.builders import FAMILIES, activations, sentences, stimuli_of
 from support.networks import entry, plain
@@ -70,15 +70,15 @@ def test_the_last_layer_can_be_read_before_the_final_norm(tiny):
 
 def test_blocks_past_the_deepest_layer_never_run(tiny, monkeypatch):
     calls = []
-    verify = Reader._verify
+    verify = Forward._verify
 
-    def then_count(reader):
-        hooked = verify(reader)
-        for index, block in enumerate(reader._blocks):
+    def then_count(forward):
+        hooked = verify(forward)
+        for index, block in enumerate(forward._blocks):
             block.register_forward_pre_hook(lambda *_, index=index: calls.append(index))
         return hooked
 
-    monkeypatch.setattr(Reader, "_verify", then_count)
+    monkeypatch.setattr(Forward, "_verify", then_count)
     assert set(activations(entry(tiny()), stimuli_of(["A boy."]), ["0", "1"])) == {"0", "1"}
     assert calls == [0]
 

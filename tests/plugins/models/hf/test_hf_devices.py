@@ -45,7 +45,7 @@ def assert_same(found, expected, atol=2e-5):
 @pytest.fixture
 def scarce(monkeypatch):
     """Makes block 1 of GPT-2 fail above some number of sequences. Gives the numbers tried."""
-    tried, start = [], hf_forward.Reader.__init__
+    tried, start = [], hf_forward.Forward.__init__
 
     def limit(most, error):
         def guard(_, args):
@@ -53,11 +53,11 @@ def scarce(monkeypatch):
             if len(args[0]) > most:
                 raise error
 
-        def guarded(reader, *arguments):
-            start(reader, *arguments)
-            reader.module.h[1].register_forward_pre_hook(guard)
+        def guarded(forward, *arguments):
+            start(forward, *arguments)
+            forward.module.h[1].register_forward_pre_hook(guard)
 
-        monkeypatch.setattr(hf_forward.Reader, "__init__", guarded)
+        monkeypatch.setattr(hf_forward.Forward, "__init__", guarded)
         return tried
 
     return limit
@@ -76,14 +76,14 @@ def test_batches_shrink_when_memory_runs_out_and_nothing_is_added_twice(
 
 def test_logits_come_in_smaller_chunks_when_memory_runs_out(tiny, monkeypatch):
     expected = activations(entry(tiny()), PASSAGES, ["surprisal"])
-    whole = hf_surprisal.SurprisalReader._log_probabilities
+    whole = hf_surprisal.Surprisal._log_probabilities
 
-    def limited(reader, states):
+    def limited(forward, states):
         if len(states) > 5:
             raise FULL[0]
-        return whole(reader, states)
+        return whole(forward, states)
 
-    monkeypatch.setattr(hf_surprisal.SurprisalReader, "_log_probabilities", limited)
+    monkeypatch.setattr(hf_surprisal.Surprisal, "_log_probabilities", limited)
     assert_same(activations(entry(tiny()), PASSAGES, ["surprisal"]), expected)
 
 
@@ -144,13 +144,13 @@ def test_a_model_spread_over_cpu_and_disk_gives_the_same(tiny, monkeypatch, fami
     whole, spread = (
         Model.model_validate(entry(tiny(family), init=init, **p)) for p in ({}, placing)
     )
-    offloaded, read = [], hf_forward.Reader.read
+    offloaded, read = [], hf_forward.Forward.read
 
-    def watched(reader, *arguments):
-        offloaded.append({tensor.is_meta for tensor in reader.module.parameters()})
-        return read(reader, *arguments)
+    def watched(forward, *arguments):
+        offloaded.append({tensor.is_meta for tensor in forward.module.parameters()})
+        return read(forward, *arguments)
 
-    monkeypatch.setattr(hf_forward.Reader, "read", watched)
+    monkeypatch.setattr(hf_forward.Forward, "read", watched)
     layers = [*LAYERS, *whole.select_layers(["*.1.mlp"]), "surprisal"]
     assert_same(*(activations(model, PASSAGES, layers) for model in (spread, whole)))
     assert offloaded == [{True, False}, {False}]

@@ -5,7 +5,7 @@ import pytest
 import torch
 import transformers
 from harness_plugins.models.hf.architecture import Architecture
-from harness_plugins.models.hf.forward import Reader
+from harness_plugins.models.hf.forward import Forward
 from support.builders import SMALL, activations, stimuli_of
 
 from harness import InputError
@@ -88,14 +88,14 @@ def test_or_on_loading_where_a_pass_needs_values(tiny, monkeypatch, family, laye
 
 
 def test_a_pass_stops_at_the_deepest_module(tiny, monkeypatch):
-    calls, read = [], Reader._read_batch
+    calls, read = [], Forward._read_batch
 
-    def watched(reader, *arguments):
-        for path, module in reader.module.named_modules():
+    def watched(forward, *arguments):
+        for path, module in forward.module.named_modules():
             module.register_forward_pre_hook(lambda *_, path=path: calls.append(path))
-        read(reader, *arguments)
+        read(forward, *arguments)
 
-    monkeypatch.setattr(Reader, "_read_batch", watched)
+    monkeypatch.setattr(Forward, "_read_batch", watched)
     activations(model_of(tiny()), stimuli_of(["A boy."]), ["1", "h.1.attn"])
     assert calls[-1].startswith("h.1.attn.")
 

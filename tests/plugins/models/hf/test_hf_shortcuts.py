@@ -1,49 +1,31 @@
-"""Long texts through the faster kernels and the skipped work, against plain forward passes."""
+"""Long texts through the shortcuts, against plain forward passes."""
 
 import numpy as np
 import pytest
 import torch
-from harness_plugins.models.hf import forward as hf_forward
-from harness_plugins.models.hf import shortcuts as hf_shortcuts
+import transformers
 from support.builders import FAMILIES, activations, save_tiny_model, sentences, stimuli_of
 from support.networks import entry, plain
+from torch.utils.flop_counter import FlopCounterMode
 
 from harness.api import Model
 
 WORDS = " ".join(sentences(8)).split()
 _GROUPED = {"intermediate_size": 32, "num_attention_heads": 4, "num_key_value_heads": 2}
-# Each family's settings, and whether its deepest block can skip mere context.
-CASES = {
-    "gpt2": ({"scale_attn_by_inverse_layer_idx": True}, True),
-    "gpt_neox": ({"intermediate_size": 32}, True),
-    "llama": (_GROUPED, True),
-    "mistral": (_GROUPED | {"sliding_window": 6}, True),
-    "bloom": ({}, False),
+SETTINGS = {
+    "gpt2": {"scale_attn_by_inverse_layer_idx": True},
+    "gpt_neox": {"intermediate_size": 32},
+    "llama": _GROUPED,
+    "mistral": _GROUPED | {"sliding_window": 6},
+    "bloom": {},  # Its MLP also takes the residual, so it cannot skip positions.
 }
 
 
-@pytest.fixture
-def in_blocks(monkeypatch, onednn):
-    """Attention in blocks of 5 queries, on any processor. Gives the first query of each call."""
-    firsts, attend = [], hf_shortcuts._in_blocks
-    monkeypatch.setattr(hf_shortcuts, "QUERY_BLOCK", 5)
-    monkeypatch.setattr(hf_shortcuts, "_blocks_pay", lambda length: length > 4)
-    monkeypatch.setattr(hf_shortcuts, "_in_blocks", lambda *a: firsts.append(a[-1]) or attend(*a))
-    return firsts
-
-
-@pytest.mark.parametrize("family", CASES)
-def test_each_token_is_as_in_a_plain_pass_over_its_window(monkeypatch, in_blocks, onednn, family):
-    settings, can_skip = CASES[family]
-    monkeypatch.setitem(FAMILIES, family, ("bytes", settings))
-    save_tiny_model(family, "model")
-    tokenizer, states = plain("model")
+def assert_as_in_plain_passes(folder):
+    tokenizer, states = plain(folder)
     ids = tokenizer(" ".join(WORDS)).input_ids
     ends = [len(tokenizer(" ".join(WORDS[: i + 1])).input_ids) for i in range(len(WORDS))]
-    firsts, skipping = [], hf_shortcuts.skipping
-    monkeypatch.setattr(hf_forward, "skipping", lambda *a: firsts.append(a[1]) or skipping(*a))
-
-    model = Model.model_validate(entry("./model", batch_tokens=24))
+    model = Model.model_validate(entry(folder, batch_tokens=24))
     for stride, layers in ((1, ["0", "1", "2"]), (12, ["1", "3"])):
         found = activations(
             model, stimuli_of(WORDS), layers, window=24, stride=stride, pooling="last"
@@ -53,28 +35,38 @@ def test_each_token_is_as_in_a_plain_pass_over_its_window(monkeypatch, in_blocks
             expected = states(ids[low:end])[:, -1]
             for layer in layers:
                 np.testing.assert_allclose(found[layer][row], expected[int(layer)], atol=2e-5)
-    assert (23 in firsts) == can_skip
-    if onednn and family in ("gpt2", "gpt_neox", "llama"):
-        assert min(in_blocks) == 0 and max(in_blocks) >= 12
 
 
-def test_surprisal_is_the_same_with_attention_in_blocks(tiny, onednn, request):
-    expected = activations(entry(tiny()), stimuli_of(WORDS), ["surprisal"])["surprisal"]
-    firsts = request.getfixturevalue("in_blocks")
-    found = activations(entry(tiny()), stimuli_of(WORDS), ["surprisal"])["surprisal"]
-    np.testing.assert_allclose(found, expected, atol=1e-4)
-    assert bool(firsts) == onednn
+@pytest.mark.parametrize("family", SETTINGS)
+def test_each_token_is_as_in_a_plain_pass_over_its_window(monkeypatch, family):
+    monkeypatch.setitem(FAMILIES, family, ("bytes", SETTINGS[family]))
+    save_tiny_model(family, "model")
+    assert_as_in_plain_passes("./model")
 
 
-def test_the_input_of_a_fused_activation_can_still_be_read(tiny, onednn):
+@pytest.mark.parametrize("gelu", [torch.relu, torch.nn.functional.gelu], ids=["far", "near"])
+def test_a_changed_gelu_in_the_library_is_the_one_that_runs(monkeypatch, tiny, gelu):
+    monkeypatch.setattr(transformers.activations.NewGELUActivation, "forward", lambda _, x: gelu(x))
     layers = ["h.0.mlp.c_fc", "h.0.mlp.act"]
-    before, after = (
-        activations(entry(tiny()), stimuli_of(WORDS), [name], pooling="last")[name]
-        for name in layers
-    )
-    expected = torch.nn.functional.gelu(torch.tensor(before), approximate="tanh")
-    np.testing.assert_allclose(after, expected, atol=1e-6)
-    assert before.min() < -0.5
+    found = activations(entry(tiny()), stimuli_of(WORDS), layers, pooling="last")
+    np.testing.assert_allclose(found[layers[1]], gelu(torch.tensor(found[layers[0]])), atol=1e-6)
+    assert_as_in_plain_passes(tiny())
+
+
+def test_no_position_is_skipped_in_an_mlp_that_mixes_positions(monkeypatch, tiny):
+    mlp = transformers.models.gpt2.modeling_gpt2.GPT2MLP
+    forward = mlp.forward
+    monkeypatch.setattr(mlp, "forward", lambda self, x: forward(self, x + x[:, :1]))
+    assert_as_in_plain_passes(tiny())
+
+
+def test_positions_that_are_only_context_cost_less_in_the_deepest_block(tiny):
+    def products(layer):
+        with FlopCounterMode(display=False) as counter:
+            activations(entry(tiny()), stimuli_of(WORDS), [layer], window=24, stride=1)
+        return counter.get_total_flops()
+
+    assert products("1") < 0.8 * products("h.0")  # The same states, with no shortcut.
 
 
 @pytest.mark.slow
