@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 
 import torch
-from torch.optim.adamw import adamw
 
 WARMUP = 0.1
 WEIGHT_DECAY = 0.01
-_NO_CORRECTION = 1e7  # After so many steps, AdamW's bias correction is exactly 1.
 
 
 def rate_factor(step: int, total: int) -> float:
@@ -47,22 +45,14 @@ class BertAdam:
 def _update(
     tensor: torch.Tensor, gradient: torch.Tensor, moments: torch.Tensor, rate: float
 ) -> None:
-    gradient = gradient.contiguous()
-    if (norm := gradient.view(-1).dot(gradient.view(-1)).sqrt()) > 1:
-        gradient /= norm
-    adamw(
-        [tensor],
-        [gradient],
-        [moments[0]],
-        [moments[1]],
-        [],
-        [tensor.new_tensor(_NO_CORRECTION)],
-        fused=True,
-        amsgrad=False,
-        beta1=0.9,
-        beta2=0.999,
-        lr=rate,
-        weight_decay=WEIGHT_DECAY,
-        eps=1e-6,
-        maximize=False,
-    )
+    """One step, in place. With g the gradient, scaled down to a norm of at most 1:
+
+    m = 0.9 m + 0.1 g,  v = 0.999 v + 0.001 g²,  tensor -= rate (m / (√v + 1e-6) + decay tensor).
+    """
+    mean, square = moments
+    flat = gradient.reshape(-1)
+    gradient /= flat.dot(flat).sqrt().clamp(min=1)  # An `if` would make the host wait for a GPU.
+    mean.lerp_(gradient, 0.1)
+    square.mul_(0.999).addcmul_(gradient, gradient, value=0.001)
+    root = torch.sqrt(square, out=gradient).add_(1e-6)  # The gradient's memory is free by now.
+    tensor.mul_(1 - rate * WEIGHT_DECAY).addcdiv_(mean, root, value=-rate)
