@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -53,56 +53,84 @@ class _View:
     stop: int
 
 
-def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> list[Pass]:
-    """The fewest passes that give every item its reading, shortest first."""
-    start = () if reading.special_tokens == "none" else tokenizer.start
-    read_end = reading.special_tokens == "read" and bool(tokenizer.end)
-    end = tokenizer.end if reading.special_tokens in ("context", "read") else ()
-    window, stride = _window(reading, tokenizer, len(start) + len(end))
-    context = (None if tokenizer.causal else reading.bidirectional_context) or reading.context
-    ahead = reading.lookahead and context == "document" and not tokenizer.causal
-    sliding = tokenizer.causal and context == "document" and not read_end
-    sliding &= reading.overflow == "stride"
-    views = (v for doc in stimuli.documents for v in _views(doc, reading, context, tokenizer))
+class _Layout:
+    """What a reading comes to for one model: a pass is `start`, a window of text, and `end`."""
 
-    reads: dict[tuple[int, ...], _Reads] = defaultdict(list)
-    shared: dict[Span, tuple[list[int], _Reads]] = {}  # By text and start, to copy a window once.
+    def __init__(self, reading: Reading, tokenizer: Tokenizer) -> None:
+        self.causal, self._reading = tokenizer.causal, reading
+        self.start = () if reading.special_tokens == "none" else tokenizer.start
+        self.end = tokenizer.end if reading.special_tokens in ("context", "read") else ()
+        self.ends_read = len(self.end) if reading.special_tokens == "read" else 0
+        self.context = (None if self.causal else reading.bidirectional_context) or reading.context
+        self.room, self.stride = _room(reading, tokenizer, len(self.start) + len(self.end))
+
+    def window(self, token: int, view: _View) -> Span:
+        """The range of `view.tokens` in which this token is read."""
+        if self.context == "document":
+            if not self.causal and self._reading.lookahead:
+                return _centred_window(token, len(view.tokens), self.room, self.stride)
+            if self.causal and self._reading.overflow == "stride" and not self.ends_read:
+                return _sliding_window(token, view.stop, self.room, self.stride)
+        return _trailing_window(token, view.stop, self.room, self.stride)
+
+
+def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> list[Pass]:
+    """The fewest passes that give every item its reading, shortest first.
+
+    An item's row is a weighted sum of its tokens' states. Each token is given a window of text that
+    fits the model, and tokens with the same window share a pass. A causal model cannot see ahead,
+    so there a pass also serves every window that it begins with.
+
+    Take the items "a b", "c" and "d e", a token for each letter, mean pooling, a window of 4 and a
+    stride of 2. A causal model needs two passes:
+
+        tokens    a    b    c    d         c    d    e
+        items     0    0    1    2                   2
+        weights   1/2  1/2  1    1/2                 1/2
+    """
+    layout = _Layout(reading, tokenizer)
+    views = (v for d in stimuli.documents for v in _views(d, reading, layout.context, tokenizer))
+    # A window is known by its text and its range, so that its tokens are copied only once.
+    texts: dict[int, list[int]] = {}
+    windows: dict[tuple[int, int, int | None], _Reads] = defaultdict(list)
     for item, view in enumerate(views):
-        if reading.overflow == "refuse" and view.first and view.stop > window:
+        if reading.overflow == "refuse" and view.first and view.stop > layout.room:
             raise InputError(
                 f"Item {stimuli.ids[item]!r} and its context take {view.stop:,} tokens, but the "
-                f"window has room for {window:,}. Ask for less context, or set `overflow: newest`."
+                f"window has room for {layout.room:,}. Ask for less context, or set "
+                "`overflow: newest`."
             )
-        owned = range(view.first, view.stop)
-        count = len(owned) + (len(end) if read_end else 0)
+        texts[id(view.tokens)] = view.tokens
+        count = view.stop - view.first + layout.ends_read
         weight = 1 / count if reading.pooling == "mean" else 1.0
-        by_window: dict[Span, list[int]] = defaultdict(list)
-        for token in owned[-1:] if reading.pooling == "last" else owned:
-            if ahead:
-                span = _centred_window(token, len(view.tokens), window, stride)
-            elif sliding:
-                span = _sliding_window(token, view.stop, window, stride)
-            else:
-                span = _trailing_window(token, view.stop, window, stride)
-            by_window[span].append(token)
-        for (low, high), tokens in by_window.items():
-            positions = [len(start) + token - low for token in tokens]
-            if sliding:
-                _, own = shared.setdefault((id(view.tokens), low), (view.tokens, []))
-                own += [(item, position, weight) for position in positions]
-                continue
-            sequence = (*start, *view.tokens[low:high], *end)
-            if read_end and high == view.stop:
-                positions += range(len(sequence) - len(end), len(sequence))
-            if reading.pooling == "last":
-                positions = positions[-1:]
-            if tokenizer.causal:
-                sequence = sequence[: positions[-1] + 1]
-            reads[sequence] += [(item, position, weight) for position in positions]
-    for (_, low), (text, own) in shared.items():
-        length = max(position for _, position, _ in own) + 1 - len(start)
-        reads[(*start, *text[low : low + length])] += own
+        for low, high, positions in _places(view, layout, only_last=reading.pooling == "last"):
+            windows[id(view.tokens), low, high] += [(item, at, weight) for at in positions]
+
+    reads: dict[tuple[int, ...], _Reads] = defaultdict(list)
+    for (text, low, high), own in windows.items():
+        if high is None:
+            length = max(position for _, position, _ in own) + 1 - len(layout.start)
+            reads[(*layout.start, *texts[text][low : low + length])] += own
+        else:
+            reads[(*layout.start, *texts[text][low:high], *layout.end)] += own
     return _merged(reads, tokenizer.causal)
+
+
+def _places(
+    view: _View, layout: _Layout, *, only_last: bool
+) -> Iterator[tuple[int, int | None, list[int]]]:
+    """Where an item is read: each window's `low` and `high`, and the positions in its pass.
+
+    `high` is None where the pass can stop at the last position that any item reads.
+    """
+    owned = range(view.stop - 1 if only_last else view.first, view.stop)
+    for (low, high), tokens in groupby(owned, lambda token: layout.window(token, view)):
+        positions = [len(layout.start) + token - low for token in tokens]
+        if reads_end := layout.ends_read and high == view.stop:
+            after_text = len(layout.start) + high - low
+            positions += range(after_text, after_text + layout.ends_read)
+        whole = reads_end or not layout.causal
+        yield low, high if whole else None, positions[-1:] if only_last else positions
 
 
 def _merged(reads: dict[tuple[int, ...], _Reads], causal: bool) -> list[Pass]:
@@ -117,7 +145,7 @@ def _merged(reads: dict[tuple[int, ...], _Reads], causal: bool) -> list[Pass]:
     ]
 
 
-def _window(reading: Reading, tokenizer: Tokenizer, specials: int) -> tuple[int, int]:
+def _room(reading: Reading, tokenizer: Tokenizer, specials: int) -> tuple[int, int]:
     """The room for text in one pass, and the stride."""
     full = reading.window or tokenizer.limit
     if not specials < full <= tokenizer.limit:
