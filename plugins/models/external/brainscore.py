@@ -76,7 +76,7 @@ class BrainScoreSubject(Model):
         return super().fingerprint() | {"factory": name, "subject": self._probed}
 
     def fetch(self) -> None:
-        _ = self._probed
+        self.layer_names()  # This runs the subject once, and so lets it download what it needs.
 
     def is_random(self) -> bool:
         return self.random
