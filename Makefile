@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 PEERS ?= bench/.venv
 
-.PHONY: demo test test-heavy test-slow lint reference leaderboard leaderboard-check site install bench bench-growth
+.PHONY: demo test test-heavy test-slow lint reference freeze leaderboard leaderboard-check site install bench bench-growth
 
 demo: install
 	$(BIN)/harness run demo
@@ -26,6 +26,10 @@ lint: install
 
 reference: install
 	$(BIN)/python -m harness.cli.reference >docs/reference.md
+
+# CONTRIBUTING.md says when to run it, and what it refuses.
+freeze: install
+	OMP_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m compatibility.freeze
 
 # docs/performance.md describes CASES and OPTIONS.
 bench: install $(PEERS)/installed
