@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from harness.base.errors import InputError
+from harness.base.errors import InputError, blaming
 from harness.base.textfile import MAX_BYTES
 
 MAX_CELLS = 50_000_000
@@ -26,16 +26,20 @@ def check_size(path: Path, cells: int) -> None:
         )
 
 
-def text_readings(path: Path, text: str, separators: str) -> Iterator[tuple[str, Rows]]:
+def parses(path: Path, text: str, separators: str) -> Iterator[tuple[str, Rows]]:
     """The rows under each separator that may be the file's. Faults wait until all were tried."""
     faults = []
     for separator in separators:
         if separator in text or separator == separators[0]:
             check_size(path, text.count(separator) + text.count("\n"))
-            try:
-                yield separator, _split(text, separator)
-            except _QuoteError as error:
-                faults.append(error.line)
+            rows, fault = _split(text, separator, csv.QUOTE_MINIMAL)
+            # Tab-separated files often have no quoting, and their quotation marks are just text.
+            if fault and separator == "\t":
+                rows, fault = _split(text, separator, csv.QUOTE_NONE)
+            if fault:
+                faults.append(fault)
+            else:
+                yield separator, rows
     if faults:
         raise InputError(
             f"{path}, line {max(faults)}: a quotation mark is out of place or never closed. "
@@ -43,12 +47,8 @@ def text_readings(path: Path, text: str, separators: str) -> Iterator[tuple[str,
         )
 
 
-class _QuoteError(Exception):
-    def __init__(self, line: int) -> None:
-        self.line = line
-
-
-def _split(text: str, separator: str, quoting: Any = csv.QUOTE_MINIMAL) -> Rows:
+def _split(text: str, separator: str, quoting: Any) -> tuple[Rows, int | None]:
+    """The rows, and the line at which a quotation mark stopped them, if one did."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     reader = csv.reader(
         io.StringIO(text), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
@@ -58,27 +58,18 @@ def _split(text: str, separator: str, quoting: Any = csv.QUOTE_MINIMAL) -> Rows:
     try:
         for cells in reader:
             if separator == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
-                raise csv.Error("a quotation swallowed whole rows")
+                return rows, line  # A quotation swallowed whole rows.
             rows.append((line, cells))
             line = reader.line_num + 1
-    except csv.Error as error:
-        # Tab-separated files often have no quoting, and their quotation marks are just text.
-        if separator == "\t" and quoting != csv.QUOTE_NONE:
-            return _split(text, separator, csv.QUOTE_NONE)
-        raise _QuoteError(line) from error
-    return rows
+    except csv.Error:
+        return rows, line
+    return rows, None
 
 
 def sheets(path: Path) -> dict[str, Rows]:
     """By name. A Parquet file is one sheet without a name."""
-    try:
+    with blaming(path, f"not a readable {path.suffix} file"):
         return _workbook(path) if path.suffix.lower() in WORKBOOK else {"": _parquet(path)}
-    except InputError:
-        raise
-    except Exception as error:  # Each reader has many kinds of its own for a damaged file.
-        raise InputError(
-            f"{path}: not a readable {path.suffix} file ({error}). Save it again."
-        ) from error
 
 
 def _parquet(path: Path) -> Rows:

@@ -3,18 +3,20 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from harness.base.errors import InputError, listing, suggest
+from harness.base.globs import fits_glob
 from harness.base.textfile import read_text
-from harness.files.table_formats import BINARY, WORKBOOK, Rows, check_size, sheets, text_readings
+from harness.files.table_formats import BINARY, WORKBOOK, Rows, check_size, parses, sheets
 from harness.options.plugin import Options
 
 MAX_TITLE_ROWS = 50
@@ -42,7 +44,7 @@ class TableFormat(Options):
         """The table whose header is the first row with all the columns that are needed."""
         found, nearest = [], (-1, [""])
         wanted = set(map(_folded, needs))
-        for name, rows in self._readings(path):
+        for name, rows in self._parses(path):
             rows = [(line, cells) for line, cells in rows if any(_text(c) for c in cells)]
             for index, (_, cells) in enumerate(rows[:MAX_TITLE_ROWS]):
                 header = [_text(cell) for cell in cells]
@@ -72,7 +74,7 @@ class TableFormat(Options):
             )
         return _table(path, *found[0][1:], self.decimal)
 
-    def _readings(self, path: Path) -> Iterator[tuple[str, Rows]]:
+    def _parses(self, path: Path) -> Iterator[tuple[str, Rows]]:
         """The ways to read the file as rows: one per sheet, or per separator."""
         suffix = path.suffix.lower()
         if not path.is_file():
@@ -84,8 +86,8 @@ class TableFormat(Options):
             if self.sheet is not None and self.sheet not in book:
                 raise InputError(f"{path}: no sheet {self.sheet!r}. {suggest(self.sheet, book)}")
             yield from ((k, rows) for k, rows in book.items() if self.sheet in (None, k))
-            return
-        yield from text_readings(path, read_text(path, self.encoding), self.separator or ",\t;|")
+        else:
+            yield from parses(path, read_text(path, self.encoding), self.separator or ",\t;|")
 
 
 @dataclass(frozen=True)
@@ -116,9 +118,8 @@ class Table:
         """The position of the column of this name, or else of all that match it as a pattern."""
         if (index := self.find(pattern)) is not None:
             return [index]
-        pattern = _text(pattern).casefold()
-        names = enumerate(self.header)
-        return [index for index, name in names if name and fnmatchcase(name.casefold(), pattern)]
+        names, pattern = enumerate(self.header), _text(pattern)
+        return [index for index, name in names if name and fits_glob(name, pattern, str.casefold)]
 
     def find(self, name: str) -> int | None:
         """The position of a column, if there is one."""
@@ -144,19 +145,26 @@ class Table:
 
     def numbers(self, names: Sequence[str]) -> np.ndarray:
         """Rows by columns, with NaN for missing values."""
-        values = np.empty((len(self), len(names)))
+        cells = [cell for name in names for cell in self._column(name)]
+        if self.decimal == "," or (values := _plain_numbers(cells)) is None:
+            values = self._typed_numbers(names)
+        values = values.reshape(len(names), len(self)).T.copy()
+        self._refuse_summary_row(values)
+        return values
+
+    def _typed_numbers(self, names: Sequence[str]) -> np.ndarray:
+        """Cell by cell, which is slow, but knows decimal commas and can name a faulty line."""
+        values = np.full((len(names), len(self)), np.nan)
         first: dict[str, tuple[int, str]] = {}  # Where each decimal mark first shows.
         ambiguous = True
         for column, name in enumerate(names):
             for row, cell in enumerate(self._column(name)):
                 if isinstance(cell, int | float):
-                    values[row, column] = cell
+                    values[column, row] = cell
                     continue
-                text = _text(cell).lower().replace("\N{MINUS SIGN}", "-")
+                plain = text = _text(cell).lower().replace("\N{MINUS SIGN}", "-")
                 if text in _MISSING:
-                    values[row, column] = np.nan
                     continue
-                plain = text
                 if self.decimal:
                     mark = "," if self.decimal == "." else r"\."
                     if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+(\D\d*)?", text):
@@ -171,9 +179,8 @@ class Table:
                     if mark in plain:
                         first.setdefault(mark, (row, text))
                 ambiguous &= "," not in plain or bool(_THOUSANDS.fullmatch(plain))
-                values[row, column] = float(plain.replace(",", "."))
+                values[column, row] = float(plain.replace(",", "."))
         self._check_marks(first, ambiguous)
-        self._refuse_summary_row(values)
         return values
 
     def _refuse_summary_row(self, values: np.ndarray) -> None:
@@ -200,15 +207,27 @@ class Table:
                 )
         if not self.decimal and "," in first and (ambiguous or "." in first):
             row, text = first[","]
-            other = (
-                f", and line {self.lines[first['.'][0]]} has {first['.'][1]}"
-                if "." in first
-                else ""
-            )
+            point = first.get(".")
+            other = f", and line {self.lines[point[0]]} has {point[1]}" if point else ""
             raise InputError(
                 f"{self.place(row)}: the comma in {text} may mark decimals or thousands{other}. "
                 'Set `decimal: ","` or `decimal: "."`.'
             )
+
+
+def _plain_numbers(cells: Sequence[Any]) -> np.ndarray | None:
+    """All at once, if each is a plain number or missing.
+
+    `astype` gives the very bits of `float(text)`, which keys depend on. In some versions of
+    pandas, `read_csv` and `to_numeric` round the last digit otherwise.
+    """
+    written = "".join([cell for cell in cells if isinstance(cell, str)]).lower()
+    if not any(odd in written for odd in ("_", "-nan", "+nan")):  # Only Python reads these.
+        series = pd.Series(cells, dtype=object)
+        with suppress(ValueError, TypeError):
+            series[series.isin(_MISSING | {mark.upper() for mark in _MISSING})] = np.nan
+            return series.astype(float).to_numpy()
+    return None
 
 
 def _table(path: Path, header: list[str], rows: Rows, decimal: str | None) -> Table:

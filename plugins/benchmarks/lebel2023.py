@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from harness.api import Fold, FoldPlan, InputError, Protocol, Task, listing, read_text
+from harness.api import Fold, FoldPlan, InputError, Protocol, Task, blaming, listing, read_text
 
 from .continuous.benchmark import BLOCKED, Continuous
 from .continuous.recording import Presentation, Recording, Run, Subject
-from .continuous.responses import Responses, hdf5_shapes, read_hdf5, reading
+from .continuous.responses import Responses, hdf5_shapes, read_hdf5
 from .continuous.words import Words, textgrid_words
 
 TEST_STORY = "wheretheressmoke"
@@ -32,6 +32,7 @@ STANDARD = BLOCKED.model_copy(
     update={
         "name": "lebel2023",
         "folds": FoldPlan(inner=50),
+        "settings": {"test_runs": [TEST_STORY]},
         # The authors' penalty is the square of their alpha, which runs from 10 to 1000.
         "metric": {
             "use": "ridge",
@@ -71,7 +72,7 @@ class LeBel2023(Continuous):
     """Marks the results as coming from simulated files."""
 
     def tasks(self, protocol: Protocol) -> list[Task]:
-        if protocol.name != STANDARD.name:
+        if "test_runs" not in protocol.settings:
             return super().tasks(protocol)
         plan = protocol.folds
         if plan != FoldPlan(inner=plan.inner, seed=plan.seed):
@@ -87,7 +88,7 @@ class LeBel2023(Continuous):
         root = next((f for f in folders if (f / "preprocessed_data").is_dir()), None)
         if root is None:
             raise InputError(f"{self.path}: it has no folder derivative/preprocessed_data. {_GET}.")
-        with reading(root / "respdict.json"):
+        with blaming(root / "respdict.json"):
             lengths = dict(json.loads(read_text(root / "respdict.json")))
         stories = sorted({*self.stories, TEST_STORY})
         words: dict[str, Words] = {}
@@ -112,7 +113,7 @@ class LeBel2023(Continuous):
                 repeats = _presentations(_fetched(path), lengths.get(story))
                 runs.append(Run(story, words[story], repeats, _FIRST_SCAN))
             subjects.append(Subject(name, runs))
-        tested = [TEST_STORY] if protocol.name == STANDARD.name else []
+        tested = protocol.settings.get("test_runs", ())
         return Recording(subjects, 2.0, tested, simulated=self.simulated, notes=notes)
 
 

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from harness.api import Download, InputError, Source, listing, suggest
+from harness.api import Download, InputError, Source, blaming, listing, suggest
 
 BUCKET = "https://brainscore-storage.s3.amazonaws.com/brainscore-language"
 MAX_VALUES = 2**29
@@ -103,38 +104,29 @@ def read_assembly(path: Path, columns: str = "neuroid") -> Assembly:
     if not path.is_file():
         raise InputError(f"{path}: no such file. Paths start at the suite's folder.")
     dims = ("presentation", columns)
-    try:
-        with xarray.open_dataset(path, engine="netcdf4", decode_timedelta=False) as dataset:
-            # Brain-Score gives some recordings a time axis of one bin.
-            lone = [dim for dim, size in dataset.sizes.items() if size == 1 and dim not in dims]
-            data = dataset.squeeze(lone)
-            matrices = [each for each in data.data_vars.values() if set(each.dims) == set(dims)]
-            if len(matrices) != 1 or matrices[0].dtype.kind not in "fiub":
-                sizes = ", ".join(f"{dim} ({size:,})" for dim, size in dataset.sizes.items())
-                raise InputError(
-                    f"{path}: expected one variable of numbers, {' by '.join(dims)}, but found "
-                    f"{len(matrices)} of that shape. The dimensions are {sizes}."
-                )
-            if not 0 < matrices[0].size <= MAX_VALUES:
-                raise InputError(
-                    f"{path}: there are {matrices[0].size:,} values, and an assembly may have 1 "
-                    f"to {MAX_VALUES:,}. Split a larger one by subject."
-                )
-            values = np.ascontiguousarray(matrices[0].transpose(*dims).values, dtype=float)
-            rows, neuroids = (
-                {
-                    str(name): _decoded(field.values)
-                    for name, field in data.variables.items()
-                    if field.dims == (dim,)
-                }
-                for dim in dims
+    with (
+        blaming(path, "not a readable NetCDF file", "Get it again"),
+        xarray.open_dataset(path, engine="netcdf4", decode_timedelta=False) as dataset,
+    ):
+        # Brain-Score gives some recordings a time axis of one bin.
+        lone = [dim for dim, size in dataset.sizes.items() if size == 1 and dim not in dims]
+        data = dataset.squeeze(lone)
+        matrices = [each for each in data.data_vars.values() if set(each.dims) == set(dims)]
+        if len(matrices) != 1 or matrices[0].dtype.kind not in "fiub":
+            sizes = ", ".join(f"{dim} ({size:,})" for dim, size in dataset.sizes.items())
+            raise InputError(
+                f"{path}: expected one variable of numbers, {' by '.join(dims)}, but found "
+                f"{len(matrices)} of that shape. The dimensions are {sizes}."
             )
-    except InputError:
-        raise
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"{path}: not a readable NetCDF file ({error}). Get it again.") from error
-    return Assembly(path, values, rows, neuroids)
+        if not 0 < matrices[0].size <= MAX_VALUES:
+            raise InputError(
+                f"{path}: there are {matrices[0].size:,} values, and an assembly may have 1 "
+                f"to {MAX_VALUES:,}. Split a larger one by subject."
+            )
+        values = np.ascontiguousarray(matrices[0].transpose(*dims).values, dtype=float)
+        return Assembly(path, values, *(_fields(data, dim) for dim in dims))
 
 
-def _decoded(values: np.ndarray) -> np.ndarray:
-    return np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values
+def _fields(data: Any, dim: str) -> Fields:
+    found = {str(name): v.values for name, v in data.variables.items() if v.dims == (dim,)}
+    return {k: np.char.decode(v, "utf-8") if v.dtype.kind == "S" else v for k, v in found.items()}

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
@@ -103,6 +102,7 @@ class TextTask(Benchmark, TableFormat):
                 stimuli=Stimuli(tuple(documents)),
                 targets=targets,
                 protocol=protocol,
+                domain="text",
                 groups=groups,
                 folds=[Fold(train, test, inner)],
                 sources=[] if self.dataset else [Source.of(table.path) for table in tables],
@@ -167,8 +167,6 @@ def _class_name(label: str) -> str:
 
 
 def _load(place: Path, source: str, **options: Any) -> Any:
-    if not find_spec("datasets"):
-        raise InputError(f'{place} needs datasets. In a clone, run: pip install ".[tune]"')
     import datasets
 
     datasets.disable_progress_bars()

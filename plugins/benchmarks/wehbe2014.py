@@ -1,18 +1,17 @@
 """Wehbe et al. (2014): a chapter of a novel, read one word at a time."""
 
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeInt
 
-from harness.api import InputError, Protocol, suggest
+from harness.api import InputError, Protocol, blaming, fits_glob, suggest
 
 from .continuous import patterns
 from .continuous.benchmark import Continuous
 from .continuous.recording import Presentation, Recording, Run, Subject
-from .continuous.responses import Responses, open_responses, reading
+from .continuous.responses import Responses, open_responses
 from .continuous.words import Words
 
 TR = 2.0
@@ -102,7 +101,7 @@ class Wehbe2014(Continuous):
         regions, coordinates = _voxels(path, data.width)
         chosen = np.full(data.width, not self.regions)
         for pattern in self.regions:
-            found = [each for each in set(regions) if fnmatchcase(each.lower(), pattern.lower())]
+            found = [each for each in set(regions) if fits_glob(each, pattern, str.lower)]
             if not found:
                 hint = suggest(pattern, sorted(set(regions)))
                 raise InputError(f"{path}: no voxel lies in a region {pattern!r}. {hint}")
@@ -128,7 +127,7 @@ class Wehbe2014(Continuous):
 def _variables(path: Path, *names: str) -> list[Any]:
     from scipy.io import loadmat
 
-    with reading(path):
+    with blaming(path):
         found = loadmat(path, variable_names=names, simplify_cells=True)
     if absent := [name for name in names if name not in found]:
         raise InputError(f"{path}: it has no variable {absent[0]!r}, which the public file has.")
@@ -138,7 +137,7 @@ def _variables(path: Path, *names: str) -> list[Any]:
 def _timing(path: Path) -> tuple[np.ndarray, list[str], np.ndarray]:
     """Each scan's time and run, and each item's text, onset and offset."""
     clock, items = _variables(path, "time", "words")
-    with reading(path):
+    with blaming(path):
         clock = np.asarray(clock, dtype=float)[:, [0, 1]]
         labels = [
             str(item["text"]).translate(_SPELLING) if len(item["text"]) else "" for item in items
@@ -172,7 +171,7 @@ def _check_same(path: Path, first: Path, what: str, own: np.ndarray, other: np.n
 def _voxels(path: Path, count: int) -> tuple[list[str], np.ndarray]:
     """Each column's AAL region, and its MNI coordinates. All of the file's indices count from 1."""
     [meta] = _variables(path, "meta")
-    with reading(path):
+    with blaming(path):
         grid = np.asarray(meta["colToCoord"], dtype=int).reshape(-1, 3)
         numbers = np.asarray(meta["colToROInum"], dtype=int).ravel()
         for name, found in (("colToCoord", grid), ("colToROInum", numbers)):
@@ -194,7 +193,7 @@ def story_features(path: Path, items: int) -> dict[str, np.ndarray]:
     """A count or value for every item, `+` included, under names such as `Emotion/fear`."""
     [groups] = _variables(path, "features")
     columns = {}
-    with reading(path):
+    with blaming(path):
         for group in groups:
             names, values = np.atleast_1d(group["names"]), np.asarray(group["values"], dtype=float)
             if len(values) != items:

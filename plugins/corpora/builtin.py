@@ -1,6 +1,5 @@
 """The corpora that have a name."""
 
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -8,9 +7,9 @@ import numpy as np
 
 from harness.api import Download, InputError
 
-from .grammar import Tree, generate
+from .grammar import generate
 from .sentence import Sentence
-from .trees import tagged_sentence, tree_leaves
+from .trees import tagged_sentence
 
 _GUM = "https://raw.githubusercontent.com/amir-zeldes/gum/72ce5ac14978a324c2fd18d49484e65292cbe316"
 _MASC = "https://raw.githubusercontent.com/oanc/masc/7a718b01af317f7ed8e330b0edd8db30c162da24"
@@ -36,19 +35,9 @@ def downloads(name: str, format: str) -> list[Download]:
 
 @cache
 def simulated_sentences() -> tuple[Sentence, ...]:
-    return tuple(_generated())
-
-
-def _generated() -> Iterator[Sentence]:
-    random = np.random.default_rng(0)
+    random, made = np.random.default_rng(0), []
     for index in range(600):
-        place = f"sentence {index + 1}"
-        leaves = tree_leaves(_bracketed(generate(random)), place)
-        (first, *rest), tags, depths = zip(*leaves, strict=True)
-        words = [first.capitalize(), *rest]
-        yield tagged_sentence(words, tags, depths, place=place, document=str(index // 20))
-
-
-def _bracketed(tree: Tree) -> str:
-    inner = tree.content if isinstance(tree.content, str) else map(_bracketed, tree.content)
-    return f"({tree.label} {''.join(inner)})"
+        (first, *rest), tags, depths = zip(*generate(random).leaves(), strict=True)
+        words, place = [first.capitalize(), *rest], f"sentence {index + 1}"
+        made.append(tagged_sentence(words, tags, depths, place=place, document=str(index // 20)))
+    return tuple(made)

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from os.path import commonpath
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from harness.api import InputError, Options, Source, digest, listing, read_text
+from harness.api import InputError, Options, Source, digest, fits_glob, listing, read_text
 
 from . import builtin
 from .dependencies import read_conllu
@@ -21,19 +20,13 @@ from .plain import read_plain
 from .sentence import Sentence
 from .trees import read_trees
 
-_READERS = {
-    "penn": read_trees,
-    "conllu": read_conllu,
-    "gold_conll": read_gold_conll,
-    "datasets": read_saved,
-    "text": read_plain,
-}
-_ENDINGS = {
-    "penn": (".mrg", ".ptb", ".penn", ".parse", ".tree", ".trees"),
-    "conllu": (".conllu",),
-    "gold_conll": ("gold_conll",),
-    "datasets": (".parquet", ".arrow"),
-    "text": (".txt", ".text"),
+# Each format's reader, and the endings of its files.
+_FORMATS = {
+    "penn": (read_trees, (".mrg", ".ptb", ".penn", ".parse", ".tree", ".trees")),
+    "conllu": (read_conllu, (".conllu",)),
+    "gold_conll": (read_gold_conll, ("gold_conll",)),
+    "datasets": (read_saved, (".parquet", ".arrow")),
+    "text": (read_plain, (".txt", ".text")),
 }
 # Annotation in a file named as text would otherwise be read as prose.
 _LOOKS = {
@@ -113,7 +106,7 @@ class Corpus(Options):
         return self.format or "penn", [download.get() for download in wanted]
 
     def _matches(self, name: str) -> bool:
-        return fnmatchcase(name.casefold(), self.files.casefold())
+        return fits_glob(name, self.files, str.casefold)
 
     def _chosen(self, source: Path) -> tuple[str, list[Path]]:
         paths = [source] if source.is_file() else _files(source)
@@ -136,7 +129,7 @@ class Corpus(Options):
             formats = found.keys() - {None}
         if len(formats) != 1:
             fault = "mixes formats" if formats else "has no known ending"
-            choices = listing(sorted(map(str, formats)) or _READERS)
+            choices = listing(sorted(map(str, formats)) or _FORMATS)
             raise InputError(
                 f"{source} {fault}. Write `corpus: {{source: ..., format: ...}}` with one of: "
                 f"{choices}."
@@ -165,12 +158,14 @@ def _files(source: Path) -> list[Path]:
 
 
 def _format_by_ending(path: Path) -> str | None:
-    return next((name for name, ends in _ENDINGS.items() if path.name.lower().endswith(ends)), None)
+    name = path.name.lower()
+    return next((format for format, (_, ends) in _FORMATS.items() if name.endswith(ends)), None)
 
 
 @lru_cache(maxsize=256)
 def _read(source: Source, format: str, encoding: str) -> tuple[Sentence, ...]:
-    return tuple(_READERS[format](source.path, encoding))
+    reader, _ = _FORMATS[format]
+    return tuple(reader(source.path, encoding))
 
 
 @lru_cache(maxsize=4)

@@ -41,12 +41,16 @@ class Tree:
     label: str
     content: "str | tuple[Tree, ...]"
 
-    def words(self) -> Iterator[str]:
+    def leaves(self, depth: int = 2) -> Iterator[tuple[str, str, int]]:
+        """Each word, its tag and its depth, which counts a root above the tree as treebanks do."""
         if isinstance(self.content, str):
-            yield self.content
+            yield self.content, self.label, depth
         else:
             for part in self.content:
-                yield from part.words()
+                yield from part.leaves(depth + 1)
+
+    def words(self) -> list[str]:
+        return [word for word, _, _ in self.leaves()]
 
     @property
     def text(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.api import InputError, read_text
+from harness.api import InputError, blaming, read_text
 
 from .dependencies import blocks
 from .sentence import Sentence
@@ -42,14 +42,12 @@ def read_saved(path: Path, encoding: str) -> Iterator[Sentence]:
     import pyarrow
     import pyarrow.parquet
 
-    try:
+    with blaming(path, "not a readable table"):
         if path.suffix.lower() == ".arrow":
             table = pyarrow.ipc.open_stream(pyarrow.memory_map(str(path))).read_all()
         else:
             table = pyarrow.parquet.read_table(path)
         described = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
-    except (OSError, ValueError, pyarrow.ArrowException) as error:
-        raise InputError(f"{path}: not a readable table ({error}). Save it again.") from error
     layout = "OntoNotes has a column `sentences`, each with `words`, `pos_tags` and `parse_tree`."
     if "sentences" not in table.column_names:
         raise InputError(f"{path}: there is no column 'sentences'. {layout}")

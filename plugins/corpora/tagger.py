@@ -50,10 +50,8 @@ def trained_tagger(sentences: tuple[Tagged, ...]) -> Tagger:
         perceptron = _perceptron(train, folder / "tagger.json")
 
     truth = [label for sentence in test for _, label in sentence]
-    guesses = [label for s in test for _, label in perceptron.tag([word for word, _ in s])]
-    right = sum(guess == label for guess, label in zip(guesses, truth, strict=True))
-    commonest = counts.most_common(1)[0][0]
-    return Tagger(perceptron, right / len(truth), truth.count(commonest) / len(truth), len(truth))
+    chance = truth.count(counts.most_common(1)[0][0]) / len(truth)
+    return Tagger(perceptron, perceptron.accuracy(test), chance, len(truth))
 
 
 def _perceptron(sentences: list[list[tuple[str, str]]], file: Path) -> Any:

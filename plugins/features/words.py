@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
@@ -15,6 +14,8 @@ from harness.api import Document, Feature, Stimuli
 from ..corpora.corpus import Corpus
 from ..corpora.plain import sentence_at, split_sentences
 from ..corpora.stream import Words, annotated_words, word_columns
+
+Members = Sequence[Sequence[int]]
 
 
 class WordFeature(Feature):
@@ -43,25 +44,25 @@ class WordFeature(Feature):
 
     def values(self, stimuli: Stimuli) -> np.ndarray:
         """An item of several words takes the class of its last one."""
-        text = _text(stimuli)
-        values = self.of_words(text.words)
-        if text.members is None:
+        words, members = _text(stimuli)
+        values = self.of_words(words)
+        if members is None:
             return values
         if values.dtype.kind == "U":
-            return np.array([values[own[-1]] if own else "" for own in text.members])
-        return self._pooled(values[:, None], text.members)[:, 0]
+            return np.array([values[own[-1]] if own else "" for own in members])
+        return self._pooled(values[:, None], members)[:, 0]
 
     def columns(self, stimuli: Stimuli) -> np.ndarray:
-        text = _text(stimuli)
-        values = self.of_words(text.words)[:, None]
+        words, members = _text(stimuli)
+        values = self.of_words(words)[:, None]
         if values.dtype.kind == "U":
             values = values == np.unique(values)
-        return values.astype(float) if text.members is None else self._pooled(values, text.members)
+        return values.astype(float) if members is None else self._pooled(values, members)
 
     def notes(self, stimuli: Stimuli) -> Sequence[str]:
-        return [f"{self.target_name}: {note}" for note in self.describe(_text(stimuli).words)]
+        return [f"{self.target_name}: {note}" for note in self.describe(_text(stimuli)[0])]
 
-    def _pooled(self, values: np.ndarray, members: Sequence[Sequence[int]]) -> np.ndarray:
+    def _pooled(self, values: np.ndarray, members: Members) -> np.ndarray:
         rows = np.zeros((len(members), values.shape[1]))
         for row, own in zip(rows, members, strict=True):
             if own:
@@ -80,20 +81,14 @@ class CorpusFeature(WordFeature):
             self.corpus.fingerprint()
 
 
-@dataclass(frozen=True)
-class _Text:
-    words: Words
-    members: Sequence[Sequence[int]] | None = None
-    """Each item's words, unless the items are the words."""
-
-
-def _text(stimuli: Stimuli) -> _Text:
+def _text(stimuli: Stimuli) -> tuple[Words, Members | None]:
+    """The words, and which of them each item has, unless the items are the words."""
     words = annotated_words(stimuli)
-    return _Text(words) if words else _split(stimuli.documents)
+    return (words, None) if words else _split(stimuli.documents)
 
 
 @lru_cache(maxsize=8)
-def _split(documents: tuple[Document, ...]) -> _Text:
+def _split(documents: tuple[Document, ...]) -> tuple[Words, Members]:
     words: dict[str, list[Any]] = {name: [] for name in ("word", "before", "order")}
     members = []
     for document in documents:
@@ -107,7 +102,7 @@ def _split(documents: tuple[Document, ...]) -> _Text:
             own = range(bisect_right(ends, item.start), bisect_right(starts, item.end - 1))
             spelt = [i for i in own if any(map(str.isalnum, columns["word"][i]))]
             members.append([first + i for i in spelt or own])
-    return _Text(words, members)
+    return words, members
 
 
 class WordLength(WordFeature):

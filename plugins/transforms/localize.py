@@ -1,5 +1,6 @@
 """A functional localiser for a model's units."""
 
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -75,9 +76,10 @@ class Localize(Selection):
 
 def welch(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For each column. One that differs only by rounding comes last."""
-    a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
-    error = np.sqrt(a.var(axis=0, ddof=1) / len(a) + b.var(axis=0, ddof=1) / len(b))
-    both = np.vstack([a, b])
+    from scipy.stats import ttest_ind
+
+    both = np.vstack([first, second], dtype=float)
     varies = np.ptp(both, axis=0) > _ROUNDING * np.abs(both).max(axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(varies, (a.mean(axis=0) - b.mean(axis=0)) / error, -np.inf)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Of constant columns.
+        t = ttest_ind(*np.split(both, [len(first)]), equal_var=False).statistic
+    return np.where(varies, t, -np.inf)

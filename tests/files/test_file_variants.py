@@ -266,3 +266,21 @@ def test_arrays_are_matched_however_their_labels_were_typed(name):
     Path(name).write_bytes(Path(name).read_bytes()[:-200])
     with pytest.raises(InputError, match=rf"{name}.* cut short"):
         load()
+
+
+@pytest.mark.parametrize("mark", [".", ","])
+def test_numbers_have_the_very_bits_of_float(mark):
+    """Keys are made from them. A decimal comma takes the slow path, and a point the fast one."""
+    random = np.random.default_rng(0)
+    drawn = random.normal(size=2000) * 10.0 ** random.integers(-30, 30, 2000)
+    texts = [*map(repr, drawn.tolist()), *(f"{x:.25f}" for x in drawn), "-0", "5e-324", "-inf"]
+    rows = "".join(f"w;{text.replace('.', mark)}\n" for text in [*texts, "NA", "", "n/a"])
+    Path("a.csv").write_text("word;x\n" + rows)
+    got = TableFormat().read_table(Path("a.csv"), ["word", "x"]).numbers(["x"])
+    assert got.tobytes() == np.array([*map(float, texts), *[np.nan] * 3]).tobytes()
+
+
+def test_what_only_python_takes_for_a_number_is_refused():
+    with pytest.raises(InputError, match=r"line 3: .*'1_034\.75', which is not a number"):
+        read("table.csv", lambda text: text.replace("1034", "1_034"))
+    np.testing.assert_array_equal(read("bare.txt", lambda _: "0.5\n-nan\n"), [[0.5], [np.nan]])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.api import InputError, TableFormat
+from harness.api import InputError, TableFormat, suggest
 
 from .responses import Responses, open_responses
 
@@ -20,8 +20,13 @@ def read_confounds(
             "Give one row of confounds for each, and drop scans from both with `trim`."
         )
     if patterns:
-        names = dict.fromkeys(name for pattern in patterns for name in file.matching(pattern))
-        file = file.columns(list(names))
+        table, names = file.header, []
+        for pattern in patterns:
+            if not (found := table.matching(pattern)):
+                hint = suggest(pattern, table.header)
+                raise InputError(f"{path}: no column matches {pattern!r}. {hint}")
+            names += [table.header[index] for index in found]
+        file = file.columns(list(dict.fromkeys(names)))
     values = file.load().astype(float)
     if len(values) > 1:  # A derivative has no first value: fMRIPrep writes n/a there.
         values[0] = np.where(np.isnan(values[0]), values[1], values[0])

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from harness.api import InputError
+from harness.api import InputError, blaming
 
 from .extra import neuro
-from .responses import Responses, reading
+from .responses import Responses
 
 _MNI_CODE = 4
 
@@ -29,7 +29,7 @@ class Mask:
     @classmethod
     def read(cls, path: Path) -> "Mask":
         nibabel = neuro("nibabel")
-        with reading(path):
+        with blaming(path):
             image = nibabel.squeeze_image(nibabel.load(path))
             values = np.nan_to_num(np.asarray(image.dataobj))
         if values.ndim != 3:
@@ -49,7 +49,7 @@ class Mask:
 
     def open(self, path: Path) -> tuple[Responses, float]:
         """An image's responses, and the time between scans that its header states."""
-        with reading(path):
+        with blaming(path):
             image = neuro("nibabel").load(path)
         if len(image.shape) != 4:
             raise InputError(f"{path}: a run has 4 axes, but this has shape {image.shape}.")

@@ -13,7 +13,7 @@ import numpy as np
 
 from harness.api import InputError, Table, TableFormat, read_text
 
-_MISSING = {"", "n/a", "NA"}
+_SIGNED_NAN = dict.fromkeys(("-nan", "+nan", "-NaN", "+NaN", "-NAN", "+NAN"), "nan")  # From C.
 _NUMERAL = re.compile(r"[^\w#]*\d[\W\d]*")  # A number, if badly written: (1.5) or 1 234,5.
 _NO_VALUE = re.compile(r"[-.]|#?n/?a|null|none|#(div/0|value|ref|num|null|name)[!?]", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
@@ -23,11 +23,11 @@ _Rows = list[tuple[int, list[str]]]  # Each with its line number.
 def read_numbers(path: Path, form: TableFormat) -> tuple[np.ndarray, list[str] | None]:
     """Rows by columns, and the columns' names if the file gives any."""
     rows = _cells(path, form)
-    data = [index for index, (_, cells) in enumerate(rows) if _is_data(cells)]
-    if not data:
+    start = next((index for index, (_, cells) in enumerate(rows) if _is_data(cells)), None)
+    if start is None:
         raise InputError(f"{path}: there is no row of numbers.")
-    numbered = _is_numbering(path, rows[data[0] :])
-    heads, rows = rows[: data[0] + numbered], rows[data[0] + numbered :]
+    numbered = _is_numbering(path, rows[start:])
+    heads, rows = rows[: start + numbered], rows[start + numbered :]
     if not rows:
         raise InputError(f"{path}: there are no rows under the header.")
     if (marks := set("".join(rows[0][1]))) and marks <= set("-."):
@@ -48,7 +48,7 @@ def read_numbers(path: Path, form: TableFormat) -> tuple[np.ndarray, list[str] |
             raise InputError(f"{path}, line {line}: {len(cells)} values, not {width} as above.")
     # Left out: a saved index, which has no name; remarks; and what follows a trailing separator.
     columns = {
-        index: column
+        index: [_SIGNED_NAN.get(cell, cell) for cell in column]
         for index, column in enumerate(zip(*(cells[:width] for _, cells in rows), strict=True))
         if (header[index] and not _is_remarks(column) if header else any(column))
     }
@@ -59,17 +59,8 @@ def read_numbers(path: Path, form: TableFormat) -> tuple[np.ndarray, list[str] |
             "names. Give each its own."
         )
     table = Table(path, names, [line for line, _ in rows], list(columns.values()), form.decimal)
-    return _values(table), names if header and not numbered else None
-
-
-def _values(table: Table) -> np.ndarray:
-    if table.decimal != ",":
-        try:
-            plain = [["nan" if c in _MISSING else c for c in column] for column in table.cells]
-            return np.array(plain, dtype=float).T
-        except ValueError:
-            pass  # The table's slower reader knows decimal commas, and names a faulty line.
-    return table.numbers(table.header)
+    values = np.asfortranarray(table.numbers(names))  # The layout decides how sums round.
+    return values, names if header and not numbered else None
 
 
 def _cells(path: Path, form: TableFormat) -> _Rows:

@@ -1,15 +1,14 @@
 """Arrays of responses in text, .npy, HDF5 and .mat files. Values are read on demand."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from harness.api import InputError, Table, TableFormat, listing, suggest
+from harness.api import InputError, Table, TableFormat, blaming, listing, suggest
 
 from .numbers import read_numbers
 
@@ -44,46 +43,28 @@ class Responses:
 
     def load(self) -> np.ndarray:
         """Rows by columns."""
-        with reading(self.path):
+        with blaming(self.path):
             values = np.asarray(self.read())
         if values.dtype.kind not in "biuf":
             raise InputError(f"{self.path}: the array holds {values.dtype}, not real numbers.")
         return values.reshape(self.shape[0], self.width)
 
-    def matching(self, pattern: str) -> list[str]:
-        """The names in a text file's header that equal or match a pattern."""
-        header = self._header()
-        if not (found := header.matching(pattern)):
-            hint = suggest(pattern, header.header)
-            raise InputError(f"{self.path}: no column matches {pattern!r}. {hint}")
-        return [header.header[index] for index in found]
-
-    def _header(self) -> Table:
+    @property
+    def header(self) -> Table:
+        """Finds a text file's columns by name or pattern, as any table does."""
         return Table(self.path, self.names or (), lines=(), cells=())
 
     def columns(self, names: Sequence[str]) -> "Responses":
         """The columns of a text file with these names, in this order."""
-        header = self._header()
-        index: list[Any] = [header.find(name) for name in names]
+        index: list[Any] = list(map(self.header.find, names))
         if None in index:
             name = names[index.index(None)]
-            raise InputError(f"{self.path}: no column {name!r}. {suggest(name, header.header)}")
+            raise InputError(f"{self.path}: no column {name!r}. {suggest(name, self.names or ())}")
         shape = self.shape[0], len(index)
         return Responses(self.path, shape, lambda: self.load()[:, index], [self.part, index], names)
 
     def fingerprint(self) -> list[Any]:
         return [self.path, self.shape, self.part]
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn any library's error for a damaged file into one that names the file."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        raise InputError(f"{path}: cannot read it ({error}). Save it again.") from error
 
 
 def has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
@@ -94,9 +75,12 @@ def open_responses(
     path: Path, variable: str | None = None, form: TableFormat | None = None
 ) -> Responses:
     """Any format but NIfTI, which needs a mask."""
-    with reading(path):
+    with blaming(path):
         if has_suffix(path, TEXT):
-            return _text(path, form or TableFormat())
+            form = form or TableFormat()
+            values, names = read_numbers(path, form)
+            part = [form.decimal, form.separator]
+            return Responses(path, values.shape, lambda: values, part, names)
         if has_suffix(path, (".npy",)):
             shape = np.lib.format.open_memmap(path, "r").shape
             return Responses(path, shape, lambda: np.load(path, mmap_mode="r"))
@@ -137,7 +121,7 @@ def hdf5_shapes(path: Path) -> dict[str, tuple[int, ...]]:
     """The shape of each numeric dataset."""
     import h5py
 
-    with reading(path), h5py.File(path, "r") as file:
+    with blaming(path), h5py.File(path, "r") as file:
         names: list[str] = []
         file.visit(names.append)
         return {
@@ -161,8 +145,3 @@ def _hdf5(path: Path, variable: str | None, transposed: bool) -> Responses:
     if transposed:
         return Responses(path, shapes[name][::-1], lambda: read_hdf5(path, name).T, name)
     return Responses(path, shapes[name], lambda: read_hdf5(path, name), name)
-
-
-def _text(path: Path, form: TableFormat) -> Responses:
-    values, names = read_numbers(path, form)
-    return Responses(path, values.shape, lambda: values, [form.decimal, form.separator], names)

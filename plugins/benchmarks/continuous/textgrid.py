@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from unicodedata import normalize
 
-from harness.api import InputError, listing
+from harness.api import InputError, blaming, listing
 
 from .extra import neuro
 
@@ -38,17 +38,15 @@ def read_tier(path: Path, tier: str | int | None) -> Sequence[Interval]:
 
 
 def _read(path: Path) -> _Tiers:
-    try:  # Praat writes UTF-16, with its mark, for any text beyond ASCII.
+    with blaming(path, fix="Save it as UTF-8"):  # Praat writes UTF-16 for any text beyond ASCII.
         text, _ = neuro("webencodings").decode(path.read_bytes(), "utf-8", errors="strict")
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{path}: cannot read it ({error}). Save it as UTF-8.") from error
     text = "\n".join(normalize("NFC", text).strip().splitlines()) + "\n"
     if negative := _NEGATIVE_START.search(text):  # praatio would drop the sign.
         raise InputError(
             f"{path}: the time {negative[1]} s lies before 0 s. Shift the times, and `start` too."
         )
     parse = neuro("praatio.utilities.textgrid_io").parseTextgridStr
-    try:
+    with blaming(path, "not a readable TextGrid", "Save it again from Praat as a text file"):
         if text.startswith('"Praat chronological'):
             return _chronological(text)
         tiers = [
@@ -56,10 +54,6 @@ def _read(path: Path) -> _Tiers:
             for tier in parse(text, includeEmptyIntervals=True)["tiers"]
             if tier["class"] == "IntervalTier"
         ]
-    except Exception as error:  # The parser has no one error for a damaged file.
-        raise InputError(
-            f"{path}: not a readable TextGrid ({error}). Save it again from Praat as a text file."
-        ) from error
     for (name, intervals), size in zip(tiers, _DECLARED_SIZE.findall(text), strict=False):
         if len(intervals) != int(size):
             raise InputError(

@@ -147,7 +147,8 @@ def test_saved_ontonotes_is_decoded_through_its_tag_names(tmp_path, names):
 
 
 def test_ontonotes_as_the_datasets_library_saves_it(tmp_path):
-    datasets = pytest.importorskip("datasets")
+    import datasets
+
     names, text = ["VBP", "NNS", "XX", "."], datasets.Value("string")
     sentence = {"words": [text], "pos_tags": [datasets.ClassLabel(names=names)], "parse_tree": text}
     features = datasets.Features({"sentences": [sentence]})
