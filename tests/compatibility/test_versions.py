@@ -125,7 +125,9 @@ def test_appending_a_line_to_every_source_file_leaves_suites_finished(finished, 
         check=True,
     )
     after = records()
-    assert before and [f.name for f in before | after if before.get(f) != after.get(f)] == []
+    rewritten = [file.name for file in before | after if before.get(file) != after.get(file)]
+    assert rewritten == []
+    assert len(before) > len(suites)
 
 
 def edited(name, shift=0.0, raised=None, **fields):
