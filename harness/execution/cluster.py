@@ -6,12 +6,12 @@ import logging
 import tempfile
 import uuid
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Container, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from harness.base import memory
 from harness.base.errors import InputError, listing
@@ -23,7 +23,7 @@ from harness.records.format import Outcome
 from harness.suite.loading import Suite
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future, Queue
 
 _POLL = 0.5  # Seconds between looks at the tasks, while no result comes.
 
@@ -52,50 +52,44 @@ def score_on_cluster(
     )
     with ExitStack() as stack:
         if settings.scheduler:
-            client = stack.enter_context(_joined(settings.scheduler, progress))
+            client = _join(stack, settings.scheduler, progress)
             saves = any(cell.model.save for cell in cells.values())
             _check_workers(client, job, folder if saves else None)
         else:
             import torch
 
             count = min(settings.jobs, len(batches))
-            client = stack.enter_context(_started(count))
+            client = _start(stack, count)
             share = max(memory.limit() // count, memory.SMALLEST)
             job = replace(job, threads=max(torch.get_num_threads() // count, 1), memory=share)
         labels = [[cell.label for cell in batch] for batch in batches]
-        for label, outcome in stack.enter_context(_outcomes(client, job, labels)):
+        for label, outcome in stack.enter_context(closing(_outcomes(client, job, labels))):
             yield cells[label], outcome
 
 
-@contextmanager
-def _started(count: int) -> Iterator[Client]:
+def _start(stack: ExitStack, count: int) -> Client:
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     # Dask would count the cache's mapped files as memory, and kill a worker for reading them.
-    with (
-        LocalCluster(n_workers=count, threads_per_worker=1, memory_limit=0, **options) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
+    cluster = LocalCluster(n_workers=count, threads_per_worker=1, memory_limit=0, **options)
+    return stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
 
 
-@contextmanager
-def _joined(address: str, progress: Progress) -> Iterator[Client]:
+def _join(stack: ExitStack, address: str, progress: Progress) -> Client:
     from distributed import Client
 
     try:
-        client = Client(address, set_as_default=False)
+        client = stack.enter_context(Client(address, set_as_default=False))
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address}: {error}. Start one with `dask scheduler`, "
             "and give the address that it prints."
         ) from error
-    with client:
-        if not client.nthreads():
-            progress.say(f"Waiting for a worker to join {address}.")
-            client.wait_for_workers(1)
-        yield client
+    if not client.nthreads():
+        progress.say(f"Waiting for a worker to join {address}.")
+        client.wait_for_workers(1)
+    return client
 
 
 def _check_workers(client: Client, job: worker.Job, shared: Path | None) -> None:
@@ -115,58 +109,75 @@ def _check_workers(client: Client, job: worker.Job, shared: Path | None) -> None
         raise InputError("\n".join([*lines, fix]))
 
 
-@contextmanager
 def _outcomes(
     client: Client, job: worker.Job, batches: Sequence[Sequence[str]]
-) -> Iterator[Iterator[tuple[str, Outcome]]]:
-    """A cell's event is set for as long as its result is wanted.
+) -> Generator[tuple[str, Outcome], None, None]:
+    """Each cell's label and outcome, exactly once, in the order in which they arrive.
 
-    So when Dask runs a dead worker's task again, it skips the cells that have come back, and a
-    task whose client has left stops after the cell at hand.
+    The client and `worker.score_batch` talk through a queue and an event for each cell, which the
+    scheduler holds. A task's own return value is not used.
+
+    1. The client sets every cell's event, which means "wanted", and submits a task for each batch.
+    2. A worker scores those cells of its batch whose events are still set, in order, and puts each
+       outcome on the queue at once.
+    3. The client takes an outcome off the queue and clears that cell's event. So when Dask runs a
+       dead worker's task again, the new worker skips what has come back. A cell that was scored
+       twice all the same counts the first time.
+    4. A client that leaves early clears every event, so each task stops after the cell at hand.
     """
-    from distributed import Event, KilledWorker, Queue
-    from distributed.protocol import deserialize_bytes
+    from distributed import Event, Queue
 
     queue = Queue(job.id, client)
     wanted = {label: Event(job.event(label), client) for batch in batches for label in batch}
-    running: dict[Any, Sequence[str]] = {}
-
-    def submit(batch: Sequence[str]) -> None:
-        running[client.submit(worker.score_batch, job, batch, pure=False)] = batch
-
-    def arrivals() -> Iterator[tuple[str, Outcome]]:
-        while True:
-            ended = [future for future in running if future.done()]
-            with suppress(TimeoutError):  # After `ended`, so that all they sent is read first.
-                for message in [queue.get(timeout=_POLL), *queue.get(batch=True)]:
-                    yield deserialize_bytes(message)
-            for future in ended:
-                left = [label for label in running.pop(future) if label in wanted]
-                if future.cancelled() or client.status != "running":
-                    raise ConnectionError("The Dask scheduler has gone, or cancelled the work")
-                if left and isinstance(error := future.exception(), KilledWorker):
-                    why = f"Its workers died, the last {error.last_worker.address}. Out of memory?"
-                    yield left[0], Outcome("failed", error=why)
-                    submit(left[1:])
-                elif left:
-                    yield from ((label, Outcome("failed", error=str(error))) for label in left)
-
-    def each_once() -> Iterator[tuple[str, Outcome]]:
-        for label, outcome in arrivals():
-            if label in wanted:
-                wanted.pop(label).clear()
-                yield label, outcome
-            if not wanted:
-                return
-
     try:
         for event in wanted.values():
             event.set()
-        for batch in batches:
-            submit(batch)
-        yield each_once()
+        arrivals = _arrivals(client, job, batches, queue, wanted)
+        while wanted:
+            label, outcome = next(arrivals)
+            if label in wanted:
+                wanted.pop(label).clear()
+                yield label, outcome
     finally:
         if client.status == "running":
             for event in wanted.values():
                 event.clear()
             queue.close()
+
+
+def _arrivals(
+    client: Client,
+    job: worker.Job,
+    batches: Sequence[Sequence[str]],
+    queue: Queue,
+    wanted: Container[str],
+) -> Iterator[tuple[str, Outcome]]:
+    """Submit the tasks, and yield what they send, with a failure for each cell that they cannot.
+
+    It never ends by itself. The caller takes cells out of `wanted` as they arrive.
+    """
+    from distributed import KilledWorker
+    from distributed.protocol import deserialize_bytes
+
+    def submit(batch: Sequence[str]) -> Future:
+        return client.submit(worker.score_batch, job, batch, pure=False)
+
+    running = {submit(batch): batch for batch in batches}
+    while True:
+        # Note the ended tasks before reading the queue: all that they sent is then in it.
+        ended = [task for task in running if task.done()]
+        with suppress(TimeoutError):
+            yield from map(deserialize_bytes, [queue.get(timeout=_POLL), *queue.get(batch=True)])
+        for task in ended:
+            if task.cancelled() or client.status != "running":
+                raise ConnectionError("The Dask scheduler has gone, or cancelled the work")
+            if not (unsent := [label for label in running.pop(task) if label in wanted]):
+                continue
+            if isinstance(error := task.exception(), KilledWorker):
+                # Dask has given up trying it again. Blame the cell at hand, and go on without it.
+                culprit, *rest = unsent
+                why = f"Its workers died, the last {error.last_worker.address}. Out of memory?"
+                yield culprit, Outcome("failed", error=why)
+                running[submit(rest)] = rest
+            else:
+                yield from ((label, Outcome("failed", error=str(error))) for label in unsent)

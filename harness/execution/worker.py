@@ -115,6 +115,5 @@ def _alone(threads: int) -> Iterator[None]:
 def _own_gpu(device: str, index: Any) -> str:
     import torch
 
-    return (
-        f"cuda:{index % torch.cuda.device_count()}" if usable_device(device) == "cuda" else device
-    )
+    shared = usable_device(device) == "cuda"
+    return f"cuda:{index % torch.cuda.device_count()}" if shared else device
