@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from harness.analysis.merging import Merged
+from harness.analysis.out_folder import check_folder, differences, write_files
 from harness.base.errors import InputError
-from harness.base.locations import replacing
 from harness.records.folder import ResultFolder, StoredRecord, read_record, record_stem
 from harness.records.format import Record, record_text
 from harness.records.group_scores import NEEDED_ARRAYS
 
 
-def merged_files(merged: Merged, *, compact: bool) -> Iterator[tuple[str, bytes]]:
+def _files(merged: Merged, compact: bool) -> Iterator[tuple[str, bytes]]:
     """Each file of the merged folder by its path: the records, and last the list of cells."""
     records = [stored for stored in merged.records if stored is not None]
     stems = Counter(record_stem(stored.record) for stored in records)
@@ -63,8 +63,7 @@ def _compacted(stored: StoredRecord) -> tuple[Record, bytes]:
 
 def is_compact(out: Path, *, asked: bool) -> bool:
     """A compact folder stays so, and one that holds whole records never becomes so."""
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
+    check_folder(out)
     folder = ResultFolder(out)
     if manifest := folder.manifest():
         already = manifest.compact
@@ -79,26 +78,18 @@ def is_compact(out: Path, *, asked: bool) -> bool:
 
 def write_merged(merged: Merged, out: Path, *, compact: bool) -> None:
     """As after a run, other records there are kept but not shown. A compact folder drops them."""
-    written = set()
-    for path, content in merged_files(merged, compact=compact):
-        written.add(file := out / path)
-        if not file.is_file() or file.read_bytes() != content:
-            with replacing(file) as scratch:
-                scratch.write_bytes(content)
+    written = write_files(out, _files(merged, compact))
     for file in _others(out, written) if compact else ():
         file.unlink()
 
 
 def merged_differences(merged: Merged, out: Path, *, compact: bool) -> list[str]:
     """What `write_merged` would change, as lines to print."""
-    expected, lines = set(), []
-    for path, content in merged_files(merged, compact=compact):
-        expected.add(file := out / path)
-        if not file.is_file():
-            lines.append(f"{file} is missing.")
-        elif file.read_bytes() != content:
-            lines.append(f"{file} differs.")
-    return lines + [f"{file} is left over." for file in _others(out, expected) if compact]
+    if not compact:  # Whole records may be too many to hold at once.
+        return list(differences(out, _files(merged, compact)))
+    files = list(_files(merged, compact))
+    others = _others(out, {out / path for path, _ in files})
+    return [*differences(out, files), *(f"{file} is left over." for file in others)]
 
 
 def _others(out: Path, wanted: set[Path]) -> list[Path]:

@@ -15,8 +15,7 @@ COLUMNS = [
 def model_quality(results: Cells, leaderboard: pd.DataFrame) -> pd.DataFrame:
     """A row for each model, benchmark with a target `all`, and corpus: a benchmark in bits per
     byte. A model with neither bits nor a size has no row, and a size alone has no corpus."""
-    board = leaderboard
-    board = board[(board["target"] == "all") & (board["status"] == "ok")]
+    board = leaderboard[(leaderboard["target"] == "all") & (leaderboard["status"] == "ok")]
     names = {"benchmark": "corpus", "score": BITS, "ci_low": "bits_ci_low"}
     names |= {"ci_high": "bits_ci_high", "model": "model"}
     bits = board[board["metric"] == BITS][list(names)].rename(columns=names)

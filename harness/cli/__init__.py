@@ -17,9 +17,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for group in (suites, results, plugins):
-    for name, command in group.COMMANDS.items():
-        app.command(name)(command)
+for command in (
+    *(suites.run, suites.validate, suites.fetch, suites.stimuli, suites.cache),
+    *(results.leaderboard, results.compare),
+    *(plugins.list_plugins, plugins.describe, plugins.schema, plugins.new_plugin),
+):
+    app.command("list" if command is plugins.list_plugins else None)(command)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import sys
 import textwrap
 import types
 import typing
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from harness.base.errors import InputError, suggest
-from harness.data.protocol import OVERRIDABLE, Protocol
+from harness.data.protocol import OVERRIDABLE
 from harness.data.reading import Reading
 from harness.options.hooks import KINDS
 from harness.options.plugin import Plugin, described
@@ -74,8 +74,7 @@ def _lines(offer: Offer, registry: Registry) -> Iterator[str]:
         reading = list(Reading.model_fields) if getattr(cls, "uses_reading", True) else []
         names = ", ".join(name for name in [*shared, *reading] if name not in cls.model_fields)
         yield "\n" + textwrap.fill(f"Its entry may also give: {names}.", 96)
-    protocols: Iterable[Protocol] = getattr(cls, "protocols", ())
-    if protocols:
+    if protocols := getattr(cls, "protocols", ()):
         yield f"\nProtocols, the default first: {', '.join(p.name for p in protocols)}."
     if cls.citation:
         yield f"\nCite:\n{inspect.cleandoc(cls.citation)}"
@@ -85,18 +84,14 @@ def _keys(group: type[BaseModel]) -> str:
     return "{" + ", ".join(group.model_fields) + "}"
 
 
-def options_of(cls: type[BaseModel], naming: _Naming = _keys) -> list[tuple[str, str, str, str]]:
+def options_of(
+    cls: type[BaseModel], naming: _Naming = _keys, only: Container[str] | None = None
+) -> Iterator[tuple[str, str, str, str]]:
     """Each option's name, type, default and description, with required options first."""
-    fields = sorted(cls.model_fields.items(), key=lambda pair: not pair[1].is_required())
-    return [
-        (
-            field.alias or name,
-            _type(field.annotation, naming),
-            _default(field),
-            " ".join((field.description or "").split()),
-        )
-        for name, field in fields
-    ]
+    for key, field in sorted(cls.model_fields.items(), key=lambda pair: not pair[1].is_required()):
+        name, text = field.alias or key, " ".join((field.description or "").split())
+        if only is None or name in only:
+            yield name, _type(field.annotation, naming), _default(field), text
 
 
 def _default(field: FieldInfo) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -59,11 +58,3 @@ def new_plugin(name: Annotated[str, Argument(help="The package's name, such as m
     folder = write_package(name)
     print(f"Wrote {folder}. Install it, test it and run it:\n")
     print(f'  cd {folder}\n  pip install -e ".[test]"\n  pytest\n  harness run suite.yaml')
-
-
-COMMANDS: dict[str, Callable[..., None]] = {
-    "list": list_plugins,
-    "describe": describe,
-    "schema": schema,
-    "new-plugin": new_plugin,
-}

@@ -2,8 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Iterable, Iterator
-from typing import Any, get_args
+from collections.abc import Iterator
+from typing import Any
 
 import typer
 from pydantic import BaseModel
@@ -13,7 +13,6 @@ from harness.cli.describe import load_plugins, options_of
 from harness.data.protocol import OVERRIDABLE, Protocol
 from harness.data.reading import Reading
 from harness.options.hooks import KINDS
-from harness.options.plugin import Plugin
 from harness.options.registry import Registry
 from harness.suite.keys import BenchmarkKeys, ModelKeys, SuiteFile
 
@@ -31,22 +30,22 @@ def reference() -> str:
     groups: list[type[BaseModel]] = []
     links = " · ".join(f"[{kind.title()}s](#{kind}s)" for kind in KINDS)
     parts = [_OPENING.format(kinds=links), "## Commands", *_commands(), "## The suite"]
-    parts += _options(SuiteFile, groups)
-    parts += ["### Any model's entry", *_options(ModelKeys, groups)]
-    parts += ["### Any benchmark's entry", *_options(BenchmarkKeys, groups)]
+    parts += [_options(SuiteFile, groups)]
+    parts += ["### Any model's entry", _options(ModelKeys, groups)]
+    parts += ["### Any benchmark's entry", _options(BenchmarkKeys, groups)]
     parts += ["These change its protocol. The defaults are those of `blocked`."]
-    parts += _options(Protocol, groups, only=OVERRIDABLE)
-    parts += ["### The reading", _summary(Reading), *_options(Reading, groups)]
+    parts += [_options(Protocol, groups, only=OVERRIDABLE)]
+    parts += ["### The reading", _summary(Reading), _options(Reading, groups)]
     for kind in KINDS:
         parts.append(f"## {kind.title()}s")
         for offer, cls in (pair for pair in built_in if pair[0].kind == kind):
-            parts += [f"### `{offer.name}`", _summary(cls), *_options(cls, groups)]
+            parts += [f"### `{offer.name}`", _summary(cls), _options(cls, groups)]
             if protocols := getattr(cls, "protocols", ()):
                 names = ", ".join(f"`{protocol.name}`" for protocol in protocols)
                 parts.append(f"Protocols, the default first: {names}.")
     parts.append("## Groups of options")
     for group in groups:  # It grows as groups name others.
-        parts += [f"### {_title(group)}", _summary(group), *_options(group, groups)]
+        parts += [f"### {_title(group)}", _summary(group), _options(group, groups)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -62,30 +61,19 @@ def _commands() -> Iterator[str]:
         yield _table(("Argument", "Meaning"), rows)
 
 
-def _options(
-    cls: type[BaseModel], groups: list[type[BaseModel]], only: Iterable[str] | None = None
-) -> Iterator[str]:
-    """A table of the options. Any group of options that they take is added to `groups`."""
+def _options(cls: type[BaseModel], groups: list[type[BaseModel]], only: Any = None) -> str:
+    """A table of the options. Any group of options that it links to is added to `groups`."""
 
     def link(group: type[BaseModel]) -> str:
+        if group not in groups:
+            groups.append(group)
         return f"[{_title(group)}](#{_title(group).replace(' ', '-')})"
 
-    fields = {field.alias or name: field for name, field in cls.model_fields.items()}
     rows = []
-    for name, kind, default, text in options_of(cls, link):
-        if only is None or name in only:
-            groups += [each for each in _groups_in(fields[name].annotation) if each not in groups]
-            shown = f"`{default.removeprefix('default ')}`" if " " in default else default
-            rows.append((f"`{name}`", kind, "" if shown == "optional" else shown, text))
-    yield _table(("Option", "Type", "Default", "Meaning"), rows)
-
-
-def _groups_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if parts := get_args(annotation):
-        for part in parts:
-            yield from _groups_in(part)
-    elif inspect.isclass(annotation) and issubclass(annotation, BaseModel):
-        yield from () if issubclass(annotation, Plugin) else [annotation]
+    for name, kind, default, text in options_of(cls, link, only):
+        shown = f"`{default.removeprefix('default ')}`" if " " in default else default
+        rows.append((f"`{name}`", kind, "" if shown == "optional" else shown, text))
+    return _table(("Option", "Type", "Default", "Meaning"), rows)
 
 
 def _title(group: type[BaseModel]) -> str:

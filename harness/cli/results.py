@@ -1,6 +1,5 @@
 """Commands that read result folders."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,9 +28,10 @@ def leaderboard(
     """Rebuild the tables, figures and pages from result files alone, or merge folders of them."""
     from harness.analysis.merged_folder import is_compact, merged_differences, write_merged
     from harness.analysis.merging import merge
+    from harness.analysis.out_folder import differences
     from harness.cli import terminal
     from harness.records.staleness import why_outdated
-    from harness.report.publish import differences, publish
+    from harness.report.publish import publish, render
 
     if out is None and len(folders) > 1:
         raise InputError("Say with --out where the merged leaderboard goes.")
@@ -46,7 +46,7 @@ def leaderboard(
     copying = any(folder.resolve() != target.resolve() for folder in folders)
     if check:
         changes = merged_differences(merged, target, compact=compact) if copying else []
-        changes += differences(merged.results, target, compact=compact)
+        changes += differences(target, render(merged.results, compact=compact).items())
         print("\n".join(changes) or f"{target} is up to date.")
         raise typer.Exit(1 if changes else 0)
     if copying:
@@ -87,9 +87,11 @@ def compare(
 
     With --out, also where in the brain and on which examples they differ.
     """
+    from harness.analysis.changes.tables import asked_changes
     from harness.analysis.merging import merge
     from harness.base.locations import write_text
     from harness.cli import terminal
+    from harness.report.changes.page import ChangesPage
     from harness.report.pages.escape import csv_text
 
     lists = {"subjects": subjects, "meg": meg, "regions": regions}
@@ -100,29 +102,13 @@ def compare(
         raise InputError(
             f"--{next(iter(options))} is for the comparison by voxel. Add --out FOLDER."
         )
-    results, changes = merge([folder]).results, []
-    if out is not None:
-        from harness.analysis.changes.tables import asked_changes
-
-        shared = {"benchmark": benchmark, "metric": metric, "layer": layer, "layer_b": layer_b}
-        changes = asked_changes(results, {"a": a, "b": b, **shared, **options})
-    table = results.compare(
-        a,
-        b,
-        benchmark=benchmark,
-        target=target,
-        layer=layer,
-        layer_b=layer_b,
-        metric=metric,
-        unit=unit,
-    )
+    results = merge([folder]).results
+    shared: dict[str, Any] = {"a": a, "b": b, "benchmark": benchmark, "metric": metric}
+    shared |= {"layer": layer, "layer_b": layer_b}
+    changes = [] if out is None else asked_changes(results, shared | options)
+    table = results.compare(**shared, target=target, unit=unit)
     terminal.show_comparison(table)
     if csv is not None:
         write_text(csv, csv_text(table))
     for each in changes:
-        from harness.report.changes.page import ChangesPage
-
         terminal.show_changes(each, ChangesPage.of(each).save(out or ""))
-
-
-COMMANDS: dict[str, Callable[..., None]] = {"leaderboard": leaderboard, "compare": compare}

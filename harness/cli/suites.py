@@ -1,6 +1,5 @@
 """Commands that take a suite."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -119,12 +118,3 @@ def cache(
         count, size = prune(0 if clear else older_than or 0)
         print(f"Removed {count} entries ({size / 1e6:,.0f} MB).")
     terminal.show_cache(list(entries()))
-
-
-COMMANDS: dict[str, Callable[..., None]] = {
-    "run": run,
-    "validate": validate,
-    "fetch": fetch,
-    "stimuli": stimuli,
-    "cache": cache,
-}

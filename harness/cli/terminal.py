@@ -6,18 +6,19 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from harness.analysis.changes.tables import Changes
+from harness.analysis.results import Results
 from harness.base.errors import InputError
 from harness.base.locations import cache_dir
+from harness.report.changes.page import participant_rows
+from harness.report.pages.sections import number, sections
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from harness.analysis.changes.tables import Changes
-    from harness.analysis.results import Results
     from harness.execution.preview import Preview
     from harness.extraction.cache import CacheEntry
 
@@ -30,9 +31,7 @@ def _print(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
-def show_results(results: "Results", folder: Path, *, compact: bool = False) -> None:
-    from harness.report.pages.sections import sections
-
+def show_results(results: Results, folder: Path, *, compact: bool = False) -> None:
     for section in sections(results):
         print(f"\n{section.benchmark}. {section.heading}")
         _print(section.header, section.rows)
@@ -44,42 +43,25 @@ def show_results(results: "Results", folder: Path, *, compact: bool = False) -> 
         print(f"\nOpen {folder / 'index.html'}. Every layer's score is in {folder / 'scores.csv'}.")
 
 
-def show_comparison(table: "pd.DataFrame") -> None:
-    from harness.report.pages.sections import number
-
+def show_comparison(table: pd.DataFrame) -> None:
     first = table.iloc[0]
     print(f"A is {first.a} at layer {first.layer_a}; B is {first.b} at layer {first.layer_b}.")
-    _print(
+    header = ["Benchmark", "Target", "Metric", "A", "B", "A - B [95% interval]", "p", "q"]
+    rows = (
         [
-            "Benchmark",
-            "Target",
-            "Metric",
-            "A",
-            "B",
-            "A - B [95% interval]",
-            "p",
-            "q",
-            first.unit.title(),
-        ],
-        (
-            [
-                *(row.benchmark, row.target, row.metric, number(row.score_a), number(row.score_b)),
-                number(row.difference, row.ci_low, row.ci_high),
-                *(number(row.p, digits=4), number(row.q, digits=4), number(row.units, digits=0)),
-            ]
-            for row in table.dropna(subset="difference").itertuples()
-        ),
+            *(row.benchmark, row.target, row.metric, number(row.score_a), number(row.score_b)),
+            number(row.difference, row.ci_low, row.ci_high),
+            *(number(row.p, digits=4), number(row.q, digits=4), number(row.units, digits=0)),
+        ]
+        for row in table.dropna(subset="difference").itertuples()
     )
+    _print([*header, first.unit.title()], rows)
     print(f"p permutes {first.unit}, and q corrects it for the rows above (Benjamini-Hochberg).")
-    for benchmark, note in (
-        table[table["note"] != ""][["benchmark", "note"]].drop_duplicates().values
-    ):
-        print(f"{benchmark}: {note}")
+    for row in table[table["note"] != ""].drop_duplicates(["benchmark", "note"]).itertuples():
+        print(f"{row.benchmark}: {row.note}")
 
 
-def show_changes(changes: "Changes", folder: Path) -> None:
-    from harness.report.changes.page import participant_rows
-
+def show_changes(changes: Changes, folder: Path) -> None:
     print(f"\n{changes.benchmark}: {changes.metric} by voxel, tested at q = {changes.pair.q:g}.")
     _print(*participant_rows(changes))
     for remark in (*(f"Warning: {text}" for text in changes.warnings), *changes.notes):
@@ -90,13 +72,11 @@ def show_changes(changes: "Changes", folder: Path) -> None:
 def show_preview(preview: "Preview") -> None:
     from harness.execution.disk import readable
 
-    _print(
-        ["Model", "Seed", "Benchmark", "State", "Tokens"],
-        (
-            [c.model, c.seed, c.benchmark, c.state, "?" if c.tokens is None else f"{c.tokens:,}"]
-            for c in preview.cells
-        ),
+    rows = (
+        [c.model, c.seed, c.benchmark, c.state, "?" if c.tokens is None else f"{c.tokens:,}"]
+        for c in preview.cells
     )
+    _print(["Model", "Seed", "Benchmark", "State", "Tokens"], rows)
     for c in (cell for cell in preview.cells if cell.stale):
         print(f"{c.model} (seed {c.seed}) on {c.benchmark} is stale, because {c.stale}.")
     for model, lines in preview.details.items():

@@ -3,10 +3,9 @@
 import hashlib
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from importlib import invalidate_caches
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -45,21 +44,21 @@ class Registry:
         for point in sorted(entry_points(group="harness"), key=lambda point: point.value):
             origin = point.dist.name if point.dist else point.value
             try:
-                self._add(point.load, origin)
+                self._add(point.load(), origin)
             except (Exception, SystemExit) as error:
                 self._broken.append(
                     f"The plugin {point.value} of {origin} failed to load: {error!r}"
                 )
         for file in files:
             try:
-                self._add(partial(_import_file, file), file.name)
+                self._add(_import_file(file), file.name)
             except (Exception, SystemExit) as error:
                 raise InputError(f"{file}: the plugin file failed to load: {error!r}") from error
 
-    def _add(self, load: Callable[[], object], origin: str) -> None:
+    def _add(self, module: object, origin: str) -> None:
         manager = pluggy.PluginManager("harness")
         manager.add_hookspecs(hooks)
-        manager.register(load())
+        manager.register(module)
         manager.check_pending()
         offers = [
             Offer(kind, name, target, origin)

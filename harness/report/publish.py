@@ -1,23 +1,21 @@
-"""Writes a result folder's tables, figures and pages, or tells how they would change."""
+"""Writes a result folder's tables, figures and pages."""
 
-import difflib
 import hashlib
 import json
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
-from itertools import islice
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
 from harness.analysis.leaderboard import COLUMNS
+from harness.analysis.out_folder import check_folder, write_files
 from harness.analysis.results import Results
 from harness.base.digests import digest, file_digest
-from harness.base.errors import InputError
-from harness.base.locations import replacing, write_text
+from harness.base.locations import write_text
 from harness.report.changes.page import listed, report_files
 from harness.report.pages.documents import latex_table, markdown_page
 from harness.report.pages.escape import csv_text
@@ -33,16 +31,13 @@ def render(results: Results, *, compact: bool = False) -> dict[str, bytes]:
     if compact:
         page = markdown_page(results.name, list(sections(results)), [])
         return {"leaderboard.csv": csv_text(board).encode(), "leaderboard.md": page.encode()}
-    tables = {"scores": results.scores, "leaderboard": board}
-    extra = {
+    optional = {
         "fold_scores": results.fold_scores,
-        "gain": _rounded(results.gain),
-        "tracking": _rounded(results.tracking),
-        "quality": _rounded(results.quality),
+        **{name: _rounded(getattr(results, name)) for name in ("gain", "tracking", "quality")},
         "significance": _significance(results),
     }
-    tables |= {name: table for name, table in extra.items() if len(table)}
-    texts = {f"{name}.csv": csv_text(table) for name, table in tables.items()}
+    texts = {"scores.csv": csv_text(results.scores), "leaderboard.csv": csv_text(board)}
+    texts |= {f"{name}.csv": csv_text(table) for name, table in optional.items() if len(table)}
     data = [*texts, "leaderboard.md"]
     files: dict[str, bytes] = {}
     figures, parts = list(_draw(results, files)), list(sections(results))
@@ -72,45 +67,35 @@ def _significance(results: Results) -> pd.DataFrame:
 
 def _draw(results: Results, files: dict[str, bytes]) -> Iterator[Shown]:
     """Put each figure's files into `files`."""
-    from harness.report.figures import explanation as analyses
-    from harness.report.figures import layers as figures
-    from harness.report.figures import sweeps as sweep_figures
-    from harness.report.figures.pictures import pictures, written
-    from harness.report.figures.quality import quality_pictures
+    from harness.report.figures import declared, drawing, explanation, layers, quality, sweeps
 
-    with figures.styled():
-        for name in results.benchmarks:
-            for source in (
-                sweep_figures.model_sweeps,
-                pictures,
-                analyses.analyses,
-                quality_pictures,
-            ):
-                for picture in source(results, name):
-                    stem = f"figures/{slug(name)}.{slug(picture.name)}"
-                    yield written(picture, stem, name, files)
+    sources = (
+        *(sweeps.model_sweep_figures, layers.layer_figures, layers.loss_figures),
+        *(declared.declared_figures, explanation.explanation_figures, quality.quality_figures),
+    )
+    with drawing.styled():
+        for name, source in product(results.benchmarks, sources):
+            for each in source(results, name):
+                yield each.write(f"figures/{slug(name)}.{slug(each.name)}", files, benchmark=name)
         for sweep in (sweep for sweep in results.sweeps if sweep.kind == "benchmark"):
-            for picture in sweep_figures.benchmark_sweep(results, sweep):
-                stem = f"figures/{slug(sweep.name)}.{slug(picture.name)}"
-                shown = written(picture, stem, None, files)
-                yield replace(shown, spans=tuple(sweep.entries))
+            for each in sweeps.benchmark_sweep_figures(results, sweep):
+                stem = f"figures/{slug(sweep.name)}.{slug(each.name)}"
+                yield each.write(stem, files, spans=tuple(sweep.entries))
         for name in results.models:
-            if (overview := analyses.model_overview(results, name)) is not None:
-                yield written(overview, f"figures/model.{slug(name)}.overview", None, files)
+            for each in explanation.overview_figures(results, name):
+                yield each.write(f"figures/model.{slug(name)}.overview", files)
 
 
 def publish(results: Results, folder: Path, *, compact: bool = False) -> None:
     """Write the report unless it stands there already, and remove what is left of an older one."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give --out a folder.")
+    check_folder(folder)
     inputs, (made_from, before) = digest(_inputs(results), compact), _stamp(folder)
-    intact = [path for path, sha in before.items() if _holds(folder / path, sha)]
+    there = (path for path in before if (folder / path).is_file())
+    intact = [path for path in there if file_digest(folder / path) == before[path]]
     if made_from == inputs and len(intact) == len(before):
         return
     files = render(results, compact=compact)
-    for path, content in files.items():
-        with replacing(folder / path) as scratch:
-            scratch.write_bytes(content)
+    write_files(folder, files.items())
     for outdated in (folder / path for path in intact if path not in files):
         if folder.resolve() in outdated.resolve().parents:
             outdated.unlink()
@@ -120,9 +105,7 @@ def publish(results: Results, folder: Path, *, compact: bool = False) -> None:
 
 def _inputs(results: Results) -> str:
     core = Path(__file__).parents[1]
-    code = [
-        file for pattern in ("**/*.py", "report/templates/*") for file in sorted(core.glob(pattern))
-    ]
+    code = [*sorted(core.glob("**/*.py")), *sorted(core.glob("report/templates/*"))]
     cells = [
         (cell.model, cell.seed, cell.benchmark, cell.stored and cell.stored.path)
         for cell in (*results.cells, *results.references)
@@ -136,22 +119,3 @@ def _stamp(folder: Path) -> tuple[str, dict[str, str]]:
         stamp = json.loads((folder / _STAMP).read_bytes())
         return stamp["inputs"], dict(stamp["files"])
     return "", {}
-
-
-def _holds(file: Path, sha256: str) -> bool:
-    return file.is_file() and file_digest(file) == sha256
-
-
-def differences(results: Results, folder: Path, *, compact: bool = False) -> list[str]:
-    """What `publish` would change, as lines to print."""
-    lines = []
-    for path, content in render(results, compact=compact).items():
-        file = folder / path
-        if not file.is_file():
-            lines.append(f"{file} is missing.")
-        elif (old := file.read_bytes()) != content:
-            lines.append(f"{file} differs.")
-            if file.suffix in (".csv", ".md"):
-                before, after = (b.decode(errors="replace").splitlines() for b in (old, content))
-                lines += islice(difflib.unified_diff(before, after, n=0, lineterm=""), 2, 22)
-    return lines

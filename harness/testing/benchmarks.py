@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from harness.base.digests import digest
 from harness.base.errors import InputError, suggest
 from harness.contracts.kinds import Benchmark, Metric
 from harness.data.protocol import Protocol
@@ -32,7 +31,7 @@ def check_benchmark(
             tasks[:] = plugin.tasks(protocols[name])
             trial.require(tasks, "shapes", "it gives no task.")
             return {
-                f"the {part} of task {index + 1}": _key(trial, value)
+                f"the {part} of task {index + 1}": trial.key(value, "in its task, ")
                 for index, task in enumerate(tasks)
                 for part, value in (("text", task.stimuli), ("data", task.targets), ("key", task))
             }
@@ -44,14 +43,6 @@ def check_benchmark(
             metric = Metric.model_validate(task.protocol.metric)
             metric.check(metric.prepared(task.screened()))
         _check_protocol(trial, protocols[name])
-
-
-def _key(trial: Trial[Benchmark], value: Any) -> str:
-    try:
-        return digest(value)
-    except TypeError as error:
-        trial.require(False, "key", f"in its task, {error}.")
-        return ""
 
 
 def _check_rows(trial: Trial[Benchmark], task: Task) -> None:

@@ -87,6 +87,13 @@ class Trial(Generic[P]):
         self.require(finite, "shapes", f"{what} has values that are not finite numbers.")
         return values
 
+    def key(self, value: Any, where: str = "") -> str:
+        try:
+            return digest(value)
+        except TypeError as error:
+            self.require(False, "key", f"{where}{error}.")
+            return ""
+
     def repeated(self, compute: Callable[[], T]) -> T:
         """The result of `compute`, which must come again, even where text hashes differently."""
         first = compute()
@@ -127,22 +134,15 @@ def trial_of(plugin: P, skip: Collection[str], *, keyed: bool = True) -> Iterato
     for name in set(skip) - set(RULES):
         raise InputError(f"There is no rule {name!r} to skip. {suggest(name, RULES)}")
     trial = Trial(plugin, skip)
-
-    def key() -> str:
-        try:
-            return digest(plugin) if keyed else ""
-        except TypeError as error:
-            trial.require(False, "key", f"{error}.")
-            return ""
-
-    before = key()
+    before = keyed and trial.key(plugin)
     try:
         yield trial
     except ValueError as error:
         if "read-only" not in str(error):
             raise
         raise ContractError(plugin, "inputs", "it writes to an array that it is given.") from error
-    trial.require(key() == before, "key", "its key changes once it has been used.")
+    if keyed:
+        trial.require(trial.key(plugin) == before, "key", "its key changes once it has been used.")
 
 
 @contextmanager

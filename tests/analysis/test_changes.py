@@ -18,7 +18,8 @@ from harness import InputError
 from harness.analysis.changes.examples import Examples, prevalence
 from harness.analysis.changes.voxels import colour_limit, difference_curves, fold_test, paper_test
 from harness.records.statistics import benjamini_hochberg
-from harness.report.changes import charts, maps
+from harness.report.changes import maps
+from harness.report.changes.figures import change_figures
 from harness.scoring.examples import example_arrays
 
 PLAIN = {"controls": [], "folds": {"count": 4, "inner": 2}}
@@ -319,10 +320,10 @@ def test_maps_draw_a_standard_brain_only_around_mni_coordinates(run, monkeypatch
     changes = run([RATE, position], [entry]).changes("rate", "position", meg=["a"], threshold=0.02)
     found = changes.voxels.query("significant")
     assert len(found) >= 8 and found["x"].max() < -40
-    pictures = {picture.name: picture for picture in charts.charts(changes)}
-    assert list(pictures) == ["curves", "map-1", "examples", "prevalence"]
-    assert pictures["curves"].figure.axes[0].get_xscale() == "log"
-    caption, panels = pictures["map-1"].caption, pictures["map-1"].figure.axes
+    figures = {each.name: each for each in change_figures(changes)}
+    assert list(figures) == ["curves", "map-1", "examples", "prevalence"]
+    assert figures["curves"].figure.axes[0].get_xscale() == "log"
+    caption, panels = figures["map-1"].caption, figures["map-1"].figure.axes
     assert ("no standard brain" in caption) == (space != "mni") and "a (also MEG)" in caption
     limit = np.percentile(found["difference"].abs(), 95)
     assert panels[2].get_ylim() == pytest.approx((-limit, limit))

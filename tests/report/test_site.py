@@ -107,7 +107,7 @@ def test_the_leaderboard_marks_what_a_reader_must_know(page):
         assert mark in text
 
 
-def test_every_link_and_picture_resolves_and_names_stay_text(page, site):
+def test_every_link_and_figure_resolves_and_names_stay_text(page, site):
     pages = sorted(site.rglob("*.html"))
     assert len(pages) == 1 + 2 + 4
     page.set_viewport_size({"width": 375, "height": 700})

@@ -9,15 +9,15 @@ from support.builders import LENGTH, SMALL, score
 
 import harness
 from harness.report.figures.scales import scale_of
-from harness.report.figures.sweeps import benchmark_sweep, model_sweeps
+from harness.report.figures.sweeps import benchmark_sweep_figures, model_sweep_figures
 
 PLAIN = SMALL | {"controls": []}
 WIDTHS = {"name": "r", "use": "random_embedding", "matrix": {"n": [16, 2, 4]}, "width": "{n}"}
 
 
-def curves(picture):
+def curves(drawn):
     """The heights of the first panel's joined lines."""
-    lines = picture.figure.axes[0].lines
+    lines = drawn.figure.axes[0].lines
     return [line.get_ydata() for line in lines if line.get_zorder() == 3 and len(line.get_ydata())]
 
 
@@ -33,20 +33,20 @@ def test_variables_are_columns_and_empty_outside_the_sweep(run):
 def test_a_benchmarks_variable_gets_a_curve_and_a_column_of_its_own(run):
     results = run([WIDTHS], [PLAIN | {"matrix": {"rank": [9, 12]}, "passages": "{rank}"}])
     assert list(results.scores)[-2:] == ["n", "benchmark.rank"]
-    [picture] = benchmark_sweep(results, results.sweeps[1])
+    [drawn] = benchmark_sweep_figures(results, results.sweeps[1])
     expected = [
         [score(results, model=model, benchmark=name) for name in results.benchmarks]
         for model in results.models
     ]
-    np.testing.assert_allclose(curves(picture), expected)
+    np.testing.assert_allclose(curves(drawn), expected)
 
 
 def test_curves_rise_with_the_variable_and_leave_a_gap_for_a_missing_seed(run):
     results = run([WIDTHS | {"seeds": [0, 1]}], [PLAIN])
     means = results.leaderboard.sort_values("n")["score"].to_numpy()
-    np.testing.assert_allclose(curves(*model_sweeps(results, "simulated")), [means])
+    np.testing.assert_allclose(curves(*model_sweep_figures(results, "simulated")), [means])
     next(Path("out/records").glob("r-n-4.1.*.json")).unlink()
-    [curve] = curves(*model_sweeps(harness.load("out"), "simulated"))
+    [curve] = curves(*model_sweep_figures(harness.load("out"), "simulated"))
     np.testing.assert_allclose(curve, [means[0], np.nan, means[2]])
 
 
@@ -60,7 +60,7 @@ def test_trained_and_untrained_share_figures_and_pair_by_context(run, tiny):
         ("a0", "b0"),
         ("a2", "b2"),
     }
-    headline, layers = model_sweeps(results, "simulated")
+    headline, layers = model_sweep_figures(results, "simulated")
     assert (headline.name, layers.name, len(curves(headline))) == ("sweep-n", "layers-by-n", 2)
     expected = [[score(results, model=m, layer=k) for m in ("a0", "a2")] for k in "02"]
     np.testing.assert_allclose(layers.figure.axes[0].images[0].get_array(), expected)

@@ -129,24 +129,19 @@ class Changes:
     def notes(self) -> list[str]:
         """What was left out and why, and the notes of both models' records."""
         a, b = ({n: None for c in seeds for n in c.record.notes} for seeds in self._sides)
-        own = [
-            note
-            if note in a and note in b
-            else f"{self.pair.a if note in a else self.pair.b}: {note}"
-            for note in a | b
-        ]
+        whose = {note: self.pair.a if note in a else self.pair.b for note in a.keys() ^ b.keys()}
+        own = [f"{whose[note]}: {note}" if note in whose else note for note in a | b]
         return list(dict.fromkeys([*self._test_notes(), *self._example_notes(), *own]))
 
     def _test_notes(self) -> Iterator[str]:
         for participant, table in self.by_participant:
             folds, tested = participant.a.shape[1], table["p"].notna().any()
-            if self.pair.test == "paper":
-                if not tested:
-                    least = voxels.MIN_REPETITIONS
-                    yield f"The paper's test needs {least} repetitions (seeds times folds)."
+            paper, least = self.pair.test == "paper", voxels.MIN_REPETITIONS
+            if not tested and paper:
+                yield f"The paper's test needs {least} repetitions (seeds times folds)."
             elif not tested:
                 yield f"The voxel test needs {voxels.MIN_FOLDS} folds that are not shuffled."
-            elif folds < 8:
+            elif folds < 8 and not paper:
                 yield (
                     f"A test over {folds} folds finds only large, steady differences. "
                     "A voxel that is not significant may still differ."
@@ -175,16 +170,10 @@ def benchmarks_of(results: Results, pair: Pair) -> list[str]:
     """The one that is named or else those with a target `all`, which probes lack."""
     if pair.benchmark is not None:
         return [pair.benchmark]
-    return [
-        name
-        for name in results.benchmarks
-        if "all" in results.headline(name)
-        and not results.lower_is_better(name)
-        and all(
-            any(c.status != "not_applicable" for c in results.select(model=model, benchmark=name))
-            for model in (pair.a, pair.b)
-        )
-    ]
+    own = [cell for cell in results.cells if cell.status != "not_applicable"]
+    a, b = ({cell.benchmark for cell in own if cell.model == model} for model in (pair.a, pair.b))
+    shared = (name for name in results.benchmarks if name in a & b)
+    return [n for n in shared if "all" in results.headline(n) and not results.lower_is_better(n)]
 
 
 def find_changes(results: Results, pair: Pair, benchmark: str) -> Changes:

@@ -14,16 +14,17 @@ from matplotlib.figure import Figure
 from harness.analysis.changes.participants import Participant
 from harness.analysis.changes.tables import Changes
 from harness.analysis.changes.voxels import colour_limit
-from harness.report.figures.layers import title
+from harness.report.figures.drawing import Size, title
 
 COLOUR_MAP = "bwr"
 MAX_GRID = 128  # Cells along each axis.
 
 
-def heading(changes: Changes) -> str:
-    """The title of every figure of a comparison."""
-    models = textwrap.fill(f"{changes.pair.a} minus {changes.pair.b}", 80)
-    return f"{models}\n{title(changes.results, changes.benchmark)}"
+def titled(changes: Changes, size: Size) -> Figure:
+    """An empty figure, with the title that all those of a comparison have."""
+    figure, models = Figure(size), textwrap.fill(f"{changes.pair.a} minus {changes.pair.b}", 80)
+    figure.suptitle(f"{models}\n{title(changes.results, changes.benchmark)}", fontsize=10)
+    return figure
 
 
 def brain_map(
@@ -36,14 +37,12 @@ def brain_map(
     cells, affine = voxel_grid(participant.coordinates[placed])
     difference, found = (table[name].to_numpy()[placed] for name in ("difference", "significant"))
     test = "the paper's test" if changes.pair.test == "paper" else "test over folds"
+    count = f"{found.sum():,} of {len(found):,} voxels significant"
     outcome = (
-        f"{found.sum():,} of {len(found):,} voxels significant ({test}, q = {changes.pair.q:g})"
+        f"{count} ({test}, q = {changes.pair.q:g})" if table["p"].notna().any() else "not tested"
     )
-    rows = {
-        outcome if table["p"].notna().any() else "not tested": found,
-        "all voxels, with no test": np.ones_like(found),
-    }
-    figure, drawn = Figure(figsize=(9, 5.4)), []
+    rows = {outcome: found, "all voxels, with no test": np.ones_like(found)}
+    figure, drawn = titled(changes, (9, 5.4)), []
     for axes, (name, shown) in zip(figure.subplots(2), rows.items(), strict=True):
         axes.set_title(f"Participant {participant.label}: {name}", fontsize=9, loc="left")
         axes.set_axis_off()
@@ -55,7 +54,6 @@ def brain_map(
         order = np.flatnonzero(shown)[np.argsort(np.abs(difference[shown]), kind="stable")]
         volume[tuple(cells[order].T)] = difference[order]
         drawn.append((axes, volume, limit, bar))
-    figure.suptitle(heading(changes), fontsize=10)
     figure.draw_without_rendering()  # nilearn places its own axes, so the layout is fixed first.
     figure.set_layout_engine("none")
     for axes, volume, limit, bar in drawn:

@@ -12,13 +12,13 @@ import pandas as pd
 
 from harness.analysis.changes.tables import Changes, benchmarks_of, find_changes
 from harness.analysis.leaderboard import flags
+from harness.analysis.out_folder import check_folder, write_files
 from harness.analysis.results import Results
 from harness.base.errors import InputError
-from harness.base.locations import replacing
 from harness.records.pairs import Pair
 from harness.report.pages.escape import csv_text
 from harness.report.pages.sections import number
-from harness.report.pages.site import Listed, Shown, slug, templates
+from harness.report.pages.site import Listed, Shown, render_page, slug
 
 TABLES = ("participants", "regions", "voxels", "curves", "examples", "prevalence")
 _OWN_FILE = re.compile(rf"({'|'.join(TABLES)}|map-\d+)\.(csv|png|svg|pdf)")
@@ -43,8 +43,8 @@ def report_files(results: Results, entry: Listed) -> dict[str, bytes]:
     try:
         files = _files(find_changes(results, entry.pair, entry.benchmark), root="../../")
     except InputError as error:
-        template = templates(results).get_template("changes.html")
-        page = template.render(root="../../", changes=None, error=str(error), **vars(entry))
+        values = vars(entry) | {"changes": None, "error": str(error)}
+        page = render_page("changes.html", results, "../../", **values)
         files = {"index.html": page.encode()}
     return {f"{entry.folder}/{name}": content for name, content in files.items()}
 
@@ -58,14 +58,11 @@ class ChangesPage(Changes):
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write the tables, the figures and a page into a folder of their own within this one."""
-        if (parent := Path(folder)).exists() and not parent.is_dir():
-            raise InputError(f"{parent} is a file. Give --out a folder.")
-        own, files = parent / _folder(self.pair, self.benchmark), _files(self, root=None)
-        for name, content in files.items():
-            with replacing(own / name) as scratch:
-                scratch.write_bytes(content)
-        for file in own.iterdir():  # A figure of other options must not pass for one of these.
-            if _OWN_FILE.fullmatch(file.name) and file.name not in files:
+        check_folder(Path(folder))
+        own = Path(folder, _folder(self.pair, self.benchmark))
+        written = write_files(own, _files(self, root=None).items())
+        for file in set(own.iterdir()) - written:
+            if _OWN_FILE.fullmatch(file.name):  # One of other options must not pass for current.
                 file.unlink()
         return own
 
@@ -86,9 +83,8 @@ def _files(changes: Changes, root: str | None) -> dict[str, bytes]:
     """`root` leads to the report that the page is part of, if any."""
     tables = {f"{name}.csv": table for name in TABLES if len(table := getattr(changes, name))}
     files = {name: csv_text(table).encode() for name, table in tables.items()}
-    template = templates(changes.results).get_template("changes.html")
-    page = template.render(
-        root=root,
+    page = render_page(
+        *("changes.html", changes.results, root),
         changes=changes,
         pair=changes.pair,
         benchmark=changes.benchmark,
@@ -110,10 +106,8 @@ def _extremes(examples: pd.DataFrame) -> pd.DataFrame:
 
 
 def _draw(changes: Changes, files: dict[str, bytes]) -> Iterator[Shown]:
-    from harness.report.changes.charts import charts
-    from harness.report.figures.layers import styled
-    from harness.report.figures.pictures import written
+    from harness.report.changes.figures import change_figures
+    from harness.report.figures.drawing import styled
 
     with styled():
-        for picture in charts(changes):
-            yield written(picture, picture.name, None, files)
+        yield from (each.write(each.name, files) for each in change_figures(changes))

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -15,15 +15,9 @@ from matplotlib.lines import Line2D
 
 from harness.analysis.results import Results
 from harness.data.plot import Plot
-from harness.report.figures.layers import (
-    COLOURS,
-    MAX_PANELS,
-    complete_scores,
-    draw_layers,
-    layer_depths,
-    model_style,
-    title,
-)
+from harness.report.figures import drawing
+from harness.report.figures.drawing import Captioned, complete_scores, grid, model_style, title
+from harness.report.figures.layers import MAX_PANELS, draw_layers, layer_depths
 
 MAX_BARS = 40
 MAX_ROWS = 13  # Layers in a table, or panels of a heat map: more are thinned evenly.
@@ -31,31 +25,44 @@ MAX_COLUMNS = 16
 _GREY = "#555555"
 
 
-def curves(results: Results, benchmark: str, plot: Plot) -> Figure | None:
+def declared_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
+    info = results.info(benchmark)
+    plots = {plot["name"]: Plot.model_validate(plot) for plot in (info.plots if info else ())}
+    for name, plot in plots.items():
+        if plot.kind in ("curves", "bars"):
+            if figure := (_curves if plot.kind == "curves" else _bars)(results, benchmark, plot):
+                yield Captioned(name, plot.caption, figure)
+            continue
+        for model in results.models:
+            if figure := (_table if plot.kind == "table" else _heatmap)(
+                results, benchmark, model, plot
+            ):
+                yield Captioned(f"{name}-{model}", f"{model}: {plot.caption}", figure, model)
+
+
+def _curves(results: Results, benchmark: str, plot: Plot) -> Figure | None:
     scores = complete_scores(results, benchmark)
     if scores.empty or not plot.targets:
         return None
-    headline = next(
-        c.record.targets for c in results.select(benchmark=benchmark) if c.status == "ok"
-    )
-    grid: Sequence[Sequence[str]] = plot.targets
-    if max(map(len, grid)) == 1:  # One long column is easier to read when folded.
-        grid = [[row[0] for row in grid[i : i + 3]] for i in range(0, len(grid), 3)]
-    across = max(map(len, grid))
-    grid = grid[: max(MAX_PANELS // across, 1)]
+    first = next(cell for cell in results.select(benchmark=benchmark) if cell.status == "ok")
+    layout: Sequence[Sequence[str]] = plot.targets
+    if max(map(len, layout)) == 1:  # One long column is easier to read when folded.
+        layout = [[row[0] for row in layout[i : i + 3]] for i in range(0, len(layout), 3)]
+    across = max(map(len, layout))
+    layout = layout[: max(MAX_PANELS // across, 1)]
     legend_rows = math.ceil((scores["model"].nunique() + len(plot.metrics)) / 3)
-    figure = Figure(figsize=(max(3 * across, 8), 1.75 * len(grid) + 0.2 * legend_rows + 1.2))
-    share: Any = "row" if grid[0] == plot.targets[0] else False
-    panels = figure.subplots(len(grid), across, squeeze=False, sharex=True, sharey=share)
+    figure = Figure(figsize=(max(3 * across, 8), 1.75 * len(layout) + 0.2 * legend_rows + 1.2))
+    share: Any = "row" if layout[0] == plot.targets[0] else False
+    panels = figure.subplots(len(layout), across, squeeze=False, sharex=True, sharey=share)
     by_target = dict(list(scores.groupby("target")))
     handles: dict[str, Any] = {}
     baselines: dict[str, Any] = {}
-    for row, targets in zip(panels, grid, strict=True):
+    for row, targets in zip(panels, layout, strict=True):
         for axes, target in zip(row, [*targets, *[""] * across], strict=False):
-            if target not in headline:
+            if target not in first.record.targets:
                 axes.set_visible(False)
                 continue
-            rows, metric = by_target[target], headline[target].metric
+            rows, metric = by_target[target], first.record.targets[target].metric
             handles |= draw_layers(axes, results, rows[rows["metric"] == metric])
             baselines |= _baselines(axes, results, rows, plot)
             axes.set_title(target, fontsize=9)
@@ -89,7 +96,7 @@ def _baselines(axes: Axes, results: Results, rows: pd.DataFrame, plot: Plot) -> 
     return handles
 
 
-def table(results: Results, benchmark: str, model: str, plot: Plot) -> Figure | None:
+def _table(results: Results, benchmark: str, model: str, plot: Plot) -> Figure | None:
     scores = complete_scores(results, benchmark)
     scores = scores[scores["metric"].isin(list(plot.metrics))]
     if (scores["layer"] != "best").any():
@@ -103,8 +110,11 @@ def table(results: Results, benchmark: str, model: str, plot: Plot) -> Figure | 
     top = 100 * scores.groupby(["model", "metric", "layer", "target"])["score"].mean().max() or 1
     layers, targets = _thinned(own["layer"].unique()), own["target"].unique()[:MAX_COLUMNS]
     metrics = [metric for metric in plot.metrics if (own["metric"] == metric).any()]
-    size = 0.45 * len(targets) + 0.7, 0.2 * len(layers) + 1.2
-    figure, panels = _panels(len(metrics), 3 if len(targets) <= 8 else 1, size)
+    size, across = (
+        (0.45 * len(targets) + 0.7, 0.2 * len(layers) + 1.2),
+        3 if len(targets) <= 8 else 1,
+    )
+    figure, panels = grid(_heading(results, benchmark, model), len(metrics), across, size)
     for axes, metric in zip(panels, metrics, strict=True):
         means = own[own["metric"] == metric].groupby(["layer", "target"])["score"].mean()
         values = 100 * means.unstack().loc[layers, targets].to_numpy()
@@ -116,20 +126,19 @@ def table(results: Results, benchmark: str, model: str, plot: Plot) -> Figure | 
         _label(axes, dict(enumerate(targets)), layers)
         axes.set_ylabel("Layer")
         axes.set_title(plot.metrics[metric], fontsize=9)
-    figure.suptitle(_model_title(results, benchmark, model))
     return figure
 
 
-def bars(results: Results, benchmark: str, plot: Plot) -> Figure | None:
+def _bars(results: Results, benchmark: str, plot: Plot) -> Figure | None:
     cell = next((cell for cell in results.select(benchmark=benchmark) if cell.status == "ok"), None)
     if cell is None or (rows := cell.table(plot.table)).empty:
         return None
     groups = list(rows.groupby(plot.group, sort=False))[:MAX_PANELS] if plot.group else [("", rows)]
     longest = min(max(len(own) for _, own in groups), MAX_BARS)
-    figure, panels = _panels(len(groups), 3, (2.8, 0.19 * longest + 0.8))
+    figure, panels = grid(title(results, benchmark), len(groups), 3, (2.8, 0.19 * longest + 0.8))
     for axes, (name, own) in zip(panels, groups, strict=True):
         own = own[:MAX_BARS]
-        drawn = axes.barh(range(len(own)), own[plot.value], color=COLOURS[0])
+        drawn = axes.barh(range(len(own)), own[plot.value], color=drawing.COLOURS[0])
         axes.bar_label(drawn, fmt="%.1f", padding=2, fontsize=7.5)
         axes.set_yticks(range(len(own)), [f"{label!s:.24}" for label in own[plot.label]])
         axes.set_ylim(longest - 0.4, -0.6)
@@ -137,11 +146,10 @@ def bars(results: Results, benchmark: str, plot: Plot) -> Figure | None:
         axes.grid(False, axis="y")
         axes.set_xlabel(plot.value)
         axes.set_title(str(name), fontsize=9)
-    figure.suptitle(title(results, benchmark))
     return figure
 
 
-def heatmap(results: Results, benchmark: str, model: str, plot: Plot) -> Figure | None:
+def _heatmap(results: Results, benchmark: str, model: str, plot: Plot) -> Figure | None:
     cells = results.select(benchmark=benchmark, model=model)
     if not cells or cells[0].status != "ok" or (rows := cells[0].table(plot.table)).empty:
         return None
@@ -150,7 +158,8 @@ def heatmap(results: Results, benchmark: str, model: str, plot: Plot) -> Figure 
     rows = rows[(rows["fold"] == 0) & (rows["task"] == rows["task"].iloc[0])]
     layers = _thinned(rows["layer"].unique())
     height = min(rows[rows["layer"] == layers[0]][plot.label].nunique(), MAX_BARS)
-    figure, panels = _panels(len(layers), 3, (3.9, 0.15 * height + 0.95))
+    heading = _heading(results, benchmark, model)
+    figure, panels = grid(heading, len(layers), 3, (3.9, 0.15 * height + 0.95))
     limit = np.nanmax([rows[plot.value].abs().quantile(0.99), 1e-9])
     colours = colormaps["RdBu_r"].with_extremes(bad="#dddddd")
     for axes, layer in zip(panels, layers, strict=True):
@@ -168,15 +177,7 @@ def heatmap(results: Results, benchmark: str, model: str, plot: Plot) -> Figure 
         _label(axes, columns, [name for name, _ in strips])
         axes.set_title(layer and f"Layer {layer}", fontsize=9)
     figure.colorbar(image, ax=panels, label=plot.value, shrink=min(2 / len(layers) + 0.2, 1))
-    figure.suptitle(_model_title(results, benchmark, model))
     return figure
-
-
-def _panels(count: int, across: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
-    across = min(count, across)
-    down = math.ceil(count / across)
-    figure = Figure(figsize=(max(size[0] * across, 6), size[1] * down + 0.4))
-    return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
 
 
 def _label(axes: Axes, columns: dict[Any, Any], rows: Sequence[Any]) -> None:
@@ -193,5 +194,5 @@ def _thinned(layers: Sequence[str]) -> list[str]:
     return [layers[index] for index in kept]
 
 
-def _model_title(results: Results, benchmark: str, model: str) -> str:
+def _heading(results: Results, benchmark: str, model: str) -> str:
     return f"{textwrap.fill(model, 80)} on {title(results, benchmark)}"

@@ -6,13 +6,12 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from harness.analysis.quality import BITS
 from harness.analysis.results import Results
-from harness.report.figures.layers import add_legend, metric_label, model_style, title
-from harness.report.figures.pictures import Picture
+from harness.report.figures import drawing
+from harness.report.figures.drawing import Captioned, model_style, title
 
 MAX_CORPORA = 3
 CAPTION = (
@@ -21,7 +20,7 @@ CAPTION = (
 )
 
 
-def quality_pictures(results: Results, benchmark: str) -> Iterator[Picture]:
+def quality_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
     """Bits per byte need two models to be worth a panel, and parameters alone three sizes."""
     table = results.quality[results.quality["benchmark"] == benchmark]
     corpora = [rows for _, rows in table.groupby("corpus", sort=False) if len(rows) > 1]
@@ -31,17 +30,17 @@ def quality_pictures(results: Results, benchmark: str) -> Iterator[Picture]:
         panels.append(("parameters", sized))
     if not panels:
         return
-    height = max(3.6, 0.22 * table["model"].nunique() + 0.8)
-    figure = Figure(figsize=(3.6 * len(panels) + 2.2, height))
-    handles: dict[str, Any] = {}
-    for index, (column, rows) in enumerate(panels, 1):
-        axes = figure.add_subplot(1, len(panels), index, sharey=next(iter(figure.axes), None))
+    size = 3.6, max(3.6, drawing.legend_height(table["model"].nunique()))
+    heading, count, handles = title(results, benchmark), len(panels), dict[str, Any]()
+    figure, (first, *others) = drawing.grid(heading, count, count, size, (2.2, 0), (0, 0))
+    for axes in others:
+        axes.sharey(first)
+    for axes, (column, rows) in zip(figure.axes, panels, strict=True):
         handles |= _draw(axes, results, rows, column)
     cells = results.select(model=table["model"].iloc[0], benchmark=benchmark)
-    figure.axes[0].set_ylabel(metric_label(cells[0].record.targets["all"]))
-    figure.suptitle(title(results, benchmark))
-    add_legend(figure, {model: handles[model] for model in results.models if model in handles})
-    yield Picture("quality", CAPTION, figure)
+    first.set_ylabel(drawing.metric_label(cells[0].record.targets["all"]))
+    handles = {model: handles[model] for model in results.models if model in handles}
+    yield Captioned("quality", CAPTION, drawing.with_legend(figure, handles))
 
 
 def _draw(axes: Axes, results: Results, rows: pd.DataFrame, column: str) -> dict[str, Any]:

@@ -12,17 +12,17 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from harness.analysis.cells import CellResult
-from harness.analysis.comparison import estimate
 from harness.analysis.leaderboard import BASELINES
 from harness.analysis.results import Results
 from harness.analysis.sweeps import Setting, Sweep, is_number, written
 from harness.base.errors import listing
-from harness.report.figures.layers import metric_label, model_style, numbered_style, title
-from harness.report.figures.pictures import Picture
+from harness.report.figures import drawing
+from harness.report.figures.drawing import Captioned, model_style, numbered_style, title
 from harness.report.figures.scales import Scale, name_levels, scale_of
 
 MAX_PANELS = 12
@@ -62,10 +62,12 @@ class _View:
 
     def label(self, target: str) -> str:
         details = (cell.record.targets.get(target) for cell in self.scored)
-        return ", ".join(dict.fromkeys(metric_label(detail) for detail in details if detail))
+        return ", ".join(
+            dict.fromkeys(drawing.metric_label(detail) for detail in details if detail)
+        )
 
 
-def model_sweeps(results: Results, benchmark: str) -> Iterator[Picture]:
+def model_sweep_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
     """Sweeps that give one variable the same values, as trained and untrained, share a figure."""
     seeds = {model: results.select(model=model, benchmark=benchmark) for model in results.models}
     levels = {model: seeds[model] for model in results.complete(benchmark)}
@@ -87,10 +89,10 @@ def model_sweeps(results: Results, benchmark: str) -> Iterator[Picture]:
         name = f"{sweeps[0].label} on {benchmark}" if len(sweeps) == 1 else benchmark
         view = _View(title(results, benchmark, name=name), variable, settings, lines, levels)
         shared = sum(other == variable for other, *_ in alike) > 1
-        yield from _pictures(sweeps, view, variable + f"-{sweeps[0].name}" * shared)
+        yield from _figures(sweeps, view, variable + f"-{sweeps[0].name}" * shared)
 
 
-def benchmark_sweep(results: Results, sweep: Sweep) -> Iterator[Picture]:
+def benchmark_sweep_figures(results: Results, sweep: Sweep) -> Iterator[Captioned]:
     heading = title(results, *sweep.entries, name=sweep.label)
     for variable in sweep.varied:
         lines = [
@@ -102,14 +104,14 @@ def benchmark_sweep(results: Results, sweep: Sweep) -> Iterator[Picture]:
             for model, (label, entries) in product(results.models, sweep.lines(variable).items())
         ]
         view = _View(heading, variable, sweep.settings(variable), lines, {})
-        yield from _pictures([sweep], view, variable)
+        yield from _figures([sweep], view, variable)
 
 
 def _joined(*labels: str) -> str:
     return ", ".join(filter(None, labels))
 
 
-def _pictures(sweeps: Sequence[Sweep], view: _View, name: str) -> Iterator[Picture]:
+def _figures(sweeps: Sequence[Sweep], view: _View, name: str) -> Iterator[Captioned]:
     if not view.scored:
         return
     subject = listing(sweep.label for sweep in sweeps)
@@ -118,23 +120,22 @@ def _pictures(sweeps: Sequence[Sweep], view: _View, name: str) -> Iterator[Pictu
         f"{subject}: the headline {against} with its 95% interval. Intervals that overlap may "
         "hide a steady difference, which the ranks and `harness compare` test for."
     )
-    yield Picture(f"sweep-{name}", caption, _curves(view))
+    yield Captioned(f"sweep-{name}", caption, _curves(view))
     if (figure := _by_layer(view)) is not None:
-        yield Picture(f"layers-by-{name}", f"{subject}: each layer's score {against}.", figure)
+        yield Captioned(f"layers-by-{name}", f"{subject}: each layer's score {against}.", figure)
 
 
 def _score(seeds: Sequence[CellResult], target: str, metric: str = "") -> tuple[float, ...]:
     """The score and its interval, of the headline unless a metric is named. NaN for a hole."""
     detail = seeds[0].record.targets.get(target) if seeds and seeds[0].stored else None
-    found = detail and estimate(seeds, target, "best", metric or detail.metric)
-    return (found.score, *found.interval) if found else (np.nan,) * 3
+    return drawing.scored(seeds, target, metric or detail.metric) if detail else (np.nan,) * 3
 
 
 def _curves(view: _View) -> Figure:
     panels = [(target, "") for target in view.targets]
     if any(cell.row("all", "best", _UNIQUE) for cell in view.scored):
         panels.append(("all", _UNIQUE))
-    figure, grid = _grid(len(panels), 2, (5.0 + 0.7 * bool(view.levels), 3.3))
+    figure, grid = _grid(view, len(panels), 2, (5.0 + 0.7 * bool(view.levels), 3.3))
     scale, handles = scale_of(view.settings), {}
     lines = [x for x in view.lines if any(c.status == "ok" for _, own in x.points for c in own)]
     for axes, (target, metric) in zip(grid, panels, strict=True):
@@ -147,7 +148,6 @@ def _curves(view: _View) -> Figure:
         scale.draw(axes, view.variable)
         axes.set_ylabel("Unique R²" if metric else view.label(target))
         axes.set_title("" if target == "all" else target, fontsize=9)
-    figure.suptitle(view.title)
     if any(handles):
         labels = [textwrap.fill(label, 36) for label in handles]
         across = max(int(14 * figure.get_figwidth() / (max(map(len, handles)) + 8)), 1)
@@ -168,9 +168,8 @@ def _draw_line(
     x += ~banded * room * ((index + 0.5) / count - 0.5)
     score, low, high = values.T
     style: dict[str, Any] = (line.style or numbered_style(index)) | {"markersize": 4.5, "zorder": 3}
-    colour = style["color"]
-    axes.fill_between(x[banded], low[banded], high[banded], color=colour, alpha=0.14, linewidth=0)
-    axes.vlines(x[~banded], low[~banded], high[~banded], color=colour, linewidth=1.1, alpha=0.7)
+    drawing.band(axes, x[banded], low[banded], high[banded], style, 0.14)
+    axes.vlines(x[~banded], low[~banded], high[~banded], style["color"], linewidth=1.1, alpha=0.7)
     [apart] = axes.plot(x[~joined], score[~joined], linestyle="", **style)
     [curve] = axes.plot(x[joined], score[joined], linewidth=1.6, **style)
     return curve if joined.any() else apart
@@ -198,13 +197,10 @@ def _layer_table(line: _Line, target: str) -> pd.DataFrame:
     for _, seeds in line.points:
         whole = bool(seeds) and all(cell.status == "ok" for cell in seeds)
         detail = seeds[0].record.targets.get(target) if whole else None
-        means = {
-            layer: np.mean(
-                [row.score for c in seeds if (row := c.row(target, layer, detail.metric))]
-            )
-            for layer in (detail.scores if detail else ())
-            if detail and layer != "best"
-        }
+        means = {}
+        for layer in (name for name in (detail.scores if detail else ()) if name != "best"):
+            rows = (cell.row(target, layer, detail.metric) for cell in seeds if detail)
+            means[layer] = np.mean([row.score for row in rows if row])
         columns.append(pd.Series(means, dtype=float))
     table = pd.concat(columns, axis=1, sort=False)
     numbered = all(layer.isdecimal() for layer in table.index)
@@ -216,37 +212,27 @@ def _by_layer(view: _View) -> Figure | None:
     tables = [(target, line, _layer_table(line, target)) for target, line in pairs]
     if not (tables := [each for each in tables if len(each[2]) > 1][:MAX_PANELS]):
         return None
-    figure, grid = _grid(len(tables), 3, (4.2, 3.3))
+    figure, grid = _grid(view, len(tables), 3, (4.2, 3.3))
+    colours = colormaps["viridis"].with_extremes(bad="#dddddd")
     for axes, (target, line, table) in zip(grid, tables, strict=True):
         alike = np.concatenate([t.to_numpy().ravel() for name, _, t in tables if name == target])
+        scale = Normalize(np.nanmin(alike), np.nanmax(alike))
         image = axes.imshow(
-            table.to_numpy(),
-            cmap=colormaps["viridis"].with_extremes(bad="#dddddd"),
-            vmin=np.nanmin(alike),
-            vmax=np.nanmax(alike),
-            aspect="auto",
-            origin="lower",
-            interpolation="nearest",
+            table, colours, scale, aspect="auto", origin="lower", interpolation="nearest"
         )
         figure.colorbar(image, label=view.label(target))
         labels = [written(setting)[:20] for setting, _ in line.points]
-        every = math.ceil(len(labels) / 14)
-        slanted = len(labels[::every]) * (max(map(len, labels)) + 1) > 42 + 24 * (len(grid) == 1)
+        places, shown = drawing.ticks(labels, 14)
+        slanted = len(shown) * (max(map(len, labels)) + 1) > 42 + 24 * (len(grid) == 1)
         slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-        axes.set_xticks(range(0, len(labels), every), labels[::every], **(slant if slanted else {}))
-        every = math.ceil(len(table) / 13)
-        axes.set_yticks(range(0, len(table), every), table.index[::every])
+        axes.set_xticks(places, shown, **(slant if slanted else {}))
+        axes.set_yticks(*drawing.ticks(table.index, 13))
         axes.set(xlabel=view.variable, ylabel="Layer")
         axes.grid(False)
-        axes.set_title(
-            textwrap.fill(_joined(line.label, target * (target != "all")), 44), fontsize=9
-        )
-    figure.suptitle(view.title)
+        name = _joined(line.label, target * (target != "all"))
+        axes.set_title(textwrap.fill(name, 44), fontsize=9)
     return figure
 
 
-def _grid(count: int, most: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
-    down = math.ceil(count / most)
-    across = math.ceil(count / down)
-    figure = Figure(figsize=(max(size[0] * across, 6.2), size[1] * down + 0.4))
-    return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
+def _grid(view: _View, count: int, most: int, size: drawing.Size) -> tuple[Figure, list[Axes]]:
+    return drawing.grid(view.title, count, drawing.evenly(count, most), size, least=(6.2, 0))

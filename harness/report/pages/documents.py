@@ -14,13 +14,13 @@ def markdown_page(name: str, sections: Sequence[Section], figures: Sequence[Show
     ]
     for section in sections:
         lines += _markdown_section(section)
-        lines += (_picture(f) for f in figures if f.benchmark == section.benchmark and not f.model)
-    if across := [_picture(figure) for figure in figures if figure.spans]:
+        lines += (_image(f) for f in figures if f.benchmark == section.benchmark and not f.model)
+    if across := [_image(figure) for figure in figures if figure.spans]:
         lines += ["## Across benchmarks\n", *across]
     return "\n".join(lines)
 
 
-def _picture(figure: Shown) -> str:
+def _image(figure: Shown) -> str:
     return f"![]({figure.stem}.png)\n\n{markdown(figure.caption)}\n"
 
 

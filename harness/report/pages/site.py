@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from harness.analysis.leaderboard import flags
 from harness.analysis.results import Results
 from harness.base.file_names import file_stem
-from harness.records.format import Record
+from harness.records.format import BenchmarkInfo, Record
 from harness.records.pairs import Pair
 from harness.report.pages import methods
 from harness.report.pages.sections import LEGEND, Section, ranking
@@ -47,16 +47,19 @@ def page_of(kind: str, name: str) -> str:
     return f"pages/{kind}-{slug(name)}.html"
 
 
-def templates(results: Results) -> Environment:
-    environment = Environment(
-        loader=PackageLoader("harness.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals.update(results=results, page_of=page_of, slug=slug, legend=LEGEND)
-    return environment
+_TEMPLATES = Environment(
+    loader=PackageLoader("harness.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals.update(page_of=page_of, slug=slug, legend=LEGEND)
+
+
+def render_page(template: str, results: Results, root: str | None, **values: Any) -> str:
+    """`root` leads from the page to the report's folder. A page that stands alone has none."""
+    return _TEMPLATES.get_template(template).render(results=results, root=root, **values)
 
 
 def render_site(
@@ -67,48 +70,31 @@ def render_site(
     compared: Sequence[Listed],
 ) -> dict[str, str]:
     """Each page by its path. `data` has the paths of the files to offer for download."""
-    environment, board = templates(results), results.leaderboard
-
-    def page(template: str, root: str = "../", **values: Any) -> str:
-        return environment.get_template(template).render(root=root, **values)
-
-    tables = {
-        name: _table(board[board["benchmark"] == name], rising=results.lower_is_better(name))
-        for name in results.benchmarks
-    }
-    pages = {
-        "index.html": page(
-            "index.html",
-            "",
-            sections=sections,
-            tables=tables,
-            figures=figures,
-            data=data,
-            compared=compared,
-        )
-    }
+    tables = {name: _table(results, "model", name) for name in results.benchmarks}
+    everything = {"sections": sections, "figures": figures, "data": data, "compared": compared}
+    pages = {"index.html": render_page("index.html", results, "", tables=tables, **everything)}
     for section in sections:
         name = section.benchmark
-        records = _records(results, benchmark=name)
-        pages[page_of("benchmark", name)] = page(
-            "benchmark.html",
+        records, info = _records(results, benchmark=name), results.info(name)
+        pages[page_of("benchmark", name)] = render_page(
+            *("benchmark.html", results, "../"),
             section=section,
             compared=[each for each in compared if each.benchmark == name],
             table=tables[name],
             figures=[figure for figure in figures if name in (figure.benchmark, *figure.spans)],
             methods=[methods.benchmark_methods(record) for record in records[:1]],
             bibtex=methods.bibtex(records),
-            info=results.info(name),
-            facts=_benchmark_facts(results, name),
+            info=info,
+            facts=info and _benchmark_facts(info),
         )
+    probes = [name for name in results.benchmarks if "all" not in results.headline(name)]
+    grids = [next((f for f in figures if f.benchmark == probe), None) for probe in probes]
     for name in results.models:
         cells, records = results.select(model=name), _records(results, model=name)
-        probes = [b for b in results.benchmarks if "all" not in results.headline(b)]
-        grids = [next((f for f in figures if f.benchmark == b), None) for b in probes]
-        pages[page_of("model", name)] = page(
-            "model.html",
+        pages[page_of("model", name)] = render_page(
+            *("model.html", results, "../"),
             name=name,
-            table=_table(board[board["model"] == name], "benchmark"),
+            table=_table(results, "benchmark", name),
             marks={benchmark: flags(results.info(benchmark)) for benchmark in results.benchmarks},
             figures=[f for f in figures if f.model == name or f in grids],
             methods=[
@@ -117,14 +103,7 @@ def render_site(
             ],
             bibtex=methods.bibtex(records),
             cells=cells,
-            facts=_facts(
-                {"plugin": f"{r.model.use}, version {r.model.version}", **r.model.options}
-                | r.model.entry
-                | {"sweep": r.model.sweep, "variables": r.model.variables}
-                | r.provenance
-                | r.packages
-                for r in records[:1]
-            ),
+            facts=_model_facts(records[0]) if records else {},
         )
     return pages
 
@@ -133,50 +112,47 @@ def _records(results: Results, **which: str) -> list[Record]:
     return [cell.record for cell in results.select(**which) if cell.status == "ok"]
 
 
-def _table(board: Any, names: str = "model", rising: bool = False) -> dict[str, Any]:
-    """A ranking, with each row's link, tie and bar. With `rising`, the lowest score is best."""
+def _table(results: Results, names: str, owner: str) -> dict[str, Any]:
+    """A row for each `model` of one benchmark, with its bar, or each `benchmark` of one model."""
+    ranked, board = names == "model", results.leaderboard
+    board = board[board["benchmark" if ranked else "model"] == owner]
     header, values = ranking(board, names)
-    ends = board[["score", "ci_low", "ci_high", "ceiling", "baseline", "leak_check"]]
-    rows = []
-    for cells, row in zip(values, board.itertuples(), strict=True):
-        own = ends[board["target"] == row.target]
-        low, high = min(0, own.min().min()), max(1e-9, own.max().max())
-        places = (100 * (ends.loc[row.Index] - low) / (high - low)).dropna().round(1)
-        bar = places.to_dict() if row.status == "ok" and names == "model" else None
-        rows.append(
-            {
-                "cells": cells,
-                "entry": row,
-                "bar": bar and bar | {"zero": round(-100 * low / (high - low), 1)},
-            }
-        )
-    return {
-        "header": header,
-        "rows": rows,
-        "names": names,
-        "rising": rising,
-        "targets": list(board["target"].unique()) if names == "model" else [],
-    }
+    rows = [
+        {"cells": cells, "entry": row, "bar": ranked and row.status == "ok" and _bar(board, row)}
+        for cells, row in zip(values, board.itertuples(), strict=True)
+    ]
+    rising = ranked and results.lower_is_better(owner)
+    targets = list(board["target"].unique()) if ranked else []
+    return {"header": header, "rows": rows, "names": names, "rising": rising, "targets": targets}
 
 
-def _benchmark_facts(results: Results, benchmark: str) -> dict[str, str]:
-    if (info := results.info(benchmark)) is None:
-        return {}
-    own = {"plugin": f"{info.use}, version {info.version}", "key": info.key, **info.options}
-    protocols = (
-        {
-            f"{task.name}: {key}" if len(info.tasks) > 1 else key: value
-            for key, value in task.protocol.items()
-        }
-        for task in info.tasks
-    )
-    return _facts([own, *protocols])
+def _bar(board: Any, row: Any) -> dict[str, float]:
+    """Where each mark lies on a row's bar, in percent of a scale that its target's rows share."""
+    marks = ["score", "ci_low", "ci_high", "ceiling", "baseline", "leak_check"]
+    ends = board.loc[board["target"] == row.target, marks]
+    low, high = min(0, ends.min().min()), max(1e-9, ends.max().max())
+    places = (100 * (ends.loc[row.Index] - low) / (high - low)).dropna().round(1).to_dict()
+    return places and places | {"zero": round(-100 * low / (high - low), 1)}
 
 
-def _facts(parts: Any) -> dict[str, str]:
-    merged: Mapping[str, Any] = {key: value for part in parts for key, value in part.items()}
+def _benchmark_facts(info: BenchmarkInfo) -> dict[str, str]:
+    facts = {"plugin": f"{info.use}, version {info.version}", "key": info.key, **info.options}
+    for task in info.tasks:
+        prefix = f"{task.name}: " if len(info.tasks) > 1 else ""
+        facts |= {prefix + key: value for key, value in task.protocol.items()}
+    return _as_text(facts)
+
+
+def _model_facts(record: Record) -> dict[str, str]:
+    model = record.model
+    facts = {"plugin": f"{model.use}, version {model.version}", **model.options, **model.entry}
+    facts |= {"sweep": model.sweep, "variables": model.variables}
+    return _as_text(facts | record.provenance | record.packages)
+
+
+def _as_text(facts: Mapping[str, Any]) -> dict[str, str]:
     return {
         key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for key, value in merged.items()
+        for key, value in facts.items()
         if value not in (None, [], {})
     }

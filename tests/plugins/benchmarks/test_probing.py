@@ -11,8 +11,9 @@ from support.corpus_files import GOLD
 
 from harness.api import Context, InputError, Model, Request
 from harness.plan.cells import load_benchmark
-from harness.report.figures import layers as figures
-from harness.report.figures.pictures import pictures
+from harness.report.figures import drawing
+from harness.report.figures.declared import declared_figures
+from harness.report.figures.layers import layer_figures
 from harness.suite.loading import load_suite
 
 PLANTED = '''
@@ -225,13 +226,14 @@ def test_both_benchmarks_run_on_language_models_and_draw_their_figures(run, tiny
     probe = PROBE | short | {"offsets": [0, 1], "identity": True, "control_task": True}
     units = UNITS | short | {"feature": "pos51", "classes": ["NN", "DT"], "samples": [30, 0, 10]}
     results = run(models, [probe, units])
-    with figures.styled():
-        drawn = {p.name: p for p in pictures(results, "selectivity")}
-        grid = next(pictures(results, "probe")).figure
-        again = {p.name: p for p in pictures(results, "selectivity")}
-        assert figures.encoded(drawn["tags"].figure) == figures.encoded(again["tags"].figure)
+    with drawing.styled():
+        drawn = {p.name: p for p in declared_figures(results, "selectivity")}
+        grid = next(declared_figures(results, "probe")).figure
+        again = {p.name: p for p in declared_figures(results, "selectivity")}
+        assert drawing.encoded(drawn["tags"].figure) == drawing.encoded(again["tags"].figure)
+    assert [each.name for each in layer_figures(results, "selectivity")] == ["layers"]
     assert list(drawn) == [
-        *("layers", "selective-gpt2", "selective-bert", "held-out-gpt2", "held-out-bert"),
+        *("selective-gpt2", "selective-bert", "held-out-gpt2", "held-out-bert"),
         *("commonest", "tags"),
     ]
     assert [axes.get_title() for axes in grid.axes] == [

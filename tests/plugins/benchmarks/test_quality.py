@@ -12,7 +12,7 @@ from support.builders import LENGTH, SMALL, save_tiny_model, score, sentences
 
 import harness
 from harness import InputError
-from harness.report.figures.quality import quality_pictures
+from harness.report.figures.quality import quality_figures
 
 TEXTS = ["Café “naïve” 日本. It ran.", *(" ".join(sentences(2, seed)) for seed in range(1, 6))]
 QUALITY = {"use": "perplexity", "corpus": "texts"}
@@ -130,10 +130,10 @@ def test_the_figure_sets_each_score_against_bits_and_parameters(run, tiny):
     llama = transformers.AutoModelForCausalLM.from_pretrained(tiny("llama"))
     assert table["parameters"]["llama"] == llama.num_parameters()
 
-    [picture] = quality_pictures(results, "simulated")
+    [drawn] = quality_figures(results, "simulated")
     bits, sizes = (
         {(*line.get_xydata()[0], line.get_mfc() == "white") for line in axes.lines}
-        for axes in picture.figure.axes
+        for axes in drawn.figure.axes
     )
     r = {name: round(score(results, model=name), 12) for name in table.index}
     assert {(x, round(y, 12), hollow) for x, y, hollow in bits} == {
@@ -143,4 +143,4 @@ def test_the_figure_sets_each_score_against_bits_and_parameters(run, tiny):
     assert {(x, round(y, 12)) for x, y, _ in sizes} == {
         (table["parameters"][name], r[name]) for name in r
     }
-    assert list(quality_pictures(results, "perplexity")) == []
+    assert list(quality_figures(results, "perplexity")) == []

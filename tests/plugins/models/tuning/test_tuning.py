@@ -20,7 +20,7 @@ from support.stories import tasks_of, write_meg, write_study
 import harness
 from harness import InputError
 from harness.extraction import cache
-from harness.report.figures.losses import loss_figure
+from harness.report.figures.layers import loss_figures
 
 QUICK = {"head_epochs": 1, "full_epochs": 1, "learning_rate": 1e-2}
 HALVES = {"folds": {"method": "contiguous", "count": 2, "inner": 2}}
@@ -100,7 +100,7 @@ def test_all_five_schedules_run_and_share_their_stages(run, tuned, trainings):
     assert "Stage 1 trained on a, whose own score is no transfer." in cells["transfer"].record.notes
     assert "Stage 1 trained on simulated data." in cells["meg"].record.notes
     assert cells["meg"].record.model.options["stages"][1]["full_epochs"] == 1
-    panels = loss_figure(results, "timeseries", "transfer").axes
+    panels = {f.model: f.figure for f in loss_figures(results, "timeseries")}["transfer"].axes
     assert [axes.get_title() for axes in panels] == ["Stage 1", "Stage 2"]
 
     key = cells["joint"].record.key

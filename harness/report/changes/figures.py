@@ -12,9 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogFormatter, StrMethodFormatter
 
 from harness.analysis.changes.tables import Changes
-from harness.report.changes.maps import brain_map, heading
-from harness.report.figures.layers import COLOURS, add_legend
-from harness.report.figures.pictures import Picture
+from harness.report.changes.maps import brain_map, titled
+from harness.report.figures.drawing import COLOURS, Captioned, with_legend
 
 MAX_NAMED = 10  # Participants with a colour of their own.
 MAX_MAPS = 20
@@ -22,13 +21,7 @@ MAX_BARS = 40
 MAX_GROUPS = 12
 
 
-def charts(changes: Changes) -> Iterator[Picture]:
-    for picture in _pictures(changes):
-        picture.figure.suptitle(heading(changes), fontsize=10)
-        yield picture
-
-
-def _pictures(changes: Changes) -> Iterator[Picture]:
+def change_figures(changes: Changes) -> Iterator[Captioned]:
     other, many = changes.sorted_on_other_folds, len(changes.participants) > MAX_NAMED
     caption = (
         "The mean difference over the k voxels that either model predicts best, ranked on "
@@ -39,7 +32,7 @@ def _pictures(changes: Changes) -> Iterator[Picture]:
         " Each fold trains on the others, so where little is predicted the left end still leans "
         "towards the model whose scores vary more."
     )
-    yield Picture("curves", caption + bands * (not many) + lean * other, _curves(changes))
+    yield Captioned("curves", caption + bands * (not many) + lean * other, _curves(changes))
     placed = [each for each in changes.by_participant if each[0].coordinates is not None]
     regions = changes.regions["region"].nunique()
     if regions > 1 or not placed:
@@ -48,18 +41,18 @@ def _pictures(changes: Changes) -> Iterator[Picture]:
             "significant voxel."
         )
         cut = f" Of {regions} regions, the {MAX_BARS} that differ most." * (regions > MAX_BARS)
-        yield Picture("regions", caption + cut, _regions(changes))
+        yield Captioned("regions", caption + cut, _regions(changes))
     for index, (participant, table) in enumerate(placed[:MAX_MAPS]):
         figure, caption = brain_map(changes, participant, table)
         if index == MAX_MAPS - 1 and len(placed) > MAX_MAPS:
             caption += " For the maps of further participants, name them in `subjects`."
-        yield Picture(f"map-{index + 1}", caption, figure)
+        yield Captioned(f"map-{index + 1}", caption, figure)
     if len(changes.examples):
         caption = (
             "How each example's distance from the responses changes. Below zero, "
             f"{changes.pair.a} is closer. Examples beyond the dashed lines count as changed."
         )
-        yield Picture("examples", caption, _examples(changes))
+        yield Captioned("examples", caption, _examples(changes))
     if len(changes.prevalence):
         yield _prevalence(changes)
 
@@ -75,7 +68,7 @@ def _colours(changes: Changes) -> dict[str, tuple[str, Any]]:
 
 
 def _curves(changes: Changes) -> Figure:
-    figure = Figure(figsize=(7.5, 4.2))
+    figure = titled(changes, (7.5, 4.2))
     axes, colours, handles = figure.add_subplot(), _colours(changes), dict[str, Any]()
     marker = "o" if changes.curves["k"].max() <= 12 else ""
     for name, own in changes.curves.groupby("participant", sort=False):
@@ -91,15 +84,14 @@ def _curves(changes: Changes) -> Figure:
     axes.set_ylabel(f"Difference in {changes.metric}")
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 1)))
-    add_legend(figure, handles)
-    return figure
+    return with_legend(figure, handles)
 
 
 def _regions(changes: Changes) -> Figure:
     table, colours = changes.regions, _colours(changes)
     means = table.groupby("region", sort=False)["difference"].mean()
     means = means[means.index.isin(means.abs().nlargest(MAX_BARS).index)]
-    figure = Figure(figsize=(7.5, max(0.28 * len(means) + 1.4, 3.4)))
+    figure = titled(changes, (7.5, max(0.28 * len(means) + 1.4, 3.4)))
     axes, handles = figure.add_subplot(), dict[str, Any]()
     for index, (name, (label, colour)) in enumerate(colours.items()):
         own = table[(table["participant"] == name) & table["region"].isin(means.index)]
@@ -116,12 +108,11 @@ def _regions(changes: Changes) -> Figure:
     axes.set_yticks(range(len(means)), names if any(means.index) else ["all voxels"])
     axes.set(ylim=(len(means) - 0.5, -0.5), xlabel=f"Difference in {changes.metric}")
     axes.axvline(0, color="0.3", linewidth=0.8, linestyle="--")
-    add_legend(figure, handles)
-    return figure
+    return with_legend(figure, handles)
 
 
 def _examples(changes: Changes) -> Figure:
-    figure = Figure(figsize=(7.5, 3))
+    figure = titled(changes, (7.5, 3))
     axes, table = figure.add_subplot(), changes.examples
     axes.hist(100 * table["change"].dropna(), bins=60, color=COLOURS[0])
     for side in (-100, 100):
@@ -131,7 +122,7 @@ def _examples(changes: Changes) -> Figure:
     return figure
 
 
-def _prevalence(changes: Changes) -> Picture:
+def _prevalence(changes: Changes) -> Captioned:
     table = changes.prevalence
     means, errors = (
         table.pivot_table(column, "feature", "set", dropna=False)
@@ -141,7 +132,7 @@ def _prevalence(changes: Changes) -> Picture:
     for group, own in list(means.groupby(lambda name: name.partition("/")[0]))[:MAX_GROUPS]:
         groups[str(group)] = own.sum(axis=1).abs().nlargest(MAX_BARS).index.sort_values()
     heights = [len(names) + 0.4 for names in groups.values()]
-    figure = Figure(figsize=(7.5, 0.24 * sum(heights) + 0.5 * len(groups) + 1))
+    figure = titled(changes, (7.5, 0.24 * sum(heights) + 0.5 * len(groups) + 1))
     panels = figure.subplots(len(groups), squeeze=False, height_ratios=heights)[:, 0]
     counts, handles = table.groupby("set")["examples"].first(), dict[str, Any]()
     for axes, (group, names) in zip(panels, groups.items(), strict=True):
@@ -155,11 +146,10 @@ def _prevalence(changes: Changes) -> Picture:
         axes.set_title(group if "/" in names[0] else "", fontsize=9, loc="left")
         axes.grid(False, axis="y")
     panels[-1].set_xlabel("Mean per item")
-    add_legend(figure, handles)
     caption = (
         "The prevalence of each feature in the changed examples and in the rest: the mean and SD "
         f"of a bootstrap over blocks of {changes.pair.block}. This describes, and does not test."
     )
     if (shown := sum(map(len, groups.values()))) < len(means):
         caption += f" It shows {shown} of the {len(means)} features in prevalence.csv."
-    return Picture("prevalence", caption, figure)
+    return Captioned("prevalence", caption, with_legend(figure, handles))
