@@ -32,7 +32,9 @@ class ArrayFile:
                     f"{self.path} is neither npz nor HDF5, or is cut short. Save it as "
                     "`numpy.savez(path, id=ids, layer0=values, ...)`."
                 )
-            with (h5py.File if is_hdf5 else NpzFile)(str(self.path)) as file:
+            with (
+                h5py.File(self.path) if is_hdf5 else np.load(self.path, allow_pickle=False) as file
+            ):
                 yield file
         except InputError:
             raise
@@ -48,9 +50,16 @@ class ArrayFile:
                 names: list[str] = []
                 file.visit(names.append)
                 return {name: file[name].shape for name in names if hasattr(file[name], "shape")}
-            if not all(name.endswith(".npy") for name in file.zip.namelist()):
-                raise InputError(f"{self.path} is no npz file. Save it with `numpy.savez`.")
-            return {name: _shape(file.zip, name) for name in file.files}
+            return {name: self._shape(file.zip, name) for name in file.files}
+
+    def _shape(self, archive: Any, name: str) -> tuple[int, ...]:
+        """From the header of an npz file's array."""
+        if f"{name}.npy" not in archive.namelist():
+            raise InputError(f"{self.path} is no npz file. Save it with `numpy.savez`.")
+        with archive.open(f"{name}.npy") as file:
+            if np.lib.format.read_magic(file) == (1, 0):
+                return np.lib.format.read_array_header_1_0(file)[0]
+            return np.lib.format.read_array_header_2_0(file)[0]
 
     def read(self, name: str) -> np.ndarray:
         import h5py
@@ -68,11 +77,3 @@ class ArrayFile:
                     "pickle. Save text as `numpy.array(values, dtype=str)`."
                 ) from error
             return np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values
-
-
-def _shape(archive: Any, name: str) -> tuple[int, ...]:
-    """From the array's header alone."""
-    with archive.open(f"{name}.npy") as file:
-        if np.lib.format.read_magic(file) == (1, 0):
-            return np.lib.format.read_array_header_1_0(file)[0]
-        return np.lib.format.read_array_header_2_0(file)[0]
