@@ -22,7 +22,7 @@ from harness.contracts.kinds import (
     Network,
     Request,
 )
-from harness.contracts.readout import Prediction, Readout, Scorer
+from harness.contracts.readout import Fit, Prediction, Readout, Scorer
 from harness.contracts.transforms import Projection, Selection, Units
 from harness.data.folds import Fold, FoldPlan, Split
 from harness.data.plot import Plot
@@ -30,7 +30,7 @@ from harness.data.protocol import Aggregation, Protocol
 from harness.data.reading import Reading
 from harness.data.stimuli import Document, Item, Stimuli
 from harness.data.targets import Targets
-from harness.data.task import Task
+from harness.data.task import Task, Timeline
 from harness.extraction.cache import cache_folder, cached_arrays
 from harness.extraction.passes import Pass, Tokenizer, compile_passes
 from harness.files.downloads import Download, Source
@@ -48,6 +48,7 @@ __all__ = [
     "Document",
     "Download",
     "Feature",
+    "Fit",
     "FitRequest",
     "Fitted",
     "Fold",
@@ -78,6 +79,7 @@ __all__ = [
     "TableFormat",
     "Targets",
     "Task",
+    "Timeline",
     "Tokenizer",
     "Units",
     "blaming",

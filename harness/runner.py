@@ -3,23 +3,22 @@
 import time
 import traceback
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import groupby
 
 from harness.analysis.misses import find_misses
 from harness.base import memory
 from harness.base.errors import InputError
-from harness.contracts.kinds import Context, Learner
+from harness.contracts.kinds import Context
 from harness.execution.cluster import score_on_cluster
 from harness.execution.disk import check_room
 from harness.execution.progress import Progress
 from harness.execution.settings import Settings
 from harness.execution.shards import batched, share_of
-from harness.export.saved_files import SavedFiles
+from harness.export.saved_files import SavedFiles, Writer
 from harness.extraction.devices import usable_device
 from harness.extraction.instances import Report
-from harness.extraction.predictors import read_predictors
 from harness.plan.cells import Cell, plan_cells
 from harness.plan.checks import check_cells
 from harness.plan.provenance import describe_cell
@@ -28,8 +27,7 @@ from harness.records.format import Outcome
 from harness.report.opening import OpenResults, load_results
 from harness.report.publish import publish
 from harness.scoring.ceilings import recorded_ceiling, with_ceiling
-from harness.scoring.layers import TaskScores, score_layers, score_learner
-from harness.scoring.significance import with_significance
+from harness.scoring.significance import HeldOut, with_significance
 from harness.scoring.summary import summarize
 from harness.suite.loading import Suite
 
@@ -73,7 +71,7 @@ def score_cells(
     cells: Iterable[Cell], device: str, folder: ResultFolder, stage: Stage
 ) -> Generator[tuple[Cell, Outcome], None, None]:
     """Whatever goes wrong in a cell is recorded, and stops no other cell."""
-    for _, sharing in groupby(cells, lambda cell: cell.weights):
+    for _, sharing in groupby(cells, lambda cell: cell.network_key):
         context = None  # Holds the weights for all these cells.
         for cell in sharing:
             context = context or Context(usable_device(device), cell.seed)
@@ -92,39 +90,33 @@ def score_cells(
 
 
 def _score(cell: Cell, context: Context, saved: SavedFiles, begin: Stage) -> Outcome:
+    """Each task is fitted once. Saving and significance watch its predictions go by."""
     if not cell.applicable:
         return Outcome("not_applicable")
-    model, benchmark, device = cell.model.plugin, cell.benchmark, context.device
-    scored: list[TaskScores] = []
-    notes: list[str] = []
 
     def stage(name: str) -> Report:
         return begin(f"{cell.label}: {name}")
 
-    for given, metric, controls in zip(
-        benchmark.tasks, benchmark.metrics, benchmark.controls, strict=True
-    ):
-        task = with_ceiling(given, metric, device, stage("ceiling"))
-        if isinstance(model, Learner):
-            tasks = [task if each is given else each for each in benchmark.tasks]
-            keep = "predictions" in cell.model.save
-            scores = score_learner(
-                model, tasks, task, metric, context, stage("training"), cell.label, keep
-            )
-        else:
-            predictors = read_predictors(cell.instance, task, context, stage("reading"), cell.label)
-            bands = controls.bands(device, stage("reading controls"))
-            scores = score_layers(predictors, metric, bands, stage("scoring"))
-        scored.append(scores)
-        notes += [*cell.instance.notes(task), *controls.notes()]
+    benchmark, scored, held_out, notes = cell.benchmark, [], [], []
+    with Writer(saved) as files, ExitStack() as scratch:
+        for index, (task, metric) in enumerate(
+            zip(benchmark.tasks, benchmark.metrics, strict=True)
+        ):
+            job = cell.job(index, with_ceiling(task, metric, context.device, stage("ceiling")))
+            watchers = files.watchers(index, job)
+            if task.protocol.significance:
+                held_out.append(scratch.enter_context(closing(HeldOut(task))))
+                watchers.append(held_out[-1])
+            scored.append(cell.strategy.score(job, context, stage, watchers))
+            notes += [*cell.seeded.notes(task), *job.controls.notes()]
+        outcome = with_significance(summarize(scored), scored, held_out)
+        notes += files.finish(scored, outcome)
 
-    outcome = with_significance(summarize(scored), scored)
-    notes += saved.write(scored, outcome, stage("saving"))
     ceiling, method = recorded_ceiling([scores.task for scores in scored])
     return replace(
         outcome,
         ceiling=ceiling,
         ceiling_method=method,
-        provenance=dict(model.provenance()),
+        provenance=dict(cell.model.plugin.provenance()),
         notes=list(dict.fromkeys([*outcome.notes, *notes])),
     )

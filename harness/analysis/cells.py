@@ -49,15 +49,15 @@ class CellResult:
         rows = self.record.scores if self.stored else ()
         return {(row.target, row.layer, row.metric): row for row in rows}
 
-    def evidence(self, target: str, metric: str) -> GroupScores | None:
+    def by_group(self, target: str, metric: str) -> GroupScores | None:
         """Scores by layer, subject and held-out group, if the metric keeps them."""
-        if (target, metric) not in self._evidence:
+        if (target, metric) not in self._by_group:
             detail = self.record.targets[target]
-            self._evidence[target, metric] = group_scores(self._grouped, detail, metric)
-        return self._evidence[target, metric]
+            self._by_group[target, metric] = group_scores(self._grouped, detail, metric)
+        return self._by_group[target, metric]
 
     @cached_property
-    def _evidence(self) -> dict[tuple[str, str], GroupScores | None]:
+    def _by_group(self) -> dict[tuple[str, str], GroupScores | None]:
         return {}
 
     @cached_property
@@ -98,6 +98,13 @@ class Cells:
     def info(self, benchmark: str) -> BenchmarkInfo | None:
         cells = self.select(benchmark=benchmark)
         return next((cell.record.benchmark for cell in cells if cell.stored), None)
+
+    def domain(self, benchmark: str) -> str | None:
+        """What was predicted. Records that do not say are told by their headline, as they were."""
+        if (info := self.info(benchmark)) and info.domain:
+            return info.domain
+        headline = self.headline(benchmark)
+        return "features" if "all" not in headline else "brain" if headline["all"] == "r" else None
 
     def complete(self, benchmark: str) -> list[str]:
         """The models that have a result on the benchmark for every seed."""

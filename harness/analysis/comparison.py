@@ -32,15 +32,15 @@ class Estimate:
     """A model's score, with its seeds averaged first: they are no samples of the data."""
 
     score: float
-    evidence: GroupScores | None
+    by_group: GroupScores | None
 
     def __sub__(self, other: Estimate) -> Estimate:
-        a, b = self.evidence, other.evidence
+        a, b = self.by_group, other.by_group
         return Estimate(self.score - other.score, a and b and a.with_values(a.values - b.values))
 
     @property
     def interval(self) -> tuple[float, float]:
-        half = float(half_width(self.evidence)) if self.evidence else np.nan
+        half = float(half_width(self.by_group)) if self.by_group else np.nan
         return self.score - half, self.score + half
 
 
@@ -50,7 +50,7 @@ def estimate(seeds: Sequence[CellResult], target: str, layer: str, metric: str) 
     scores = [row.score for row in rows if row is not None]
     if not rows or len(scores) < len(rows):
         return None
-    found = [e for cell in seeds if (e := cell.evidence(target, metric)) is not None]
+    found = [e for cell in seeds if (e := cell.by_group(target, metric)) is not None]
     if len(found) < len(seeds):
         return Estimate(float(np.mean(scores)), None)
     index = list(seeds[0].record.targets[target].scores).index(layer)
@@ -66,9 +66,9 @@ def distinct_pairs(estimates: dict[str, Estimate]) -> set[frozenset[str]]:
     pairs = list(combinations(estimates, 2))
     differences = [estimates[a] - estimates[b] for a, b in pairs]
     apart = np.array([difference.score != 0 for difference in differences], dtype=bool)
-    evidence = [d.evidence for d in differences if d.evidence is not None]
-    if pairs and len(evidence) == len(pairs):
-        stacked = evidence[0].with_values(np.array([each.values for each in evidence]))
+    by_group = [d.by_group for d in differences if d.by_group is not None]
+    if pairs and len(by_group) == len(pairs):
+        stacked = by_group[0].with_values(np.array([each.values for each in by_group]))
         # The test is of means. Where the scores are medians, the two must agree in sign.
         means = (stacked.values * stacked.weights).sum(axis=(1, 2))
         apart &= means * np.array([difference.score for difference in differences]) > 0
@@ -135,9 +135,9 @@ def _row(
     headline = sides[0][0].record.targets[target]
     loss = headline.lower_is_better and metric == headline.metric
     direction = "Lower is better, so a negative difference favours A. " * loss
-    if difference.evidence is None:
+    if difference.by_group is None:
         return row | {"note": f"{direction}{metric} is not kept by group, so it cannot be tested."}
-    count = difference.evidence.weights.shape[UNITS[unit]]
+    count = difference.by_group.weights.shape[UNITS[unit]]
     row |= dict(zip(("ci_low", "ci_high"), difference.interval, strict=True), units=count)
     if count < 2:
         return row | {"note": f"{direction}A test needs at least two {unit}."}
@@ -152,4 +152,4 @@ def _row(
         in tasks[0].protocol["aggregation"].values(),
     }
     note = (direction + " ".join(text for text, holds in cautions.items() if holds)).strip()
-    return row | {"p": float(permutation_p(difference.evidence, unit)), "note": note}
+    return row | {"p": float(permutation_p(difference.by_group, unit)), "note": note}

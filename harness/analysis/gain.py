@@ -74,10 +74,9 @@ def probe_tracking(results: Cells, scores: pd.DataFrame) -> pd.DataFrame:
     Layers are not independent, so there is no p-value.
     """
     headlines = {benchmark: results.headline(benchmark) for benchmark in results.benchmarks}
-    brains = [name for name, targets in headlines.items() if targets == {"all": "r"}]
-    probes = [
-        (name, *each) for name, own in headlines.items() if "all" not in own for each in own.items()
-    ]
+    ranked = [(name, *each) for name, own in headlines.items() for each in own.items()]
+    brains = [key for key in ranked if key[1] == "all" and results.domain(key[0]) == "brain"]
+    probes = [key for key in ranked if key[1] != "all" and results.domain(key[0]) == "features"]
     scores = scores[scores["layer"] != "best"]
     curves = {
         key: rows[rows["model"].isin(results.complete(key[0]))]
@@ -88,10 +87,10 @@ def probe_tracking(results: Cells, scores: pd.DataFrame) -> pd.DataFrame:
     }
     rows = []
     for brain, probe in product(brains, probes):
-        if (brain, "all", "r") not in curves or probe not in curves:
+        if brain not in curves or probe not in curves:
             continue
-        both = pd.concat([curves[brain, "all", "r"], curves[probe]], axis=1, join="inner")
+        both = pd.concat([curves[brain], curves[probe]], axis=1, join="inner")
         for model, points in (("", both), *both.groupby("model", sort=False)):
             if len(points) >= MIN_POINTS and (points.std() > 1e-9).all():
-                rows.append((brain, *probe[:2], model, len(points), np.corrcoef(points.T)[0, 1]))
+                rows.append((brain[0], *probe[:2], model, len(points), np.corrcoef(points.T)[0, 1]))
     return pd.DataFrame(rows, columns=TRACKING_COLUMNS)

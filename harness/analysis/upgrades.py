@@ -26,7 +26,8 @@ def renewed_models(records: Iterable[Record]) -> Renewed:
 
 
 def renewed_benchmarks(records: Iterable[Record]) -> Renewed:
-    """A benchmark's key holds across releases, unless the first put a control's source in it."""
+    """A benchmark's key holds across releases, but for two things that the first put in it: a
+    control's source code, and made-up responses where a task has none."""
 
     def given(record: Record) -> list[Any]:
         info, protocol = record.benchmark, record.benchmark.tasks[0].protocol
@@ -37,6 +38,7 @@ def renewed_benchmarks(records: Iterable[Record]) -> Renewed:
     def same(old: Record, new: Record) -> bool:
         controls = [control for step in new.benchmark.controls.values() for control in step]
         exempt = any("seed" in each or "checkpoint" in each["options"] for each in controls)
+        exempt |= new.benchmark.domain == "text"
         return exempt and bool(new.versions) and not old.versions and given(old) == given(new)
 
     return _renewed(records, "benchmark", same)

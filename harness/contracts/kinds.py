@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -37,6 +37,8 @@ class Context:
     controls: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)
     """For a readout that takes controls: the bands, rows by columns, of each step of the ladder."""
     _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    observe: Callable[[Any], None] = lambda _: None
+    """A readout shows it each `Prediction` as it is scored, so that nothing is fitted again."""
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """The result of `make()`, made the first time that `key` is asked for."""
@@ -226,14 +228,17 @@ class FoldScores:
     inner: np.ndarray | None = None
     """Per target, a score from the training rows alone, by which layers are chosen."""
     rows: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """For intervals and tests: test rows by parcels (`Targets.pool`), whose mean is the score."""
+    """For intervals and tests: test rows by sets (`Targets.pool`), whose mean is the score."""
     errors: np.ndarray | None = None
-    """Test rows by parcels."""
+    """Test rows by sets."""
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """Kept with the record, with columns added for the task, layer and fold."""
     notes: Sequence[str] = ()
     lower_is_better: bool = False
     """Whether the headline, and `inner`, is a loss. Layers, ranks and gains then follow that."""
+    per_set: Collection[str] = ()
+    """The scores that belong to sets of targets, and so have a value for each of `Targets.parcels`.
+    If the headline is one, so is `inner`."""
 
 
 class Metric(Plugin):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,18 @@ class Prediction:
     """For `save`: makes the weights (features by targets) and intercepts that give `values`."""
 
 
+class Fit(ABC):
+    """A readout after fitting. It has seen only training rows, and predicts any others."""
+
+    @abstractmethod
+    def predict(self, bands: Mapping[str, np.ndarray]) -> Iterator[Prediction]:
+        """From the rows to predict, under the names that were fitted, by chunks of targets."""
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Plain arrays to store, from which `Readout.restore` makes this fit again."""
+        raise NotImplementedError(f"{type(self).__name__} cannot be stored.")
+
+
 class Scorer(Plugin):
     """A further score for any readout. It is registered as a metric, and named in `scorers`."""
 
@@ -49,12 +62,27 @@ class Scorer(Plugin):
 
 
 class Readout(Metric):
-    """A metric that predicts the targets. It reports `r` and `r2`."""
+    """A metric that predicts the targets. It reports `r` and `r2`. Define `fit` or `predict`."""
 
     predicts = True
 
     scorers: tuple[Scorer, ...] = ()
     """Scores to report beside `r` and `r2`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "fit" in vars(cls) and cls.predict is Readout.predict:
+            cls.predict = _predict_by_fit  # type: ignore[method-assign]
+
+    def fit(
+        self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
+    ) -> Fit:
+        """Fit named sets of features, each with all of the task's rows, on `split.train`."""
+        return _Refit(self, bands, targets, split, context)
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> Fit:
+        """The fit whose `arrays()` these are."""
+        raise NotImplementedError(f"The fits of {self.use} cannot be stored.")
 
     @abstractmethod
     def predict(
@@ -63,6 +91,8 @@ class Readout(Metric):
         """Fit named sets of features on `split.train`, and predict `split.test`, by chunks."""
 
     def check(self, task: Task) -> None:
+        if task.targets.values is None:
+            raise InputError(f"This benchmark has no responses for {self.use} to predict.")
         fewest = min(len(fold.test) for fold in task.folds)
         if fewest < MIN_TEST_ROWS:
             raise InputError(
@@ -92,7 +122,7 @@ class Readout(Metric):
         if context.controls:
             scores = self._score_with_controls(features, targets, split, context)
         else:
-            predictions = self.predict(bands, targets, split, context)
+            predictions = _shown(self.predict(bands, targets, split, context), context)
             scores = self.score_predictions(predictions, targets, split, context)
         if scores.inner is None and split.inner and task.protocol.layer_choice == "inner":
             inner = [self._correlations(bands, targets, s, context) for s in split.inner]
@@ -121,6 +151,7 @@ class Readout(Metric):
             _Tally(targets, split, context),
         )
         for own, both in self.predict_with_controls(features, controls, targets, split, context):
+            context.observe(own)
             alone.add(own)
             joint.add(both)
         return explained(alone.of(), joint.of(), context.once(("ladder", split), ladder))
@@ -136,6 +167,40 @@ class Readout(Metric):
     ) -> FoldScores:
         """Score one fold's predictions, which come in the order of the targets."""
         return _Tally(targets, split, context, self.scorers).of(predictions)
+
+
+def _predict_by_fit(
+    self: Readout, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
+) -> Iterator[Prediction]:
+    fit = self.fit(bands, targets, split, context)
+    return fit.predict({name: band[split.test] for name, band in bands.items()})
+
+
+@dataclass(frozen=True)
+class _Refit(Fit):
+    """The fit of a readout that defines only `predict`: new rows go below the task's own."""
+
+    readout: Readout
+    bands: Mapping[str, np.ndarray]
+    targets: Targets
+    split: Split
+    context: Context
+
+    def predict(self, bands: Mapping[str, np.ndarray]) -> Iterator[Prediction]:
+        known, count = self.targets.values.shape[0], len(next(iter(bands.values())))
+        values = np.pad(np.hstack([y for _, y in self.targets.chunks()]), ((0, count), (0, 0)))
+        return self.readout.predict(
+            {name: np.vstack([band, bands[name]]) for name, band in self.bands.items()},
+            replace(self.targets, values=values, key=None),
+            replace(self.split, test=known + np.arange(count)),
+            self.context,
+        )
+
+
+def _shown(predictions: Iterable[Prediction], context: Context) -> Iterator[Prediction]:
+    for chunk in predictions:
+        context.observe(chunk)
+        yield chunk
 
 
 class _Tally:

@@ -7,9 +7,12 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat
 
+from harness.base.digests import Added
 from harness.data.folds import FoldPlan
 from harness.data.reading import Reading
 from harness.options.plugin import Options
+
+Domain = Literal["brain", "behaviour", "features", "text"]
 
 
 class Aggregation(Options):
@@ -67,6 +70,13 @@ class Protocol(Options):
     """The number of block permutations with which to test each target. Default: no test."""
     examples: Examples | None = None
     """Any of `features`, `text` and `seconds`: what to keep for the most-changed examples."""
+    missing: Added[Literal["drop", "skip"]] = "drop"
+    """For a target that lacks some observations. `drop` leaves the target out. `skip` leaves out
+    only those rows of it, and fits each pattern of gaps on its own."""
+    output: Added[str] = "layers"
+    """What is asked of a model: its `layers`, or another of `Model.outputs()`."""
+    settings: Added[Mapping[str, Any]] = Field({})
+    """What else a benchmark's own code needs to know, such as a published ceiling."""
     overrides: tuple[str, ...] = ()
     """The parts that the suite changed."""
 
@@ -109,4 +119,5 @@ OVERRIDABLE = (
     "leak_check",
     "significance",
     "examples",
+    "missing",
 )

@@ -1,52 +1,75 @@
-"""Targets: what is predicted, with the subject, region and place of each column."""
+"""Targets: what is predicted, with the subject, labels and place of each column."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from harness.base.digests import digest
-from harness.base.errors import InputError, listing
+from harness.base.errors import InputError, listing, suggest
 from harness.base.memory import at_once
 
 CHUNK_VALUES = 2**22  # Larger chunks are no faster.
 _WORKING_BYTES = 64  # For each value of a chunk: the copies that fitting and scoring make.
 LEFT_OUT = "Left out"  # Notes with these words are repeated in the methods paragraph.
+MIN_OBSERVED = 3  # Rows on each side of a fold, for a target with gaps.
+Label = Literal["region", "measure", "class", "time"]
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """Rows by columns. Scores are reported for each region and each subject."""
+    """Rows by columns. Scores are reported for each subject, and for each combination of labels.
+
+    The columns of one subject that share their labels are a *set*, as one region's voxels are.
+    """
 
     values: Any
-    """An array or, to load lazily, anything with a `shape` that gives one for `[:, start:stop]`."""
+    """An array or, to load lazily, anything with a `shape` that gives one for `[:, start:stop]`.
+    NaN is a missing observation. `None` is for a task with no responses, only names to report."""
     ids: Sequence[str]
     subjects: Sequence[str] | None = None
     regions: Sequence[str] | None = None
-    """A brain region, or any name to report a column under. `""` is no region."""
+    """Each column's brain region, or `""`. After `labelled`, its labels joined by `/`."""
     coordinates: np.ndarray | None = None
     """Columns by 3."""
     key: str | None = None
     """A digest of the values, which lazy values need."""
     mni: bool = False
     """Whether the coordinates are MNI millimetres, and so may be drawn on a standard brain."""
+    named: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Each kind of label apart. Set it with `labelled`."""
 
     def __post_init__(self) -> None:
-        if len(self.values.shape) != 2:
+        if self.regions is None or _joined(self.named) != list(self.regions):
+            object.__setattr__(
+                self, "named", {} if self.regions is None else {"region": self.regions}
+            )
+        if self.values is not None and len(self.values.shape) != 2:
             raise InputError(f"Targets must be rows by columns, not of shape {self.values.shape}.")
         for name in ("ids", "subjects", "regions", "coordinates"):
             labels = getattr(self, name)
             if labels is not None and len(labels) != len(self):
                 raise InputError(f"There are {len(labels)} {name} for {len(self)} targets.")
-        if self.key is None and not isinstance(self.values, np.ndarray):
+        if self.key is None and not isinstance(self.values, np.ndarray | None):
             raise InputError("Targets that load lazily need a `key`, such as their files' hashes.")
 
     def __len__(self) -> int:
-        return int(self.values.shape[1])
+        return len(self.ids) if self.values is None else int(self.values.shape[1])
+
+    def labelled(self, labels: Mapping[Label, Sequence[str]]) -> Targets:
+        """These targets with a label of each kind per column, as `{"measure": ["N400", ...]}`."""
+        for kind in labels.keys() - get_args(Label):
+            raise InputError(f"There is no label {kind!r}. {suggest(kind, get_args(Label))}")
+        named = {str(kind): own for kind, own in labels.items()}
+        return replace(self, regions=_joined(named), named=named)
+
+    def derived(self, compute: Callable[[slice], np.ndarray]) -> Targets:
+        """The same columns with other values, made on demand for each range of them."""
+        return replace(self, values=_Lazy(self.values.shape, compute), key=digest(self, "derived"))
 
     def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """All rows of a bounded number of columns at a time."""
@@ -62,11 +85,16 @@ class Targets:
         def labels(all: Sequence[str] | None) -> Any:
             return None if all is None else np.asarray(all)[columns].tolist()
 
+        def read(part: slice) -> np.ndarray:
+            wanted = columns[part]
+            block = np.asarray(self.values[:, int(wanted[0]) : int(wanted[-1]) + 1])
+            return block[:, wanted - wanted[0]]
+
+        shape = self.values.shape[0], len(columns)
         return replace(
             self,
-            values=_Selection(self.values, columns)
-            if self.key
-            else np.ascontiguousarray(self.values[:, columns]),
+            values=_Lazy(shape, read) if self.key else np.take(self.values, columns, axis=1),
+            named={kind: labels(own) for kind, own in self.named.items()},
             ids=labels(self.ids),
             subjects=labels(self.subjects),
             regions=labels(self.regions),
@@ -81,18 +109,18 @@ class Targets:
 
     @cached_property
     def labels(self) -> np.ndarray:
-        """Columns by 2: each one's subject and region, or `""`."""
+        """Columns by 2: each one's subject and joined labels, or `""`."""
         pair = [[""] * len(self) if x is None else x for x in (self.subjects, self.regions)]
         return np.array(pair, dtype=str).T
 
     @cached_property
     def parcels(self) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct (subject, region) pairs, and the index of each column's pair."""
+        """The sets, as (subject, joined labels) pairs, and the index of each column's set."""
         pairs, index = np.unique(self.labels, axis=0, return_inverse=True)
         return pairs, index.ravel()
 
-    def pool(self, values: np.ndarray, columns: slice = slice(None)) -> np.ndarray:
-        """These columns' share of each parcel's mean: sum it over chunks to get the means."""
+    def pool(self, values: np.ndarray, columns: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """These columns' share of each set's mean: sum it over chunks to get the means."""
         return values @ self._pooling[columns]
 
     @cached_property
@@ -111,27 +139,36 @@ class Targets:
         return self._digest
 
 
-@dataclass(frozen=True)
-class _Selection:
-    source: Any
-    columns: np.ndarray
+def _joined(named: Mapping[str, Sequence[str]]) -> list[str]:
+    return ["/".join(map(str, filter(None, own))) for own in zip(*named.values(), strict=True)]
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.source.shape[0], len(self.columns)
+
+@dataclass(frozen=True)
+class _Lazy:
+    shape: tuple[int, int]
+    read: Callable[[slice], np.ndarray]
 
     def __getitem__(self, index: tuple[slice, slice]) -> np.ndarray:
-        wanted = self.columns[index[1]]
-        block = np.asarray(self.source[:, int(wanted[0]) : int(wanted[-1]) + 1])
-        return block[index[0], wanted - wanted[0]]
+        return self.read(index[1])[index[0]]
 
 
-def screen(targets: Targets) -> tuple[np.ndarray, list[str]]:
-    """The columns that can be scored, and a note on each kind that is left out."""
+def screen(
+    targets: Targets, needed: Sequence[np.ndarray] | None = None
+) -> tuple[np.ndarray, list[str]]:
+    """The columns that can be scored, and a note on each kind that is left out.
+
+    A column must be complete or, given `needed`, have a few observations in each of those sets of
+    rows.
+    """
     missing, constant = np.zeros((2, len(targets)), dtype=bool)
     for columns, values in targets.chunks():
-        missing[columns] = ~np.isfinite(values).all(axis=0)
-        constant[columns] = (values == values[0]).all(axis=0) & ~missing[columns]
+        seen = np.isfinite(values)
+        missing[columns] = ~seen.all(axis=0)
+        if needed is not None:
+            fewest = np.min([seen[rows].sum(axis=0) for rows in needed], axis=0)
+            missing[columns] &= fewest < MIN_OBSERVED
+        first = values[seen.argmax(axis=0), np.arange(values.shape[1])]
+        constant[columns] = ((values == first) | ~seen).all(axis=0) & ~missing[columns]
     usable = ~(missing | constant)
     notes = [
         f"{LEFT_OUT} {bad.sum():,} of {len(targets):,} targets {why}: "

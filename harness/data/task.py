@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from harness.base.digests import digest
+from harness.base.digests import counted_fields, digest
 from harness.base.errors import InputError, listing
 from harness.data.folds import Fold, Split
 from harness.data.plot import Plot
-from harness.data.protocol import Protocol
+from harness.data.protocol import Domain, Protocol
 from harness.data.stimuli import Stimuli
 from harness.data.targets import Targets, screen
 from harness.files.downloads import Source
@@ -35,24 +35,38 @@ class RowTransform(typing.Protocol):
     def __call__(self, items: np.ndarray, /) -> np.ndarray: ...
 
 
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """When each row was measured, for rows that are scans or responses to timed words."""
+
+    runs: Sequence[str]
+    """Each row's document."""
+    times: np.ndarray
+    """Each row's time in seconds, on the clock of that document's items."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Task:
     """One fit per layer and fold. A benchmark's tasks are summarised together."""
 
     stimuli: Stimuli
-    targets: Targets
+    targets: Targets = field(default_factory=lambda: Targets(None, ["all"]))
+    """Default: none, for a metric that needs only the model's output."""
     protocol: Protocol
     name: str = ""
     """If a benchmark has several tasks, each named one is also reported alone."""
     rows: Sequence[str] = ()
     """The id of each row of the targets. Default: the items. Without `to_rows`, item ids."""
     to_rows: RowTransform | None = None
+    timeline: Timeline | None = None
     groups: Sequence[str] = ()
     """Each row's group, the unit of folds and of statistics. Default: the item's document."""
     folds: Sequence[Fold] = ()
     """Default: made by the protocol from the rows and groups."""
     output: str = "layers"
-    """What is asked of a model: its `layers`, or another of `Model.outputs()`."""
+    """What is asked of a model. Default: the protocol's `output`."""
+    domain: Domain | None = None
+    """What is predicted: `brain` activity, `behaviour`, `features` of words, or `text` itself."""
     ceiling: float | np.ndarray | None = None
     """The noise ceiling under this protocol: one number, or one per target."""
     ceiling_method: str = ""
@@ -76,7 +90,13 @@ class Task:
         if len(self.groups) == 0 and self.to_rows is None:
             owner = {item.id: doc.id for doc in self.stimuli.documents for item in doc.items}
             object.__setattr__(self, "groups", [owner[row] for row in rows])
-        counts = len(set(rows)), len(self.groups), self.targets.values.shape[0]
+        self._complete()
+        observed = self.targets.values
+        counts = (
+            len(set(rows)),
+            len(self.groups),
+            len(rows) if observed is None else observed.shape[0],
+        )
         if set(counts) != {len(rows)}:
             raise InputError(
                 f"A task with {len(rows)} rows has {counts[0]} distinct row ids, "
@@ -87,6 +107,16 @@ class Task:
             self._divide()
         if isinstance(self.protocol.ceiling, float):
             object.__setattr__(self, "ceiling", self.protocol.ceiling)
+
+    def _complete(self) -> None:
+        if self.output == "layers":
+            object.__setattr__(self, "output", self.protocol.output)
+        # Plugins for the first release give and read the timeline as two of the extras.
+        if self.timeline is not None:
+            object.__setattr__(self, "extras", {**self.extras, **vars(self.timeline)})
+        elif {"runs", "times"} <= self.extras.keys():
+            timeline = Timeline(self.extras["runs"], np.asarray(self.extras["times"]))
+            object.__setattr__(self, "timeline", timeline)
 
     def _divide(self) -> None:
         plan, contiguous = self.protocol.folds, self.protocol.folds.method == "contiguous"
@@ -122,7 +152,10 @@ class Task:
 
     def screened(self) -> Task:
         """This task without the targets that cannot be scored, and with notes on them."""
-        usable, notes = screen(self.targets)
+        if self.targets.values is None:
+            return self
+        sides = [rows for s in self.splits for rows in (s.train, s.test) if len(rows)]
+        usable, notes = screen(self.targets, sides if self.protocol.missing == "skip" else None)
         if not notes:
             return self
         ceiling = self.ceiling[usable] if isinstance(self.ceiling, np.ndarray) else self.ceiling
@@ -132,6 +165,7 @@ class Task:
     @cached_property
     def _digest(self) -> str:
         protocol = self.protocol
+        added = [part for part in counted_fields(protocol).items() if part[0] in ("missing",)]
         return digest(
             [
                 self.name,
@@ -143,6 +177,7 @@ class Task:
             ],
             [self.folds, self.output, self.ceiling, self.extras],
             [protocol.reading, protocol.aggregation, protocol.layer_choice, protocol.ceiling],
+            *added,
         )
 
     def fingerprint(self) -> str:

@@ -11,11 +11,8 @@ from pydantic import ByteSize
 
 from harness.base.errors import InputError
 from harness.base.locations import cache_dir
-from harness.contracts.kinds import Learner
 from harness.contracts.readout import Readout
-from harness.contracts.transforms import Widths
 from harness.export.saved_files import SavedFiles
-from harness.extraction.predictors import check_predictors
 from harness.plan.cells import Cell
 from harness.records.folder import ResultFolder
 
@@ -42,7 +39,7 @@ def needs(cells: Sequence[Cell], folder: ResultFolder) -> Needs:
         entry, rows, widths = source.cached, source.rows, source.widths
         for layer in widths.keys() - entry.find(list(widths)).keys():
             sizes[entry.key, layer] = rows * (widths[layer] or 0) * _FLOAT
-    tuned = any(cell.applicable and isinstance(cell.model.plugin, Learner) for cell in cells)
+    tuned = any(cell.applicable and cell.model.learns for cell in cells)
     saved = sum(_saved(cell, SavedFiles(cell, folder).missing) for cell in cells)
     return Needs(sum(sizes.values()), saved, all(sizes.values()) and not tuned)
 
@@ -52,11 +49,9 @@ def _saved(cell: Cell, kinds: Sequence[str]) -> int:
         return 0
     values = 0
     for task, metric in zip(cell.benchmark.tasks, cell.benchmark.metrics, strict=True):
-        widths: Widths = {"best": None}
-        if not isinstance(cell.model.plugin, Learner):
-            widths = check_predictors(cell.instance, task)
+        widths = cell.strategy.widths(task)
         units = sum(width or 0 for width in widths.values())
-        sizes = {"activations": units and units * cell.instance.on(task).rows}
+        sizes = {"activations": units and units * cell.seeded.on(task).rows}
         if isinstance(metric, Readout):
             delays = task.features(np.arange(len(task.stimuli), dtype=float)[:, None]).shape[1]
             targets, folds = len(task.targets), len(task.folds)

@@ -10,7 +10,7 @@ from harness.execution.disk import Needs, check_room, needs
 from harness.execution.settings import Settings
 from harness.execution.shards import share_of
 from harness.export.saved_files import SavedFiles
-from harness.plan.cells import Cell, blaming, blaming_cell, leak_check, load_benchmark
+from harness.plan.cells import Cell, blaming, blaming_cell, leak_check, load_benchmark, make_key
 from harness.plan.checks import check_cells
 from harness.plan.provenance import describe_cell
 from harness.suite.entries import ModelEntry
@@ -57,7 +57,7 @@ def preview(suite: Suite, settings: Settings) -> Preview:
                 benchmarks[entry.name] = load_benchmark(entry, suite.models)
         for model in suite.models:
             with noting(), blaming(suite, model):
-                _ = model.key
+                make_key(model)
                 details[model.name] = _details(model)
         cells = [Cell(m, s, b) for m in suite.models for s in m.seeds for b in benchmarks.values()]
         cells += [cell for loaded in benchmarks.values() for cell in leak_check(loaded)]

@@ -21,5 +21,5 @@ def share_of(cells: Sequence[Cell], part: tuple[int, int]) -> list[Cell]:
     index, count = part
     sharing: dict[Hashable, list[Cell]] = defaultdict(list)
     for batch in batched(cells)[index::count]:
-        sharing[batch[0].weights] += batch
+        sharing[batch[0].network_key] += batch
     return [cell for same in sharing.values() for cell in same]

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError
-from harness.contracts.kinds import Context, Learner
+from harness.contracts.kinds import Context
 from harness.data.task import Task
 from harness.export.stimuli import item_table
 from harness.extraction.devices import usable_device
@@ -28,7 +28,7 @@ _TAKEN = {"id", "document", "text", "text_read", "onset", "offset", "time", "fra
 
 
 @dataclass(frozen=True)
-class Labelled:
+class ActivationFile:
     """All the tasks' rows, each once."""
 
     parts: Sequence[tuple[Task, Activations]]
@@ -121,13 +121,13 @@ def read_activations(
         raise InputError("Give one model, seed and benchmark at a time: no `matrix`, one seed.")
     with suite.scope.entered():
         cell = plan_cells(suite)[0]
-        if isinstance(cell.model.plugin, Learner) or not cell.applicable:
+        if cell.model.learns or not cell.applicable:
             raise InputError(f"There are no activations of {cell.label}.")
         check_cells(suite, [cell])
         context = Context(usable_device(device), cell.seed)
-        found = Labelled(
+        found = ActivationFile(
             [
-                (t, read_predictors(cell.instance, t, context, lambda _: None, cell.label).tested)
+                (t, read_predictors(cell.seeded, t, context, lambda _: None, cell.label).tested)
                 for t in cell.benchmark.given
             ]
         )

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.contracts.readout import Prediction
-from harness.extraction.instances import Report
-from harness.scoring.layers import TaskScores
+from harness.data.folds import Split
+from harness.data.task import Task
 
 if TYPE_CHECKING:
     from netCDF4 import Dataset
@@ -15,41 +15,36 @@ if TYPE_CHECKING:
 _BLOCK = 256  # Features and targets in each stored block of weights.
 
 
-def write_fits(
-    files: Mapping[str, "Dataset"],
-    scores: TaskScores,
-    best: Mapping[str, Sequence[str]],
-    report: Report,
-) -> set[str]:
-    """Fit again, and fill the file of each kind. Gives the kinds that the readout has.
+class FitFiles:
+    """A file for each kind, filled with a task's predictions as they are scored."""
 
-    `best` has each reported target's headline layer in each fold.
-    """
-    task, given = scores.task, {"predictions"}
-    for kind, file in files.items():
-        _label(file, scores, best)
-        _DEFINE[kind](file, scores)
-    starts = np.cumsum([0, *(len(split.test) for split in task.splits)])
+    def __init__(self, files: Mapping[str, "Dataset"], task: Task, layers: Sequence[str]) -> None:
+        self._files, self.given = files, set[str]()
+        self._starts = np.cumsum([0, *(len(split.test) for split in task.splits)])
+        for kind, file in files.items():
+            _label(file, task, layers)
+            _DEFINE[kind](file, task)
 
-    def write(chunk: Prediction, layer: int, fold: int) -> None:
+    def __call__(self, layer: int, split: Split, chunk: Prediction) -> None:
+        files, fold = self._files, split.index
         if "predictions" in files:
-            rows = slice(starts[fold], starts[fold + 1])
+            rows = slice(self._starts[fold], self._starts[fold + 1])
             files["predictions"]["predicted"][layer, rows, chunk.columns] = chunk.values
+            self.given.add("predictions")
         if "alphas" in files and chunk.alphas is not None:
             files["alphas"]["alpha"][layer, fold, chunk.columns] = chunk.alphas
-            given.add("alphas")
+            self.given.add("alphas")
         if "weights" in files and chunk.weights is not None:
             weights, intercepts = chunk.weights()
             files["weights"]["weight"][layer, fold, : len(weights), chunk.columns] = weights
             files["weights"]["intercept"][layer, fold, chunk.columns] = intercepts
-            given.add("weights")
+            self.given.add("weights")
 
-    for index, layer in enumerate(scores.layers):
-        for fold, split in enumerate(task.splits):
-            for chunk in scores.predict(layer, split):
-                write(chunk, index, fold)
-            report((index + (fold + 1) / len(task.splits)) / len(scores.layers))
-    return given & set(files)
+    def add_choices(self, best: Mapping[str, Sequence[str]]) -> None:
+        """`best` has each reported target's headline layer in each fold."""
+        for file in self._files.values():
+            _put(file, "summary", ("summary",), list(best))
+            _put(file, "best_layer", ("summary", "fold"), list(best.values()))
 
 
 def _put(file: "Dataset", name: str, dimensions: tuple[str, ...], values: Any) -> None:
@@ -64,10 +59,10 @@ def _put(file: "Dataset", name: str, dimensions: tuple[str, ...], values: Any) -
         file.setncattr("coordinates", f"{file.__dict__.get('coordinates', '')} {name}".strip())
 
 
-def _label(file: "Dataset", scores: TaskScores, best: Mapping[str, Sequence[str]]) -> None:
-    targets = scores.task.targets
-    _put(file, "layer", ("layer",), list(scores.layers))
-    _put(file, "fold", ("fold",), np.arange(len(scores.task.splits)))
+def _label(file: "Dataset", task: Task, layers: Sequence[str]) -> None:
+    targets = task.targets
+    _put(file, "layer", ("layer",), list(layers))
+    _put(file, "fold", ("fold",), np.arange(len(task.splits)))
     _put(file, "target", ("target",), np.asarray(targets.ids, dtype=str))
     for name, labels in (("subject", targets.subjects), ("region", targets.regions)):
         if labels is not None:
@@ -75,13 +70,9 @@ def _label(file: "Dataset", scores: TaskScores, best: Mapping[str, Sequence[str]
     if targets.coordinates is not None:
         for name, values in zip("xyz", np.asarray(targets.coordinates).T, strict=True):
             _put(file, name, ("target",), values)
-    if best:
-        _put(file, "summary", ("summary",), list(best))
-        _put(file, "best_layer", ("summary", "fold"), list(best.values()))
 
 
-def _predictions(file: "Dataset", scores: TaskScores) -> None:
-    task = scores.task
+def _predictions(file: "Dataset", task: Task) -> None:
     tested = np.concatenate([split.test for split in task.splits])
     _put(file, "row", ("row",), np.asarray(task.rows, dtype=str)[tested])
     _put(file, "group", ("row",), np.asarray(task.groups, dtype=str)[tested])
@@ -92,15 +83,15 @@ def _predictions(file: "Dataset", scores: TaskScores) -> None:
         observed[:, columns] = values[tested]
 
 
-def _alphas(file: "Dataset", scores: TaskScores) -> None:
+def _alphas(file: "Dataset", task: Task) -> None:
     file.createVariable("alpha", "f8", ("layer", "fold", "target"))
 
 
-def _weights(file: "Dataset", scores: TaskScores) -> None:
+def _weights(file: "Dataset", task: Task) -> None:
     """Layers and folds may differ in width, so `feature` grows, and what is left over is NaN."""
     file.createDimension("feature", None)
     dimensions = "layer", "fold", "feature", "target"
-    block = 1, 1, _BLOCK, min(_BLOCK, len(scores.task.targets))
+    block = 1, 1, _BLOCK, min(_BLOCK, len(task.targets))
     file.createVariable("weight", "f4", dimensions, chunksizes=block, fill_value=np.nan)
     file.createVariable("intercept", "f8", ("layer", "fold", "target"))
 

@@ -2,8 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,13 +13,14 @@ from harness.base.errors import listing
 from harness.base.file_names import safe_name
 from harness.base.locations import replacing, write_text
 from harness.contracts.readout import Readout
-from harness.export.activations import Labelled
-from harness.export.fits import write_fits
-from harness.extraction.instances import Report
+from harness.data.task import Task
+from harness.export.activations import ActivationFile
+from harness.export.fits import FitFiles
 from harness.plan.cells import Cell
 from harness.records.folder import ResultFolder
 from harness.records.format import Outcome
 from harness.scoring.layers import TaskScores
+from harness.scoring.strategies import Job, Watcher
 
 _KINDS = "activations", "predictions", "alphas", "weights"
 
@@ -35,7 +36,7 @@ class SavedFiles:
     def folder(self) -> Path:
         return self.results.saved(self.cell.model.name, self.cell.seed, self.cell.benchmark.name)
 
-    def _stamp(self) -> dict[str, dict[str, int]]:
+    def stamp(self) -> dict[str, dict[str, int]]:
         """The files of each kind that is whole and of this cell's key."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             stamp = json.loads((self.folder / "saved.json").read_bytes())
@@ -47,86 +48,82 @@ class SavedFiles:
     @property
     def missing(self) -> list[str]:
         wanted = self.cell.model.save if self.cell.applicable else ()
-        return [kind for kind in _KINDS if kind in wanted and kind not in self._stamp()]
+        return [kind for kind in _KINDS if kind in wanted and kind not in self.stamp()]
 
     @property
     def current(self) -> bool:
         return not self.missing
 
     @property
-    def _staged(self) -> Path:
+    def staged(self) -> Path:
         """Where new files wait until the cell's new record is stored."""
         return self.folder / ".new"
 
     def settle(self, *, failed: bool) -> None:
         """Once the record is stored, put the new files in the place of those of another key."""
         if not failed and self.folder.is_dir():
-            kept, stamp = self._stamp(), self._staged / "saved.json"
+            kept, stamp = self.stamp(), self.staged / "saved.json"
             for kind in (kind for kind in _KINDS if kind not in kept):
                 for file in (*self.folder.glob(f"{kind}.nc"), *self.folder.glob(f"{kind}.*.nc")):
                     file.unlink()
-            for file in [*self._staged.glob("[!.]*.nc"), stamp] if stamp.is_file() else []:
-                file.replace(self.folder / file.name)
-        shutil.rmtree(self._staged, ignore_errors=True)
+            if stamp.is_file():
+                listed = json.loads(stamp.read_bytes())["files"]
+                new = [name for kind, own in listed.items() if kind not in kept for name in own]
+                for name in (*new, stamp.name):
+                    (self.staged / name).replace(self.folder / name)
+        shutil.rmtree(self.staged, ignore_errors=True)
 
-    def write(self, scored: Sequence[TaskScores], outcome: Outcome, report: Report) -> list[str]:
-        """Gives a note if the model or metric has none of some kind."""
-        files: dict[str, dict[str, int]] = {kind: {} for kind in self.missing}
-        shutil.rmtree(self._staged, ignore_errors=True)  # What a killed run left.
-        if not files:
+
+class Writer(ExitStack):
+    """Writes what a cell lacks of its `save` while it is scored. Nothing old is touched."""
+
+    def __init__(self, saved: SavedFiles) -> None:
+        super().__init__()
+        self._saved, self._cell, self._kinds = saved, saved.cell, saved.missing
+        self._fits: dict[int, tuple[FitFiles, dict[str, Path]]] = {}
+        shutil.rmtree(saved.staged, ignore_errors=True)  # What a killed run left.
+
+    def watchers(self, index: int, job: Job) -> list[Watcher]:
+        """Opens the files for the fits of one task, if any are wanted."""
+        kinds = [kind for kind in self._kinds if kind != "activations"]
+        if not (kinds and isinstance(job.metric, Readout)):
             return []
+        from netCDF4 import Dataset
+
+        part = f".{index}.{safe_name(job.task.name)}" if len(job.tasks) > 1 else ""
+        paths = {kind: self._saved.staged / f"{kind}{part}.nc" for kind in kinds}
+        self._saved.staged.mkdir(parents=True, exist_ok=True)
+        files = {kind: self.enter_context(Dataset(path, "w")) for kind, path in paths.items()}
+        for file in files.values():
+            file.setncatts(self._facts([job.task]) | {"task": job.task.name})
+        fits = FitFiles(files, job.task, list(self._cell.strategy.widths(job.task)))
+        self._fits[index] = fits, paths
+        return [fits]
+
+    def finish(self, scored: Sequence[TaskScores], outcome: Outcome) -> list[str]:
+        """Closes and lists the files. Gives a note if the model or metric has none of a kind."""
+        if not self._kinds:
+            return []
+        written: dict[str, list[Path]] = {kind: [] for kind in self._kinds}
+        for index, (fits, paths) in self._fits.items():
+            chosen = {name: detail.chosen_in(index) for name, detail in outcome.targets.items()}
+            fits.add_choices({name: layers for name, layers in chosen.items() if layers})
+            for kind in fits.given:
+                written[kind].append(paths[kind])
+        self.close()
         parts = [(each.task, each.activations) for each in scored if each.activations]
-        if "activations" in files and parts:
-            with replacing(path := self._staged / "activations.nc") as scratch:
-                Labelled(parts).write(scratch, self._facts(scored))
-            files["activations"][path.name] = path.stat().st_size
-        for index, metric in enumerate(self.cell.benchmark.metrics):
-            kinds = [kind for kind in files if kind != "activations"]
-            if kinds and isinstance(metric, Readout):
-                for kind, path in self._write_fits(kinds, scored, index, outcome, report):
-                    files[kind][path.name] = path.stat().st_size
-        stamp = {"key": self.cell.key, "files": self._stamp() | files}
-        write_text(self._staged / "saved.json", json.dumps(stamp, indent=1))
-        absent = [kind for kind, written in files.items() if not written]
+        if "activations" in written and parts:
+            with replacing(path := self._saved.staged / "activations.nc") as scratch:
+                ActivationFile(parts).write(scratch, self._facts([each.task for each in scored]))
+            written["activations"].append(path)
+        sizes = {k: {path.name: path.stat().st_size for path in own} for k, own in written.items()}
+        stamp = {"key": self._cell.key, "files": self._saved.stamp() | sizes}
+        write_text(self._saved.staged / "saved.json", json.dumps(stamp, indent=1))
+        absent = [kind for kind, own in written.items() if not own]
         return [f"This model and metric have no {listing(absent)} to save."] if absent else []
 
-    def _write_fits(
-        self,
-        kinds: Sequence[str],
-        scored: Sequence[TaskScores],
-        index: int,
-        outcome: Outcome,
-        report: Report,
-    ) -> Iterator[tuple[str, Path]]:
-        scores = scored[index]
-        part = f".{index}.{safe_name(scores.task.name)}" if len(scored) > 1 else ""
-        paths = {kind: self._staged / f"{kind}{part}.nc" for kind in kinds}
-        chosen = {
-            name: [k for (task, _), k in zip(d.folds, d.chosen, strict=True) if task == index]
-            for name, d in outcome.targets.items()
-        }
-        best = {name: layers for name, layers in chosen.items() if layers}
-        facts = self._facts([scores]) | {"task": scores.task.name}
-        with ExitStack() as stack:
-            files = {k: stack.enter_context(_netcdf(path, facts)) for k, path in paths.items()}
-            given = write_fits(files, scores, best, report)
-        for kind, path in paths.items():
-            if kind in given:
-                yield kind, path
-            else:
-                path.unlink()
-
-    def _facts(self, scored: Sequence[TaskScores]) -> dict[str, Any]:
-        cell = self.cell
+    def _facts(self, tasks: Sequence[Task]) -> dict[str, Any]:
+        cell = self._cell
         facts = {"model": cell.model.name, "seed": cell.seed, "benchmark": cell.benchmark.name}
-        simulated = any(scores.task.simulated for scores in scored)
+        simulated = any(task.simulated for task in tasks)
         return facts | {"key": cell.key} | ({"data": "simulated"} if simulated else {})
-
-
-@contextmanager
-def _netcdf(path: Path, facts: dict[str, Any]) -> Iterator[Any]:
-    from netCDF4 import Dataset
-
-    with replacing(path) as scratch, Dataset(scratch, "w") as file:
-        file.setncatts(facts)
-        yield file

@@ -82,7 +82,7 @@ class Extraction:
 
 
 @dataclass(frozen=True)
-class Instance:
+class SeededModel:
     """A model's entry at one of its seeds."""
 
     entry: ModelEntry
@@ -93,11 +93,11 @@ class Instance:
         return self.entry.name + (f" (seed {self.seed})" if self.entry.is_random else "")
 
     @property
-    def fitted(self) -> Instance:
-        """The instance whose activations the readout is fitted on."""
+    def fitted(self) -> SeededModel:
+        """The model whose activations the readout is fitted on."""
         if (other := self.entry.fit_on) is None:
             return self
-        return Instance(other, self.seed if self.seed in other.seeds else other.seeds[0])
+        return SeededModel(other, self.seed if self.seed in other.seeds else other.seeds[0])
 
     def on(self, task: Task) -> Extraction:
         entry = self.entry

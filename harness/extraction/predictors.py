@@ -16,7 +16,7 @@ from harness.contracts.transforms import Choice, Projection, Selection, Units, W
 from harness.data.folds import Split
 from harness.data.task import Task
 from harness.extraction.frames import check_frames, frames_to_rows
-from harness.extraction.instances import Extraction, Instance, Report
+from harness.extraction.instances import Extraction, Report, SeededModel
 
 
 @dataclass(frozen=True)
@@ -90,12 +90,12 @@ class Predictors:
 
 
 def read_predictors(
-    instance: Instance, task: Task, context: Context, report: Report, label: str
+    seeded: SeededModel, task: Task, context: Context, report: Report, label: str
 ) -> Predictors:
     def read(source: Extraction, choices: Sequence[Choice] = ()) -> Activations:
         return Activations(source, source.read(context, report, label), tuple(choices))
 
-    base, transforms = instance.fitted, instance.entry.transforms
+    base, transforms = seeded.fitted, seeded.entry.transforms
     fitted = read(base.on(task))
     for selection in (each for each in transforms if isinstance(each, Selection)):
         responses = {}
@@ -107,8 +107,8 @@ def read_predictors(
         choice = selection.choose(Units(widths, base.seed, responses))
         fitted = replace(fitted, choices=(*fitted.choices, choice))
     tested = fitted
-    if base is not instance:
-        tested = read(instance.on(task), fitted.choices)
+    if base is not seeded:
+        tested = read(seeded.on(task), fitted.choices)
         ours, theirs = ({k: v.shape[1] for k, v in a.arrays.items()} for a in (tested, fitted))
         _check_same_units(ours, theirs, base)
     projections = [each for each in transforms if isinstance(each, Projection)]
@@ -121,31 +121,31 @@ def _own_texts(selection: Selection, source: Extraction) -> Extraction | None:
     return replace(source, stimuli=stimuli, reading=selection.reading(source.reading))
 
 
-def extractions(instance: Instance, task: Task) -> Iterator[Extraction]:
+def extractions(seeded: SeededModel, task: Task) -> Iterator[Extraction]:
     """All that `read_predictors` will read."""
-    yield (fitted := instance.fitted.on(task))
-    if instance.entry.fit_on:
-        yield instance.on(task)
-    for each in instance.entry.transforms:
+    yield (fitted := seeded.fitted.on(task))
+    if seeded.entry.fit_on:
+        yield seeded.on(task)
+    for each in seeded.entry.transforms:
         if isinstance(each, Selection) and (own := _own_texts(each, fitted)) is not None:
             yield own
 
 
-def check_predictors(instance: Instance, task: Task) -> Widths:
+def check_predictors(seeded: SeededModel, task: Task) -> Widths:
     """Refuse what cannot work, without reading. Gives the layers that will be scored."""
-    own = instance.on(task)
-    widths: Widths = instance.fitted.on(task).widths
-    _check_same_units(own.widths, widths, instance.fitted)
+    own = seeded.on(task)
+    widths: Widths = seeded.fitted.on(task).widths
+    _check_same_units(own.widths, widths, seeded.fitted)
     if (times := own.times) is not None:
         check_frames(task.stimuli, times)
-    for transform in instance.entry.transforms:
+    for transform in seeded.entry.transforms:
         widths = transform.widths(widths)
         if isinstance(transform, Projection):
             transform.check(min(len(fold.train) for fold in task.folds))
     return widths
 
 
-def _check_same_units(ours: Widths, theirs: Widths, base: Instance) -> None:
+def _check_same_units(ours: Widths, theirs: Widths, base: SeededModel) -> None:
     if list(ours) != list(theirs):
         differ = f"the layers {listing(theirs)}, but this entry has {listing(ours)}"
     elif unequal := [k for k in ours if ours[k] and theirs[k] and ours[k] != theirs[k]]:

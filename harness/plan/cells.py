@@ -9,16 +9,16 @@ from harness.base import versions
 from harness.base.digests import digest
 from harness.base.errors import InputError
 from harness.base.globs import selected
-from harness.contracts.kinds import Learner, Metric, Model
+from harness.contracts.kinds import Metric, Model
 from harness.contracts.readout import Readout
 from harness.data.task import Task
-from harness.extraction.instances import Extraction, Instance
-from harness.extraction.predictors import extractions
+from harness.extraction.instances import Extraction, SeededModel
 from harness.options.plugin import described
 from harness.scoring.ceilings import check_ceiling
 from harness.scoring.controls import Controls
 from harness.scoring.examples import example_arrays, example_features
 from harness.scoring.significance import check_significance
+from harness.scoring.strategies import Job, Strategy
 from harness.suite.controls import resolve_controls
 from harness.suite.entries import BenchmarkEntry, ModelEntry
 from harness.suite.loading import Suite
@@ -91,15 +91,19 @@ class Cell:
     """Whether the protocol added the model, to show beside the ranking."""
 
     @property
-    def instance(self) -> Instance:
-        return Instance(self.model, self.seed)
+    def seeded(self) -> SeededModel:
+        return SeededModel(self.model, self.seed)
+
+    @property
+    def strategy(self) -> Strategy:
+        return Strategy.of(self.seeded)
 
     @property
     def label(self) -> str:
-        return f"{self.instance.label} on {self.benchmark.name}"
+        return f"{self.seeded.label} on {self.benchmark.name}"
 
     @property
-    def weights(self) -> tuple[int, int]:
+    def network_key(self) -> tuple[int, int]:
         """Equal for cells that can use one loaded model: equal plugins are one object."""
         return id(self.model.plugin), self.seed
 
@@ -111,27 +115,24 @@ class Cell:
     @property
     def applicable(self) -> bool:
         pairs = zip(self.benchmark.given, self.benchmark.metrics, strict=True)
-        return self.included and all(self._applies(task, metric) for task, metric in pairs)
+        return self.included and all(self.strategy.applies(*pair) for pair in pairs)
 
-    def _applies(self, task: Task, metric: Metric) -> bool:
-        model, plugin = self.model, self.model.plugin
-        if isinstance(plugin, Learner):
-            return isinstance(metric, Readout) and plugin.applies(task)
-        if model.fit_on and not metric.predicts:
-            return False
-        return task.output in plugin.outputs() and (model.is_plain or task.output == "layers")
+    def job(self, index: int, task: Task | None = None) -> Job:
+        """One of the benchmark's tasks or, in its place, the same with its ceiling."""
+        tasks = list(self.benchmark.tasks)
+        tasks[index] = task or tasks[index]
+        metric, controls = self.benchmark.metrics[index], self.benchmark.controls[index]
+        return Job(tasks[index], tasks, metric, controls, self.label)
 
     def extractions(self) -> Iterator[Extraction]:
         """All that will be read for it, controls included."""
-        if self.applicable and not isinstance(self.model.plugin, Learner):
-            for controls in self.benchmark.controls:
-                for instance in (self.instance, *controls.models):
-                    yield from extractions(instance, controls.task)
+        for controls in self.benchmark.controls if self.applicable else ():
+            yield from self.strategy.extractions(controls)
 
     @cached_property
     def key(self) -> str:
         tasks = self.benchmark.given if self.included else ()
-        return digest(self.benchmark.key, [self.instance.key(task) for task in tasks])
+        return digest(self.benchmark.key, [self.seeded.key(task) for task in tasks])
 
 
 def load_benchmark(entry: BenchmarkEntry, models: Sequence[ModelEntry] = ()) -> LoadedBenchmark:
@@ -163,22 +164,27 @@ def blaming_cell(suite: Suite, cell: Cell) -> AbstractContextManager[None]:
     return suite.origin.at(cell.model.place, subject)
 
 
+def make_key(part: ModelEntry | LoadedBenchmark | Cell) -> str:
+    """Keys are made once, from files. Making one early shows whose file is at fault."""
+    return part.key
+
+
 def plan_cells(suite: Suite) -> list[Cell]:
     """Every cell, by model and then seed."""
     benchmarks, cells, references = [], [], []
     for model in suite.models:
         with blaming(suite, model):
-            _ = model.key
+            make_key(model)
     for entry in suite.benchmarks:
         with blaming(suite, entry):
             benchmarks.append(loaded := load_benchmark(entry, suite.models))
             references += leak_check(loaded)
-            _ = loaded.key
+            make_key(loaded)
     for model in suite.models:
         cells += [Cell(model, seed, loaded) for seed in model.seeds for loaded in benchmarks]
     for cell in cells:
         with blaming_cell(suite, cell):
-            _ = cell.key
+            make_key(cell)
     return cells + references
 
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.base.errors import InputError
-from harness.contracts.kinds import FitRequest, Learner, Metric
+from harness.contracts.kinds import Metric
 from harness.contracts.readout import Readout, Scorer
 from harness.data.task import Task
 from harness.extraction.instances import Extraction
-from harness.extraction.predictors import check_predictors, extractions
 from harness.options.plugin import current_scope
 from harness.plan.cells import Cell, blaming, blaming_cell
 from harness.suite.loading import Suite
@@ -33,11 +32,10 @@ def check_cells(suite: Suite, cells: Sequence[Cell]) -> dict[str, int | None]:
                 model = cell.model
                 if model.texts or model.plugin.looks_up_ids or "activations" in model.save:
                     _check_ids(tasks)
-                for task in tasks:
-                    _check_training(cell, task)
-                    for source in extractions(cell.instance, task):
+                for index, controls in enumerate(cell.benchmark.controls):
+                    for source in cell.strategy.extractions(controls):
                         check(source)
-                    check_predictors(cell.instance, task)
+                    cell.strategy.check(cell.job(index))
         _check_expectations(suite, cell)
         _check_pairs(suite, cell)
     return tokens
@@ -54,12 +52,6 @@ def _check_ids(tasks: Sequence[Task]) -> None:
                 )
 
 
-def _check_training(cell: Cell, task: Task) -> None:
-    if isinstance(plugin := cell.model.plugin, Learner):
-        for split in task.splits:
-            plugin.check_fit(FitRequest(task, split, cell.benchmark.tasks, cell.label))
-
-
 def _check_expectations(suite: Suite, cell: Cell) -> None:
     for index, wanted in enumerate(suite.expect):
         if (wanted.model, wanted.benchmark) == (cell.model.name, cell.benchmark.name):
@@ -67,9 +59,7 @@ def _check_expectations(suite: Suite, cell: Cell) -> None:
                 if not cell.applicable:
                     raise InputError(f"{cell.label} is not applicable, so it has no score.")
                 tasks = cell.benchmark.tasks
-                layered = tasks[0].output == "layers" and not isinstance(cell.model.plugin, Learner)
-                layers = check_predictors(cell.instance, tasks[0]) if layered else {}
-                wanted.check_row(tasks, list(layers))
+                wanted.check_row(tasks, list(cell.strategy.widths(tasks[0])))
 
 
 def _check_pairs(suite: Suite, cell: Cell) -> None:

@@ -25,6 +25,7 @@ def describe_cell(cell: Cell) -> CellInfo:
             targets=len(task.targets),
             folds=len(task.folds),
             planned=task.planned,
+            labels=tuple(task.targets.named),
             shuffled=task.protocol.folds.shuffled,
             protocol=described(task.protocol) | {"metric": described(metric), "controls": None},
         )
@@ -66,6 +67,7 @@ def describe_cell(cell: Cell) -> CellInfo:
                 for (file, sha256), official in sources.items()
             ],
             tasks=tasks,
+            domain=loaded.given[0].domain,
             controls=loaded.controls[0].described(),
             plots=[described(plot) for task in loaded.given for plot in task.plots],
             **described(entry.plugin),

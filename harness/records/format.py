@@ -64,6 +64,8 @@ class TaskInfo(_Stored):
     planned: bool = True
     """Whether the folds are just what the protocol's plan gives, not the benchmark's own."""
     protocol: dict[str, Any]
+    labels: tuple[str, ...] = ()
+    """What the names of its reported targets are made of: `region`, `measure`, `class`, `time`."""
 
 
 class BenchmarkInfo(PluginInfo):
@@ -74,6 +76,8 @@ class BenchmarkInfo(PluginInfo):
     tasks: list[TaskInfo]
     plots: list[dict[str, Any]] = []
     controls: dict[str, list[dict[str, Any]]] = {}
+    domain: str | None = None
+    """What was predicted, as `Task.domain` declares it. The first release did not say."""
 
 
 class CellInfo(_Stored):
@@ -121,6 +125,10 @@ class TargetDetail(_Stored):
     pooled: bool = False
     """Whether every column counts equally, rather than every subject."""
     lower_is_better: bool = False
+
+    def chosen_in(self, task: int) -> list[str]:
+        """The layer that `best` took in each fold of one task."""
+        return [k for (own, _), k in zip(self.folds, self.chosen, strict=True) if own == task]
 
 
 class Record(CellInfo):

@@ -29,31 +29,41 @@ class GroupScores:
 
 
 def half_width(scores: GroupScores) -> np.ndarray:
-    """Half the 95% interval, for new subjects and new groups; NaN with just one of each.
+    """Half the 95% interval, for new subjects and new groups; NaN with just one of each."""
+    error, freedom = standard_error(scores)
+    return stdtrit(freedom, 1 - LEVEL / 2) * error
 
-    The variances are those that resampling subjects, or groups, would give in the limit. Each
-    holds their interaction, so that is taken off once. Student's t widens for small samples.
+
+def standard_error(scores: GroupScores) -> tuple[np.ndarray, np.ndarray]:
+    """That of the weighted mean, and its degrees of freedom; each of shape `values.shape[:-2]`.
+
+    With weights w, let d[s, g] = w[s, g] (value[s, g] - mean). Resampling the S subjects, or the
+    G groups, would in the limit give the mean these variances:
+
+        by subjects = S / (S - 1) Σ_s (Σ_g d[s, g])²
+        by groups   = G / (G - 1) Σ_g (Σ_s d[s, g])² · inflation
+
+    Both hold the noise of single cells, so their sum holds it twice and it is taken off once. The
+    result is never less than either. The degrees of freedom are Satterthwaite's, for the sum.
     """
     weights, (subjects, groups) = scores.weights, scores.weights.shape
     mean = (scores.values * weights).sum(axis=(-2, -1), keepdims=True)
     deviations = (scores.values - mean) * weights
     of_subject, of_group = deviations.sum(axis=-1), deviations.sum(axis=-2)
-    parts = [
-        (factor * count / (count - 1) * (sums**2).sum(axis=-1), count - 1)
-        for sums, count, factor in ((of_subject, subjects, 1), (of_group, groups, scores.inflation))
-        if count > 1
-    ]
-    if not parts:
-        return np.full(mean.shape[:-2], np.nan)
-    variance = total = sum(part for part, _ in parts) + np.finfo(float).tiny ** 0.5
-    if len(parts) == 2:
-        rest = deviations - of_subject[..., None] * weights / weights.sum(axis=1, keepdims=True)
-        rest -= of_group[..., None, :] * weights / weights.sum(axis=0)
-        both = (rest**2).sum(axis=(-2, -1)) * subjects * groups / (subjects - 1) / (groups - 1)
-        variance = np.maximum(total - both, np.maximum(parts[0][0], parts[1][0]))
-    # Satterthwaite's degrees of freedom.
-    freedom = 1 / np.maximum(sum((part / total) ** 2 / count for part, count in parts), 1e-9)
-    return stdtrit(freedom, 1 - LEVEL / 2) * np.sqrt(variance)
+    by_subjects = subjects / max(subjects - 1, 1) * (of_subject**2).sum(axis=-1)
+    by_groups = groups / max(groups - 1, 1) * (of_group**2).sum(axis=-1) * scores.inflation
+
+    total = by_subjects + by_groups + np.finfo(float).tiny ** 0.5
+    variance = total if max(subjects, groups) > 1 else np.full_like(total, np.nan)
+    if min(subjects, groups) > 1:
+        # What is left of a cell without its subject's and its group's effects.
+        noise = deviations - of_subject[..., None] * weights / weights.sum(axis=1, keepdims=True)
+        noise -= of_group[..., None, :] * weights / weights.sum(axis=0)
+        by_cells = (noise**2).sum(axis=(-2, -1)) * subjects * groups / (subjects - 1) / (groups - 1)
+        variance = np.maximum(total - by_cells, np.maximum(by_subjects, by_groups))
+    shares = (by_subjects / total) ** 2 / max(subjects - 1, 1)
+    shares += (by_groups / total) ** 2 / max(groups - 1, 1)
+    return np.sqrt(variance), 1 / np.maximum(shares, 1e-9)
 
 
 def permutation_p(differences: GroupScores, unit: str = "groups", draws: int = 9999) -> np.ndarray:
@@ -95,9 +105,9 @@ def _swaps(units: int, draws: int) -> Iterator[np.ndarray]:
 
 def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
     """Adjusted p-values. NaN stays NaN, and does not count as a test."""
-    p = np.asarray(p, dtype=float)
-    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
-    scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
-    adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 1)
+    from scipy.stats import false_discovery_control
+
+    adjusted = np.array(p, dtype=float)
+    tested = ~np.isnan(adjusted)
+    adjusted[tested] = false_discovery_control(adjusted[tested])
     return adjusted

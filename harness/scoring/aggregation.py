@@ -53,13 +53,13 @@ def choose_layers(parts: Sequence[Part], metric: str, how: Aggregation) -> list[
     chosen = []
     for part, outer in zip(parts, values, strict=True):
         if choice == "inner" and part.source.inner is not None:
-            evidence = reduce_targets(part.source.inner[:, :, part.columns], part.subjects, how)
+            merit = reduce_targets(part.source.inner[:, :, part.columns], part.subjects, how)
         elif outer.shape[1] > 1:  # Also the fallback for a metric that has no inner score.
             by_fold = reduce_targets(outer, part.subjects, how)
-            evidence = by_fold.sum(axis=1, keepdims=True) - by_fold
+            merit = by_fold.sum(axis=1, keepdims=True) - by_fold
         else:
             raise ValueError("One fold leaves no other to choose a layer on. Set `layer_choice`.")
-        chosen.append(best_of(evidence, axis=0))
+        chosen.append(best_of(merit, axis=0))
     return chosen
 
 

@@ -17,6 +17,7 @@ from harness.contracts.readout import Readout
 from harness.data.task import Task
 from harness.extraction.cache import cache_folder
 from harness.scoring.aggregation import reduce_targets
+from harness.scoring.layers import score_fold
 from harness.solvers.correlation import pearson
 from harness.solvers.saturation import extrapolate
 
@@ -84,6 +85,10 @@ def _obstacle(task: Task) -> str | None:
     count, size = len(set(task.targets.labels[:, 0]) - {""}), len(task.rows) * len(task.targets)
     if count < _FEWEST_SUBJECTS[method]:
         return f"{method} needs {_FEWEST_SUBJECTS[method]} subjects, and the data name {count}."
+    if task.protocol.missing == "skip":
+        return (
+            f"{method} predicts from the other subjects' whole rows, so it needs `missing: drop`."
+        )
     if size > MAX_VALUES:
         return f"{method} holds all {size:,} responses in memory, and takes {MAX_VALUES:,}."
     return None
@@ -168,5 +173,6 @@ def _scores(features: np.ndarray, task: Task, metric: Metric, device: str) -> np
             observed = task.targets.values[split.test]
             scores.append(np.hstack([pearson(c.values, observed[:, c.columns]) for c in chunks]))
         else:
-            scores.append(next(iter(metric.score(features, task, split, context).values.values())))
+            found = score_fold(metric, features, task, split, context)
+            scores.append(next(iter(found.values.values())))
     return np.array(scores)

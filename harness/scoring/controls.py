@@ -1,8 +1,8 @@
 """Controls: the features, columns and models that a score is explained by."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cache
 from operator import itemgetter
 from typing import Any
 
@@ -13,13 +13,13 @@ from harness.contracts.kinds import Context, Feature, Model
 from harness.contracts.transforms import Projection
 from harness.data.folds import Split
 from harness.data.task import Task
-from harness.extraction.instances import Instance, Report
+from harness.extraction.instances import Report, SeededModel
 from harness.extraction.predictors import check_predictors, extractions, read_predictors
 from harness.options.plugin import described
 from harness.suite.entries import ModelEntry
 
 SMALL_CONTROL = 8  # Columns. A wider control would drown those that shared its penalty.
-Control = Feature | Instance
+Control = Feature | SeededModel
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,14 @@ class Controls:
 
     task: Task
     steps: Mapping[str, Sequence[Control]]
+    _made: Context = field(default_factory=Context)
 
     @classmethod
     def of(cls, task: Task, steps: Mapping[str, Sequence[Feature | ModelEntry]]) -> "Controls":
         """A model serves as a control at its first seed."""
 
         def seeded(given: Feature | ModelEntry) -> Control:
-            return given if isinstance(given, Feature) else Instance(given, given.seeds[0])
+            return given if isinstance(given, Feature) else SeededModel(given, given.seeds[0])
 
         return cls(task, {name: [*map(seeded, step)] for name, step in steps.items()})
 
@@ -46,11 +47,11 @@ class Controls:
         """By content, so that names do not count. Rounding hides one machine's last digits."""
 
         def content(control: Control) -> Any:
-            if isinstance(control, Instance):
+            if isinstance(control, SeededModel):
                 return control.key(self.task)
             if not control.exact:
                 return control
-            return self._columns[id(control)].astype(np.float32)
+            return self._columns(control).astype(np.float32)
 
         return [[name, [*map(content, step)]] for name, step in self.steps.items()]
 
@@ -59,14 +60,15 @@ class Controls:
 
     @property
     def plugins(self) -> list[Feature | Model]:
-        return [c.entry.plugin if isinstance(c, Instance) else c for c in self._all]
+        return [c.entry.plugin if isinstance(c, SeededModel) else c for c in self._all]
 
     @property
-    def models(self) -> list[Instance]:
-        return [control for control in self._all if isinstance(control, Instance)]
+    def models(self) -> list[SeededModel]:
+        return [control for control in self._all if isinstance(control, SeededModel)]
 
     def check(self) -> None:
-        _ = self._columns
+        for feature in (control for control in self._all if isinstance(control, Feature)):
+            self._columns(feature)
         for control in self.models:
             for each in extractions(control, self.task):
                 each.entry.plugin.check(each.request)
@@ -76,14 +78,11 @@ class Controls:
                     f"under `models`, and choose one: {{model: {control.entry.name}, layer: 0}}."
                 )
 
-    @cached_property
-    def _columns(self) -> dict[int, np.ndarray]:
-        found = {}
-        for feature in (control for control in self._all if isinstance(control, Feature)):
-            found[id(feature)] = values = feature.columns(self.task.stimuli)
-            if len(values) != len(self.task.stimuli) or not np.isfinite(values).all():
-                raise InputError(f"The control {feature.use} must give each item finite values.")
-        return found
+    def _columns(self, feature: Feature) -> np.ndarray:
+        values = self._made.once(id(feature), lambda: feature.columns(self.task.stimuli))
+        if len(values) != len(self.task.stimuli) or not np.isfinite(values).all():
+            raise InputError(f"The control {feature.use} must give each item finite values.")
+        return values
 
     def notes(self) -> list[str]:
         return [note for plugin in self.plugins for note in plugin.notes(self.task.stimuli)]
@@ -94,7 +93,7 @@ class Controls:
         def rows(control: Control) -> tuple[int, Callable[[Split], np.ndarray]]:
             """Its number of columns before any delays, and its rows in any fold."""
             if isinstance(control, Feature):
-                columns = self._columns[id(control)]
+                columns = self._columns(control)
                 fixed = self.task.features(columns)
                 return columns.shape[1], lambda _: fixed
             label, context = f"{control.label} as a control", Context(device, control.seed)

@@ -78,17 +78,17 @@ def _items_of_rows(task: Task, seconds: float) -> list[np.ndarray]:
     """The positions of each row's items: its own item or, for a scan, the words before it."""
     if task.to_rows is None:
         return list(task.features(np.arange(len(task.stimuli))[:, None]))
-    if not {"runs", "times"} <= set(task.extras):
+    if (timeline := task.timeline) is None:
         raise InputError(
-            "`examples` needs rows that are items, or scans whose `runs` and `times` are among "
-            "the task's extras. Remove it from this benchmark."
+            "`examples` needs rows that are items, or scans of a task with a `timeline`. "
+            "Remove it from this benchmark."
         )
     documents = task.stimuli.documents
     runs = np.array([document.id for document in documents for _ in document.items])
     onsets = np.array([item.onset for document in documents for item in document.items], float)
-    members = {run: np.flatnonzero(runs == run) for run in set(task.extras["runs"])}
+    members = {run: np.flatnonzero(runs == run) for run in set(timeline.runs)}
     windows = []
-    for run, time in zip(task.extras["runs"], task.extras["times"], strict=True):
+    for run, time in zip(timeline.runs, timeline.times, strict=True):
         age = (time - onsets[members[run]]).round(6)
         windows.append(members[run][(age > 0) & (age <= seconds)])
     return windows

@@ -1,20 +1,18 @@
-"""Runs a metric over the layers and folds of one task, and stacks what it finds."""
+"""A metric's scores on each layer and fold of one task."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from harness.base.errors import listing
-from harness.contracts.kinds import Context, FitRequest, FoldScores, Learner, Metric
-from harness.contracts.readout import MODEL, Prediction, Readout
+from harness.contracts.kinds import Context, FoldScores, Metric
 from harness.data.folds import Split
 from harness.data.task import Task
-from harness.extraction.predictors import Activations, Predictors
+from harness.extraction.predictors import Activations
+from harness.scoring.gaps import score_with_gaps
 
 BEST = "best"
 
@@ -28,8 +26,6 @@ class TaskScores:
     """Just `best` for a model that is scored by its own head."""
     folds: Sequence[Sequence[FoldScores]]
     """By layer, then fold."""
-    predict: Callable[[str, Split], Iterable[Prediction]]
-    """Gives a layer's predictions on a fold again, where the metric is a readout."""
     activations: Activations | None = None
     """What was scored, unless the model has its own head."""
 
@@ -85,59 +81,21 @@ class TaskScores:
         return tables
 
 
-def score_layers(
-    predictors: Predictors,
-    metric: Metric,
-    controls: Callable[[Split], Mapping[str, Sequence[np.ndarray]]],
-    report: Callable[[float], None],
-) -> TaskScores:
-    task, layers = predictors.task, predictors.tested.layers
-    context = Context(predictors.context.device)
-    scores: list[list[FoldScores]] = []
-    for index, layer in enumerate(layers):
-        features = predictors.features(layer)
-        scores.append([])
-        for split in task.splits:
-            in_fold = replace(context, controls=controls(split))
-            scores[-1].append(metric.score(features(split), task, split, in_fold))
-            report((index + len(scores[-1]) / len(task.splits)) / len(layers))
-    names = layers if task.output == "layers" else [BEST]
-    latest = lru_cache(1)(predictors.features)
-
-    def predict(layer: str, split: Split) -> Iterable[Prediction]:
-        bands = {MODEL: latest(layers[names.index(layer)])(split)}
-        return cast(Readout, metric).predict(bands, task.targets, split, context)
-
-    return TaskScores(task, names, scores, predict, predictors.tested)
-
-
-def score_learner(
-    model: Learner,
-    tasks: Sequence[Task],
-    task: Task,
-    metric: Metric,
-    context: Context,
-    report: Callable[[float], None],
-    label: str,
-    keep: bool,
-) -> TaskScores:
-    """`keep` holds the predictions, since they cannot be made again without training."""
-    if not isinstance(metric, Readout):
-        raise TypeError(f"{metric.use} cannot score predictions.")
-    scores: list[FoldScores] = []
-    kept = {}
-
-    def advance(part: float) -> None:
-        report((len(scores) + part) / len(task.splits))
-
-    for split in task.splits:
-        fitted = model.fit(FitRequest(task, split, tasks, label, advance), context)
-        if not np.isfinite(fitted.predictions).all():
-            raise ValueError(f"The predictions for fold {split.index + 1} are not finite.")
-        notes = [f"Scored by its own head: no {metric.use} was fitted.", *fitted.notes]
-        prediction = Prediction(slice(None), np.asarray(fitted.predictions), notes=notes)
-        found = metric.score_predictions([prediction], task.targets, split, Context())
-        scores.append(replace(found, tables={**found.tables, **fitted.tables}))
-        kept[split.index] = [prediction] if keep or task.protocol.significance else []
-        advance(0)
-    return TaskScores(task, [BEST], [scores], lambda _, split: kept[split.index])
+def score_fold(
+    metric: Metric, features: np.ndarray, task: Task, split: Split, context: Context
+) -> FoldScores:
+    """One layer on one fold, with a score for every target."""
+    if task.protocol.missing == "skip":
+        return score_with_gaps(metric, features, task, split, context)
+    scores = metric.score(features, task, split, context)
+    if not scores.per_set:
+        return scores
+    # Each target counts with the score of its set.
+    own, headline = task.targets.parcels[1], next(iter(scores.values))
+    return replace(
+        scores,
+        values={k: v[own] if k in scores.per_set else v for k, v in scores.values.items()},
+        inner=scores.inner[own]
+        if scores.inner is not None and headline in scores.per_set
+        else scores.inner,
+    )

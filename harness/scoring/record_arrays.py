@@ -47,13 +47,7 @@ def task_arrays(
         at_best = np.empty(errors.shape[1:], np.float32)
         for index, (subject, region) in enumerate(parcels):
             detail = details.get(region) or details.get("all") or details[f"subject:{subject}"]
-            chosen = np.array(
-                [
-                    list(source.scores.layers).index(layer)
-                    for (owner, _), layer in zip(detail.folds, detail.chosen, strict=True)
-                    if owner == source.index
-                ]
-            )
+            chosen = np.array([*map(source.scores.layers.index, detail.chosen_in(source.index))])
             at_best[:, index] = errors[chosen[fold_of], np.arange(len(tested)), index]
         yield "rows", np.asarray(task.rows, dtype=str)[tested]
         yield "row_folds", fold_of

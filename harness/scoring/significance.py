@@ -1,14 +1,17 @@
 """Which targets the headline predicts better than chance, by permuting blocks of predictions."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from tempfile import TemporaryFile
 
 import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError
+from harness.base.locations import cache_dir
 from harness.contracts.kinds import Metric
-from harness.contracts.readout import Readout
+from harness.contracts.readout import Prediction, Readout
 from harness.data.folds import Split
 from harness.data.task import Task
 from harness.records.format import Outcome, ScoreRow
@@ -24,25 +27,48 @@ def check_significance(task: Task, metric: Metric) -> None:
         return
     if not isinstance(metric, Readout) or not task.protocol.aggregation.overall:
         raise InputError("`significance` needs a brain benchmark whose metric makes predictions.")
+    if task.protocol.missing == "skip":
+        raise InputError("`significance` permutes whole rows, so it needs `missing: drop`.")
     if task.protocol.folds.shuffled:
         raise InputError("`significance` means nothing under shuffled folds, which leak.")
     if min(len(_blocks(task, split)) for split in task.splits) < 2:
         raise InputError("A fold has too few rows to permute in blocks. Use fewer folds.")
 
 
-def with_significance(outcome: Outcome, scored: Sequence[TaskScores]) -> Outcome:
+class HeldOut:
+    """Keeps every layer's predictions in a scratch file, until the headline's layers are known."""
+
+    def __init__(self, task: Task) -> None:
+        cache_dir().mkdir(parents=True, exist_ok=True)
+        self.task, self._file = task, TemporaryFile(dir=cache_dir())  # noqa: SIM115
+        self._places: dict[tuple[int, int], list[tuple[slice, int]]] = defaultdict(list)
+
+    def __call__(self, layer: int, split: Split, chunk: Prediction) -> None:
+        self._places[layer, split.index].append((chunk.columns, self._file.tell()))
+        np.save(self._file, standardized(chunk.values).astype(np.float32))
+
+    def chunks(self, layer: int, split: Split) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Columns, with their predicted and their observed test rows, both standardised."""
+        for columns, place in self._places[layer, split.index]:
+            self._file.seek(place)
+            observed = np.asarray(self.task.targets.values[:, columns])[split.test]
+            yield columns, np.load(self._file), standardized(observed).astype(np.float32)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def with_significance(
+    outcome: Outcome, scored: Sequence[TaskScores], kept: Sequence[HeldOut]
+) -> Outcome:
     """Adds the table `significance` and the row `significant_fraction`, where they are asked."""
-    if scored[0].task.protocol.significance is None:
+    if not kept:
         return outcome
-    detail = outcome.targets["all"]
-    chosen = dict(zip(detail.folds, detail.chosen, strict=True))
-    table = pd.concat(
-        [
-            _test(scores, [chosen[index, split.index] for split in scores.task.splits])
-            for index, scores in enumerate(scored)
-        ],
-        ignore_index=True,
-    )
+    tables = [
+        _test(own, [scores.layers.index(k) for k in outcome.targets["all"].chosen_in(index)])
+        for index, (scores, own) in enumerate(zip(scored, kept, strict=True))
+    ]
+    table = pd.concat(tables, ignore_index=True)
     table["q"] = table.groupby("subject")["p"].transform(benjamini_hochberg)
     shares = (table["q"] <= LEVEL).groupby(table["subject"]).mean()
     rows = [
@@ -52,8 +78,9 @@ def with_significance(outcome: Outcome, scored: Sequence[TaskScores]) -> Outcome
             *((f"subject:{subject}", share) for subject, share in shares.items() if subject),
         )
     ]
-    tables = {**outcome.tables, "significance": table}
-    return replace(outcome, scores=[*outcome.scores, *rows], tables=tables)
+    return replace(
+        outcome, scores=[*outcome.scores, *rows], tables={**outcome.tables, "significance": table}
+    )
 
 
 def _blocks(task: Task, split: Split) -> list[np.ndarray]:
@@ -65,8 +92,8 @@ def _blocks(task: Task, split: Split) -> list[np.ndarray]:
     return np.array_split(order, max(len(order) // BLOCK_ROWS, 1))
 
 
-def _test(scores: TaskScores, layers: Sequence[str]) -> pd.DataFrame:
-    task, random = scores.task, np.random.RandomState(0)
+def _test(kept: HeldOut, layers: Sequence[int]) -> pd.DataFrame:
+    task, random = kept.task, np.random.RandomState(0)
     draws = task.protocol.significance or 0
     r = np.zeros((draws + 1, len(task.targets)), np.float32)  # The first row is not permuted.
     for split, layer in zip(task.splits, layers, strict=True):
@@ -75,16 +102,14 @@ def _test(scores: TaskScores, layers: Sequence[str]) -> pd.DataFrame:
             np.concatenate([blocks[i] for i in random.permutation(len(blocks))])
             for _ in range(draws)
         ]
-        for chunk in scores.predict(layer, split):
-            observed = np.asarray(task.targets.values[:, chunk.columns])[split.test[orders[0]]]
-            observed = standardized(observed).astype(np.float32) / len(observed) / len(layers)
-            predicted = standardized(chunk.values).astype(np.float32)
+        for columns, predicted, observed in kept.chunks(layer, split):
+            observed = observed[orders[0]] / len(observed) / len(layers)
             for draw, order in enumerate(orders):
-                r[draw, chunk.columns] += np.einsum("ij,ij->j", predicted[order], observed)
+                r[draw, columns] += np.einsum("ij,ij->j", predicted[order], observed)
     # Permuting fold by fold loses the dependence between folds, so the null is widened for it.
     centre = r[1:].mean(axis=0)
     threshold = centre + (r[0] - centre) / np.sqrt(CROSS_VALIDATION if len(layers) > 1 else 1)
     p = (1 + (r[1:] >= threshold - 1e-7).sum(axis=0)) / (draws + 1)
     subjects, regions = task.targets.labels.T
-    columns = {"target": task.targets.ids, "subject": subjects, "region": regions}
-    return pd.DataFrame({"task": task.name, **columns, "r": r[0], "p": p})
+    labels = {"target": task.targets.ids, "subject": subjects, "region": regions}
+    return pd.DataFrame({"task": task.name, **labels, "r": r[0], "p": p})

@@ -70,8 +70,8 @@ class _Target:
             values, headline = self._values(metric), metric == self.metrics[0]
             score = aggregate(parts, values, metric, how)
             scaled = normalized(parts, values, metric, how) if headline else None
-            evidence = group_scores(arrays, detail, metric)
-            yield from self._rows(metric, score, scaled, evidence and half_width(evidence))
+            by_group = group_scores(arrays, detail, metric)
+            yield from self._rows(metric, score, scaled, by_group and half_width(by_group))
             if headline and how.error and len(subjects) > 1:
                 way = how.model_copy(
                     update={"subjects": how.error, "folds": "first", "clip": False}

@@ -112,8 +112,8 @@ class FewControls:
         device: str,
     ):
         self._train, self._grid = fold[0], np.array([*alphas, np.inf])
-        self._spectrum = main.spectrum(*fold)
-        self._terms = _Correction(controls, self._spectrum, *fold, self._grid)
+        self.spectrum = main.spectrum(*fold)
+        self._terms = _Correction(controls, self.spectrum, *fold, self._grid)
 
         def correction(spectrum: Spectrum, train: Rows, test: Rows) -> _InnerCorrection:
             terms = _Correction(controls, spectrum, train, test, self._grid)
@@ -130,10 +130,10 @@ class FewControls:
         r2 = r2.reshape(-1, y.shape[1])
         # The last pair drops both sets. It would give r = 0 where the others give its sign.
         alpha, beta = np.divmod(r2[:-1].argmax(axis=0), len(self._grid))
-        joint = predict(self._spectrum, known, self._grid[alpha])
+        joint = predict(self.spectrum, known, self._grid[alpha])
         terms = self._terms
         targets = as_tensor(known - known.mean(axis=0), terms.effect)
-        projected, outside = self._spectrum.basis.T @ targets, terms.outside.T @ targets
+        projected, outside = self.spectrum.basis.T @ targets, terms.outside.T @ targets
         for index in np.unique(alpha):
             own = np.flatnonzero(alpha == index)
             moment = terms.rotation[index].T @ outside[:, own]
@@ -141,7 +141,7 @@ class FewControls:
             moment /= terms.eigenvalues[index][:, None] + as_tensor(self._grid[beta[own]], moment)
             joint[:, own] += (terms.effect[index] @ moment).cpu().numpy()
         by_ratio = [r2[self._ratio_of == ratio].max(axis=0) for ratio in np.unique(self._ratio_of)]
-        alone = predict(self._spectrum, known, self._grid[alone_r2.argmax(axis=0)])
+        alone = predict(self.spectrum, known, self._grid[alone_r2.argmax(axis=0)])
         return BandedFit(alone, alone_r2, joint, np.array(by_ratio))
 
 
@@ -162,6 +162,7 @@ class ManyControls:
     ):
         designs = (main.joined(many, ratio) for ratio in _RATIOS)
         self._fitters = [FewControls(d, few, fold, inner, alphas, device) for d in designs]
+        self.spectrum = self._fitters[0].spectrum  # Of X alone.
 
     def fit(self, y: np.ndarray) -> BandedFit:
         first = self._fitters[0].fit(y)

@@ -11,7 +11,7 @@ X X' or of X' X, whichever is smaller, in float64.
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -71,12 +71,26 @@ class Design:
 
         `train` are the rows that scaled this design and gave the spectrum, and `y` their targets.
         """
+        axes, loadings, intercepts = self.factors(spectrum, train, y, alpha)
+        return axes @ loadings, intercepts
+
+    def factors(
+        self, spectrum: Spectrum, train: Rows, y: np.ndarray, alpha: float | np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """The weights as (features, rank) times (rank, targets), and the intercepts."""
         targets = as_tensor(y, spectrum.basis)
         mean = targets.mean(dim=0)
-        shrunk = spectrum.basis.T @ (targets - mean)
-        shrunk /= spectrum.eigenvalues[:, None] + as_tensor(np.atleast_1d(alpha), shrunk)
-        weights = self.x[train].T @ (spectrum.basis @ shrunk) * self._scale[:, None]
-        return weights.cpu().numpy(), (mean - self._mean @ weights).cpu().numpy()
+        loadings = spectrum.basis.T @ (targets - mean)
+        loadings /= spectrum.eigenvalues[:, None] + as_tensor(np.atleast_1d(alpha), loadings)
+        axes = self.x[train].T @ spectrum.basis * self._scale[:, None]
+        return tuple(x.cpu().numpy() for x in (axes, loadings, mean - self._mean @ axes @ loadings))
+
+    def for_rows(self, spectrum: Spectrum, features: np.ndarray) -> Spectrum:
+        """A spectrum of all this design's rows, with these features as its test rows Z."""
+        z = (as_tensor(features, self.x) - self._mean).mul_(self._scale)
+        if len(spectrum.factors) == 1:
+            return replace(spectrum, test=z @ self.x.T @ spectrum.basis, hats={})
+        return replace(spectrum, test=z @ (spectrum.factors[1] * spectrum.eigenvalues), hats={})
 
     def joined(self, other: "Design", ratio: float) -> "Design":
         """Both side by side, scaled so that this one's penalty is `ratio` times the other's."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.base.errors import InputError, suggest
 from harness.contracts.columns import Column, matching_columns
-from harness.contracts.kinds import Feature, Learner, Model
+from harness.contracts.kinds import Feature, Model
 from harness.data.stimuli import Stimuli
 from harness.options.plugin import Options, current_scope, split_use
 from harness.suite.entries import ModelEntry
@@ -76,7 +76,7 @@ def _control(
 
 
 def _usable(entry: ModelEntry) -> ModelEntry:
-    if isinstance(entry.plugin, Learner):
+    if entry.learns:
         raise InputError(f"{entry.name!r} learns from the responses, so it cannot be a control.")
     if entry.fit_on:
         raise InputError(f"{entry.name!r} has `fit_on`, so it cannot be a control.")

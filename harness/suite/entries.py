@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.base import versions
 from harness.base.digests import digest
-from harness.contracts.kinds import Benchmark, Model
+from harness.contracts.kinds import Benchmark, Learner, Model
 from harness.contracts.transforms import Transform
 from harness.data.protocol import Protocol
 from harness.options.yamlfile import Place
@@ -39,6 +39,11 @@ class ModelEntry:
     def key(self) -> str:
         """Covers the plugin and the version of extraction. It may hash or fetch files."""
         return digest(self.plugin, versions.EXTRACTION)
+
+    @property
+    def learns(self) -> bool:
+        """Whether the model is trained inside each fold, and so has no activations outside one."""
+        return isinstance(self.plugin, Learner)
 
     @property
     def is_random(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from harness.base.errors import InputError, suggest
 from harness.base.globs import matching
-from harness.contracts.kinds import Benchmark, Learner, Metric, Model
+from harness.contracts.kinds import Benchmark, Metric, Model
 from harness.data.protocol import OVERRIDABLE
 from harness.data.reading import Reading
 from harness.options.origin import Origin
@@ -163,9 +163,6 @@ def _model(
             changes.setdefault("overflow", "newest" if whole else "refuse")
         reading = Reading.model_validate(changes)
         keys = ModelKeys.model_validate(rest)
-        for key in ("transforms", "texts", "fit_on"):
-            if getattr(keys, key) and isinstance(plugin, Learner):
-                raise option_error(key, f"{plugin.use} is scored by its own head. Remove it.")
         if keys.texts and plugin.looks_up_ids:
             raise option_error("texts", f"{plugin.use} reads no text. Remove it.")
     found = ModelEntry(
@@ -182,6 +179,10 @@ def _model(
         save=frozenset(file.save if keys.save is None else keys.save),
         point=point,
     )
+    with origin.at(place, subject):
+        for key in ("transforms", "texts", "fit_on"):
+            if getattr(keys, key) and found.learns:
+                raise option_error(key, f"{plugin.use} is trained inside each fold. Remove it.")
     return found, keys
 
 
@@ -210,7 +211,7 @@ def _fitted_on(entry: ModelEntry, name: str, bases: Mapping[str, ModelEntry]) ->
         fault = f"The suite has no model {name!r} with a fit of its own."
         raise option_error("fit_on", f"{fault} {suggest(name, bases)}")
     base = bases[name]
-    if isinstance(base.plugin, Learner):
+    if base.learns:
         raise option_error("fit_on", f"{name!r} is scored by its own head, and has no readout.")
     for key in ("layers", "transforms"):
         if getattr(entry, key) and getattr(entry, key) != getattr(base, key):

@@ -20,7 +20,7 @@ from harness.api import (
 )
 
 from .netcdf import Assembly, read_assembly
-from .protocols import SCHRIMPF2021, WITH_SUBJECTS
+from .protocols import BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021, WITH_SUBJECTS
 
 
 class Layout(Options):
@@ -46,15 +46,9 @@ class Layout(Options):
     coordinates: tuple[str, str, str] | None = None
     """The three fields of the neuroids that give their place."""
 
-    def task(
-        self,
-        data: Assembly,
-        source: Source,
-        protocol: Protocol,
-        published: float | None = None,
-        **more: Any,
-    ) -> Task:
-        """`published` is the protocol's ceiling, which holds for official data and its own fit."""
+    def task(self, data: Assembly, source: Source, protocol: Protocol, **more: Any) -> Task:
+        """The setting `ceilings` has those published for the official data, by the task's name."""
+        published = protocol.settings.get("ceilings", {}).get(more.get("name", ""))
         stimuli, ids = self._stimuli(data), data.row_ids(self.id)
         if units := self.hold_out or self.group:
             groups = data.row_labels(*units)
@@ -71,6 +65,7 @@ class Layout(Options):
             ceiling=published if source.official and not protocol.fit_changed else None,
             ceiling_method="published",
             sources=[source],
+            domain="brain",
             **more,
         )
 
@@ -120,7 +115,7 @@ def experiment_of(data: Assembly, field: str, name: str, subject: str | None) ->
 class AssemblyBenchmark(Benchmark, Layout):
     """Any NetCDF file in Brain-Score's layout: one variable of `presentation` by `neuroid`."""
 
-    protocols = (*WITH_SUBJECTS, SCHRIMPF2021)
+    protocols = (WITH_SUBJECTS, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021)
 
     path: Path
     """The file."""

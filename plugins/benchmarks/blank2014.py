@@ -6,7 +6,7 @@ from harness.api import Benchmark, Protocol, Task
 
 from .assembly import Layout
 from .netcdf import brainscore_file, read_assembly
-from .protocols import SCHRIMPF2021, WITH_SUBJECTS, variant
+from .protocols import BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021, WITH_SUBJECTS, variant
 
 _FILE = "assy_Blank2014_fROI.nc", "af1e868821b897cb1684e4c8dcd33977121ef552"
 _LAYOUT = Layout(
@@ -15,7 +15,6 @@ _LAYOUT = Layout(
     subject="subject_id",
     region="fROI_area",
 )
-_CEILINGS = {"brainscore-linear": 0.21026591, "schrimpf2021": 0.200405}
 
 
 class Blank2014(Benchmark):
@@ -24,7 +23,14 @@ class Blank2014(Benchmark):
     A row is one scan, with the words that were heard four seconds earlier.
     """
 
-    protocols = (*WITH_SUBJECTS, variant(SCHRIMPF2021, folds={"method": "stratified"}))
+    protocols = (
+        WITH_SUBJECTS,
+        variant(BRAINSCORE_LINEAR, settings={"ceilings": {"": 0.21026591}}),
+        BRAINSCORE_RIDGE,
+        variant(
+            SCHRIMPF2021, folds={"method": "stratified"}, settings={"ceilings": {"": 0.200405}}
+        ),
+    )
     citation = """@article{blank2014,
       author = {Blank, Idan and Kanwisher, Nancy and Fedorenko, Evelina},
       title = {A functional dissociation between language and multiple-demand systems revealed in
@@ -38,4 +44,4 @@ class Blank2014(Benchmark):
     def tasks(self, protocol: Protocol) -> list[Task]:
         source = brainscore_file("blank2014", *_FILE, self.path)
         data = read_assembly(source.path)
-        return [_LAYOUT.task(data, source, protocol, _CEILINGS.get(protocol.name))]
+        return [_LAYOUT.task(data, source, protocol)]

@@ -6,11 +6,11 @@ from harness.api import Benchmark, Protocol, Task
 
 from .assembly import Layout
 from .netcdf import brainscore_file, read_assembly
-from .protocols import SCHRIMPF2021, WITH_SUBJECTS, variant
+from .protocols import BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021, WITH_SUBJECTS, variant
 
 _FILE = "assy_Fedorenko2016_language.nc", "2966b6d78e972a72068aa6907377483f427e8d9a"
 _LAYOUT = Layout(group=("sentence_id",), order=("word_num",), subject="subject_UID")
-_CEILINGS = {"schrimpf2021": 0.168649}
+_PUBLISHED = {"ceilings": {"": 0.168649}}
 
 
 class Fedorenko2016(Benchmark):
@@ -20,8 +20,10 @@ class Fedorenko2016(Benchmark):
     """
 
     protocols = (
-        *WITH_SUBJECTS,
-        variant(SCHRIMPF2021, folds={"method": "stratified"}, join="space"),
+        WITH_SUBJECTS,
+        BRAINSCORE_LINEAR,
+        BRAINSCORE_RIDGE,
+        variant(SCHRIMPF2021, folds={"method": "stratified"}, join="space", settings=_PUBLISHED),
     )
     citation = """@article{fedorenko2016,
       author = {Fedorenko, Evelina and Scott, Terri L. and Brunner, Peter and Coon, William G. and
@@ -37,4 +39,4 @@ class Fedorenko2016(Benchmark):
     def tasks(self, protocol: Protocol) -> list[Task]:
         source = brainscore_file("fedorenko2016", *_FILE, self.path)
         data = read_assembly(source.path)
-        return [_LAYOUT.task(data, source, protocol, _CEILINGS.get(protocol.name))]
+        return [_LAYOUT.task(data, source, protocol)]

@@ -36,13 +36,13 @@ _TABLE = Download(
     "4700daad696e942f5aba23c957a7423d0de66612/naturalstories_RTS/processed_wordinfo.tsv",
     "sha256:047d2a0b84eff99d90535d1517f7fa7d466b81fbd60e990f2f08caac04d8aa56",
 )
-_CEILING = 0.85804302
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?]['\"’”)]*$")
 
 SURPRISAL = Protocol(
     name="surprisal",
     folds=FoldPlan(inner=0),
     metric="pearson",
+    output="surprisal",
     layer_choice="test",
 )
 BRAINSCORE = Protocol(
@@ -50,6 +50,8 @@ BRAINSCORE = Protocol(
     folds=FoldPlan(inner=0),
     metric={"use": "pearson", "absolute": True},
     aggregation=Aggregation(clip=True),
+    output="surprisal",
+    settings={"one_document": True, "ceiling": 0.85804302},
     layer_choice="test",
 )
 
@@ -100,7 +102,7 @@ class Futrell2018(Benchmark, TableFormat):
         if len(scored) == 0:
             raise InputError(f"{source.path}: no word within a sentence has a reading time.")
         rows = tuple(corpus.ids[row] for row in scored)
-        fitted = protocol.name == BLOCKED.name
+        fitted = protocol.output == "layers"
         if not fitted and "folds" in protocol.overrides:
             raise InputError(f"The protocol {protocol.name} fits nothing, so it has no `folds`.")
         ceiling, method = _ceiling(corpus, source, protocol)
@@ -112,12 +114,12 @@ class Futrell2018(Benchmark, TableFormat):
                 "and that alone follows reading times."
             )
         task = Task(
-            stimuli=_stimuli(corpus, as_one=protocol.name == BRAINSCORE.name),
+            stimuli=_stimuli(corpus, as_one="one_document" in protocol.settings),
             rows=rows,
             groups=[corpus.stories[row] for row in scored],
             targets=Targets(means[scored, None], ["reading_time"]),
             protocol=protocol,
-            output="layers" if fitted else "surprisal",
+            domain="behaviour",
             folds=() if fitted else [Fold(train=(), test=rows)],
             ceiling=ceiling,
             ceiling_method=method,
@@ -183,10 +185,10 @@ def _mean(times: np.ndarray) -> np.ndarray:
 def _ceiling(corpus: _Corpus, source: Source, protocol: Protocol) -> tuple[float | None, str]:
     """Brain-Score's: the median split-half reliability of the mean times, over ten draws."""
     readers = corpus.times.shape[1]
-    if readers < 2 or protocol.name != BRAINSCORE.name or "metric" in protocol.overrides:
+    if readers < 2 or "ceiling" not in protocol.settings or "metric" in protocol.overrides:
         return None, ""
     if source.official:
-        return _CEILING, "published"
+        return protocol.settings["ceiling"], "published"
     random, found = np.random.RandomState(0), []
     for _ in range(10):
         half = np.isin(np.arange(readers), random.choice(readers, readers // 2, replace=False))

@@ -7,36 +7,39 @@ from harness.api import Benchmark, Protocol, Task
 
 from .assembly import Layout, experiment_of
 from .netcdf import brainscore_file, read_assembly
-from .protocols import SCHRIMPF2021, WITH_SUBJECTS
+from .protocols import BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021, WITH_SUBJECTS, variant
 
 _SHA1 = {
     "language": "f8434b4022f5b2c862f0ff2854d5b3f5f2a7fb96",
     "auditory": "08e576bd3b8caf64850bb879abf07ae228ff1f5f",
 }
 _PASSAGE = ("experiment", "passage_index")
-# The fields that delimit context, and those that folds hold out. `story` is a topic, and so is
-# `passage_label` in the 243 sentences, where Brain-Score's context runs across three passages.
-_UNITS = {
-    "blocked": (_PASSAGE, _PASSAGE),
-    "brainscore-linear": (("passage_label",), _PASSAGE),
-    "brainscore-ridge": (("passage_label",), ("story",)),
-    "schrimpf2021": (("story",), _PASSAGE),
-}
 _PLACE = ("col_to_coord_1", "col_to_coord_2", "col_to_coord_3")
-# Of the language network. That of 2021 is for the two experiments together.
-_CEILINGS = {
-    ("brainscore-linear", "243sentences"): 0.35378928,
-    ("brainscore-linear", "384sentences"): 0.36343748,
-    ("brainscore-ridge", "243sentences"): 0.1337,
-    ("brainscore-ridge", "384sentences"): 0.1352,
-    ("schrimpf2021", "both"): 0.318567,
+_EXPERIMENTS = ("243sentences", "384sentences")
+# `context` has the fields that delimit it, and `hold_out` those that folds hold out; both default
+# to the passage. `story` is a topic, and so is `passage_label` in the 243 sentences, where
+# Brain-Score's context runs across three passages. The ceilings are of the language network.
+_LINEAR = {
+    "context": ["passage_label"],
+    "ceilings": {"243sentences": 0.35378928, "384sentences": 0.36343748},
 }
+_RIDGE = {
+    "context": ["passage_label"],
+    "hold_out": ["story"],
+    "ceilings": {"243sentences": 0.1337, "384sentences": 0.1352},
+}
+_2021 = {"context": ["story"], "ceilings": {"both": 0.318567}}
 
 
 class Pereira2018(Benchmark):
     """fMRI of the language network in ten people who read 627 sentences in short passages."""
 
-    protocols = (*WITH_SUBJECTS, SCHRIMPF2021)
+    protocols = (
+        WITH_SUBJECTS,
+        variant(BRAINSCORE_LINEAR, settings=_LINEAR),
+        variant(BRAINSCORE_RIDGE, settings=_RIDGE),
+        variant(SCHRIMPF2021, settings=_2021),
+    )
     citation = """@article{pereira2018,
       author = {Pereira, Francisco and Lou, Bin and Pritchett, Brianna and Ritter, Samuel and
         Gershman, Samuel J. and Kanwisher, Nancy and Botvinick, Matthew and Fedorenko, Evelina},
@@ -56,18 +59,16 @@ class Pereira2018(Benchmark):
         source = brainscore_file("pereira2018", file, _SHA1[self.network], self.path)
         data = read_assembly(source.path)
         layout = Layout(
-            group=_UNITS[protocol.name][0],
-            hold_out=_UNITS[protocol.name][1],
+            group=protocol.settings.get("context", _PASSAGE),
+            hold_out=protocol.settings.get("hold_out", _PASSAGE),
             order=("stimulus_num",),
             subject="subject",
             region="roi" if "roi" in data.column_fields else None,
             coordinates=_PLACE if set(_PLACE) <= set(data.column_fields) else None,
         )
-        ceilings = _CEILINGS if self.network == "language" else {}
-        names = ["243sentences", "384sentences"] if self.experiment == "both" else [self.experiment]
-        tasks = []
-        for name in names:
-            part = experiment_of(data, "experiment", name, layout.subject)
-            own, joint = (ceilings.get((protocol.name, of)) for of in (name, self.experiment))
-            tasks.append(layout.task(part, source, protocol, own or joint, name=name))
-        return tasks
+        names = _EXPERIMENTS if self.experiment == "both" else [self.experiment]
+        known = protocol.settings.get("ceilings", {}) if self.network == "language" else {}
+        ceilings = {name: known.get(name, known.get(self.experiment)) for name in names}
+        protocol = protocol.model_copy(update={"settings": {"ceilings": ceilings}})
+        parts = {name: experiment_of(data, "experiment", name, layout.subject) for name in names}
+        return [layout.task(part, source, protocol, name=name) for name, part in parts.items()]

@@ -18,7 +18,6 @@ from harness.api import (
     Reading,
     Source,
     Stimuli,
-    Targets,
     Task,
 )
 
@@ -30,6 +29,7 @@ PERPLEXITY = Protocol(
     folds=FoldPlan(inner=0),
     metric="bits_per_byte",
     layer_choice="test",
+    output="surprisal",
 )
 _FIXED = ("folds", "metric", "aggregation", "ceiling", "layer_choice", "join", "item_tokens")
 
@@ -58,18 +58,13 @@ class Perplexity(Benchmark):
         for name, text in islice(self._sentences(sources), self.sentences):
             passages.setdefault(name, []).append(text)
         stimuli = Stimuli(tuple(_document(*each) for each in passages.items()))
-        sizes = np.array([len(text.encode()) for text in stimuli.texts])
-        if len(set(sizes)) < 2:
-            raise InputError(
-                f"{self.corpus.name}: {len(sizes):,} sentences of one length are too little text "
-                "to measure a model by. Give more."
-            )
+        if not len(stimuli):
+            raise InputError(f"{self.corpus.name} has no sentence to measure a model by.")
         alone = "One document gives no interval and no test. Set `passage` to cut it up."
         task = Task(
             stimuli=stimuli,
-            targets=Targets(sizes[:, None], ["bytes"]),
             protocol=protocol,
-            output="surprisal",
+            domain="text",
             folds=[Fold(train=(), test=stimuli.ids)],
             sources=sources,
             simulated=self.corpus.source == "simulated",

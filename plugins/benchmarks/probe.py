@@ -38,7 +38,7 @@ CONTIGUOUS = Protocol(
     aggregation=Aggregation(overall=False),
     layer_choice="other-folds",
 )
-WARE2024 = CONTIGUOUS.model_copy(update={"name": "ware2024"})
+WARE2024 = CONTIGUOUS.model_copy(update={"name": "ware2024", "settings": {"stratified": True}})
 NINE = "unigram bigram trigram word_order tree_depth pos51 pos12 pos7 function_content".split()
 _BASELINES = {
     "accuracy_chance": "commonest class",
@@ -123,7 +123,7 @@ class Probe(CorpusBenchmark):
         folds = protocol.folds.divide(ids, groups)
         tasks = [
             self._task(name, own, stimuli, protocol, words[rows], ids, groups, folds)
-            for name, own in _by_fit(targets, stratified=protocol.name == WARE2024.name)
+            for name, own in _by_fit(targets, stratified="stratified" in protocol.settings)
         ]
         facts = self.facts(stream, notes, plots=[self._curves(list(values))])
         # These facts concern all the tasks, so the one that carries them goes without a name.
@@ -138,7 +138,7 @@ class Probe(CorpusBenchmark):
         if protocol.aggregation.overall:
             raise InputError("A probe's targets share no scale, so they have no `overall` score.")
         plan = protocol.folds
-        if protocol.name == WARE2024.name and (
+        if "stratified" in protocol.settings and (
             self.hold_out != "blocks" or plan.method != "contiguous" or plan.inner or plan.gap
         ):
             raise InputError(
@@ -207,12 +207,14 @@ class Probe(CorpusBenchmark):
             extras["control"] = {target.name: target.control for target in targets}
         if extras:
             metric = {"use": "probe_baselines", "probe": metric}
-        if classes and protocol.name == WARE2024.name:
+        if classes and "stratified" in protocol.settings:
             folds = _stratified(targets[0], ids, protocol.folds.count)
+        values = np.column_stack([target.values for target in targets])
         return Task(
             name=name,
+            domain="features",
             stimuli=stimuli,
-            targets=Targets(np.column_stack([t.values for t in targets]), names, regions=names),
+            targets=Targets(values, names).labelled({"measure": names}),
             protocol=protocol.model_copy(update={"metric": metric}),
             rows=ids,
             groups=groups,

@@ -54,8 +54,4 @@ def variant(protocol: Protocol, **changes: Any) -> Protocol:
 
 
 # For recordings of several subjects, from whom a ceiling can be computed.
-WITH_SUBJECTS = (
-    variant(BLOCKED, ceiling="leave-one-subject-out"),
-    BRAINSCORE_LINEAR,
-    BRAINSCORE_RIDGE,
-)
+WITH_SUBJECTS = variant(BLOCKED, ceiling="leave-one-subject-out")

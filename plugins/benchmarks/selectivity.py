@@ -91,10 +91,12 @@ class Selectivity(CorpusBenchmark):
         ids, names = np.array(stream.stimuli.ids, dtype=object), list(pools)
         held_out = [row for name in HELD_OUT if name in samples for row in samples[name].ravel()]
         tables = {"commonest": _commonest(counts)}
+        members = (labels[drawn, None] == names).astype(int)
         return [
             Task(
                 stimuli=stimuli,
-                targets=Targets((labels[drawn, None] == names).astype(int), names, regions=names),
+                targets=Targets(members, names).labelled({"class": names}),
+                domain="features",
                 protocol=protocol,
                 groups=words[drawn].tolist(),
                 folds=[Fold(tuple(ids[samples["training"].ravel()]), tuple(ids[held_out]))],

@@ -59,5 +59,11 @@ class Simulated(Benchmark):
             regions=[region for _, region, _ in voxels],
         )
         return [
-            Task(stimuli=Stimuli(documents), targets=targets, protocol=protocol, simulated=True)
+            Task(
+                stimuli=Stimuli(documents),
+                targets=targets,
+                protocol=protocol,
+                domain="brain",
+                simulated=True,
+            )
         ]

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from harness.api import (
+    Added,
     Benchmark,
     Document,
     InputError,
@@ -48,6 +49,8 @@ class TableBenchmark(Benchmark, TableFormat):
     out together. Default: each row stands alone."""
     id: str | None = None
     """A column of distinct ids. Default: the group and the row's place in it, or its number."""
+    domain: Added[Literal["brain", "behaviour"]] = "brain"
+    """What the responses are. The report relates only brain scores to those of probes."""
     simulated: bool = False
     """Marks the results as coming from simulated responses."""
 
@@ -77,11 +80,12 @@ class TableBenchmark(Benchmark, TableFormat):
             stimuli=Stimuli(tuple(documents), self._other_columns(table, columns, order)),
             rows=[ids[row] for row in scored],
             groups=[groups[row] for row in scored],
-            targets=Targets(values[scored], columns, regions=columns),
+            targets=Targets(values[scored], columns).labelled({"measure": columns}),
+            domain=self.domain,
             protocol=protocol,
             sources=[Source.of(self.path)],
             simulated=self.simulated,
-            notes=_notes(table, values, columns, passages, texts),
+            notes=_notes(table, values, columns, passages, texts, protocol),
         )
         return [task]
 
@@ -157,15 +161,16 @@ def _notes(
     columns: list[str],
     passages: list[str] | None,
     texts: list[str],
+    protocol: Protocol,
 ) -> list[str]:
     missing = np.isnan(values)
     empty = missing.all(axis=1)
     partial = missing & ~empty[:, None]
-    if partial.any(axis=0).all():
+    if partial.any(axis=0).all() and protocol.missing == "drop":
         row, column = np.argwhere(partial)[0]
         raise InputError(
             f"{table.place(row)}: {columns[column]!r} is missing, and every other response column "
-            "has gaps too. Remove the rows with gaps, or score each column as its own benchmark."
+            "has gaps too. Remove the rows with gaps, or set `missing: skip`."
         )
     notes = []
     if empty.any():

@@ -304,14 +304,14 @@ def _label_names(mask: Mask, names: Sequence[str]) -> list[str]:
 
 
 def _sensors_by_bins(name: str, runs: Sequence[Run], regions: Sequence[str]) -> Subject:
-    """Each time bin is reported as a region, which gives the score's time course."""
+    """Each time bin is reported apart, which gives the score's time course."""
     path, (_, sensors, bins) = runs[0].responses.path, runs[0].responses.shape
     if regions and len(regions) != sensors:
         raise InputError(f"{path} has {sensors} sensors, but `regions` has {len(regions)} names.")
     steps = [f"bin{index:0{len(str(bins - 1))}}" for index in range(bins)]
-    prefixes = [f"{region}/" for region in regions] or [""] * sensors
-    labels = [prefix + step for prefix in prefixes for step in steps]
-    return Subject(name, runs, labels, [f"{s}/{step}" for s in range(sensors) for step in steps])
+    columns = [f"{sensor}/{step}" for sensor in range(sensors) for step in steps]
+    own = [region for region in regions for _ in steps]
+    return Subject(name, runs, own or None, columns, times=steps * sensors)
 
 
 def _check_lengths(subjects: Sequence[Subject]) -> None:

@@ -1,5 +1,6 @@
 """Classification as regression on indicators, so that a model's own head can be scored alike."""
 
+import warnings
 from collections.abc import Iterable
 from typing import Literal
 
@@ -34,6 +35,8 @@ class RidgeClassifier(Ridge):
     def score_predictions(
         self, predictions: Iterable[Prediction], targets: Targets, split: Split, context: Context
     ) -> FoldScores:
+        from sklearn.metrics import f1_score, matthews_corrcoef
+
         chunks, classes = list(predictions), len(targets)
         labels = _indicators(targets).argmax(axis=1)
         values = np.hstack([chunk.values for chunk in chunks])
@@ -41,23 +44,19 @@ class RidgeClassifier(Ridge):
             raise ValueError("Predictions must be finite, and test rows by classes.")
         truth, guess = labels[split.test], values.argmax(axis=1)
         right = truth == guess
-        actual, guessed, hits = (
-            np.bincount(each, minlength=classes).astype(float)
-            for each in (truth, guess, truth[right])
-        )
-        count, seen = len(truth), actual + guessed > 0
-        spread = np.sqrt((count**2 - actual @ actual) * (count**2 - guessed @ guessed))
-        f1 = 2 * hits / np.maximum(actual + guessed, 1)
-        scores = {
-            "accuracy": right.mean(),
-            "accuracy_chance": actual[np.bincount(labels[split.train]).argmax()] / count,
-            "matthews": (count * hits.sum() - actual @ guessed) / spread if spread else 0.0,
-            "f1": f1[1] if classes == 2 else f1[seen].mean(),
-        }
-        # A score belongs to the classes together, so each column gets the same.
+        average = "binary" if classes == 2 else "macro"
+        with warnings.catch_warnings(action="ignore"):  # A fold may hold a single class.
+            scores = {
+                "accuracy": right.mean(),
+                "accuracy_chance": np.mean(truth == np.bincount(labels[split.train]).argmax()),
+                "matthews": matthews_corrcoef(truth, guess),
+                "f1": f1_score(truth, guess, average=average, zero_division=0),
+            }
+        sets = len(targets.parcels[0])
         return FoldScores(
-            values={name: np.full(classes, value) for name, value in scores.items()},
-            rows={"accuracy": targets.pool(np.repeat(right[:, None], classes, 1).astype(float))},
+            values={name: np.full(sets, value) for name, value in scores.items()},
+            per_set=list(scores),
+            rows={"accuracy": np.repeat(right[:, None], sets, axis=1).astype(float)},
             notes=[note for chunk in chunks for note in chunk.notes],
         )
 

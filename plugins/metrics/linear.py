@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, field_validator
 
-from harness.api import Context, InputError, Prediction, Readout, Split, Targets, Task
+from harness.api import Context, Fit, InputError, Prediction, Readout, Split, Targets, Task
 
 if TYPE_CHECKING:
     from harness.solvers.ridge import Design, Spectrum
@@ -19,10 +19,10 @@ WELL_PREDICTED = 0.01  # R² on the inner folds.
 MAX_RATIO = 100
 
 
-def _design(features: np.ndarray, split: Split, standardize: bool, context: Context) -> Design:
+def _design(features: np.ndarray, train: np.ndarray, standardize: bool, context: Context) -> Design:
     from harness.solvers.ridge import Design
 
-    return Design(features, split.train, standardize=standardize, device=context.device)
+    return Design(features, train, standardize=standardize, device=context.device)
 
 
 def _side_by_side(bands: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -30,22 +30,77 @@ def _side_by_side(bands: Mapping[str, np.ndarray]) -> np.ndarray:
     return np.hstack([first, *others]) if others else first
 
 
-def _predicted(
-    design: Design,
-    spectrum: Spectrum,
-    split: Split,
-    chunk: tuple[slice, np.ndarray],
-    alpha: float | np.ndarray,
-) -> Prediction:
-    from harness.solvers import ridge
+@dataclass(frozen=True)
+class _LinearFit(Fit):
+    """One decomposition of the training rows, and a penalty for all targets or for each.
 
-    columns, known = chunk[0], chunk[1][split.train]
-    return Prediction(
-        columns,
-        ridge.predict(spectrum, known, alpha),
-        alphas=np.broadcast_to(alpha, known.shape[1]),
-        weights=partial(design.weights, spectrum, split.train, known, alpha),
-    )
+    Weights are not formed unless they are asked for: for many voxels they would fill the memory.
+    """
+
+    design: Design
+    spectrum: Spectrum
+    targets: Targets
+    train: np.ndarray
+    alpha: float | np.ndarray = 0.0
+    inner: np.ndarray | None = None
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def decomposed(
+        cls,
+        bands: Mapping[str, np.ndarray],
+        targets: Targets,
+        split: Split,
+        context: Context,
+        *,
+        standardize: bool,
+        cutoff: float = 0.0,
+    ) -> Self:
+        rows = np.arange(len(split.train))
+        design = _design(_side_by_side(bands)[split.train], rows, standardize, context)
+        return cls(design, design.spectrum(rows, rows[:0], cutoff), targets, split.train)
+
+    def chunks(self) -> Iterator[tuple[slice, np.ndarray, float | np.ndarray]]:
+        """Columns, their training rows and their penalties."""
+        for columns, y in self.targets.chunks():
+            own = self.alpha[columns] if isinstance(self.alpha, np.ndarray) else self.alpha
+            yield columns, y[self.train], own
+
+    def predict(self, bands: Mapping[str, np.ndarray]) -> Iterator[Prediction]:
+        from harness.solvers.ridge import predict
+
+        spectrum = self.design.for_rows(self.spectrum, _side_by_side(bands))
+        for columns, known, alpha in self.chunks():
+            yield Prediction(
+                columns,
+                predict(spectrum, known, alpha),
+                None if self.inner is None else self.inner[columns],
+                self.notes,
+                np.broadcast_to(alpha, known.shape[1]),
+                partial(self.design.weights, spectrum, np.arange(len(known)), known, alpha),
+            )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        rows = np.arange(len(self.train))
+        parts = (self.design.factors(self.spectrum, rows, y, a) for _, y, a in self.chunks())
+        axes, loadings, intercepts = zip(*parts, strict=True)
+        return vars(_StoredFit(axes[0], np.hstack(loadings), np.hstack(intercepts)))
+
+
+@dataclass(frozen=True)
+class _StoredFit(Fit):
+    """Weights as (features, rank) times (rank, targets), so few training rows keep them small."""
+
+    axes: np.ndarray
+    loadings: np.ndarray
+    intercepts: np.ndarray
+
+    def predict(self, bands: Mapping[str, np.ndarray]) -> Iterator[Prediction]:
+        values = _side_by_side(bands) @ self.axes @ self.loadings + self.intercepts
+        yield Prediction(slice(0, len(self.intercepts)), values)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return vars(self)
 
 
 class Ols(Readout):
@@ -57,13 +112,20 @@ class Ols(Readout):
     standardize: bool = False
     """Whether features are scaled to unit variance on the training rows."""
 
-    def predict(
+    def fit(
         self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
-    ) -> Iterator[Prediction]:
-        design = _design(_side_by_side(bands), split, self.standardize, context)
-        spectrum = design.spectrum(split.train, split.test, self.cutoff)
-        for chunk in targets.chunks():
-            yield _predicted(design, spectrum, split, chunk, 0.0)
+    ) -> Fit:
+        return _LinearFit.decomposed(
+            bands, targets, split, context, standardize=self.standardize, cutoff=self.cutoff
+        )
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> Fit:
+        return _StoredFit(**arrays)
+
+
+class _ControlSets(NamedTuple):
+    narrow: Design | None = None
+    wide: Design | None = None
 
 
 class Ridge(Readout):
@@ -97,35 +159,40 @@ class Ridge(Readout):
                 "`folds: {inner: 5}`, or `metric: {use: ridge, search: leave-one-out}`."
             )
 
+    def fit(
+        self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
+    ) -> Fit:
+        from harness.solvers.penalties import PenaltySearch
+        from harness.solvers.ridge import leave_one_out_errors
+
+        if len(bands) > 1 and self.takes_controls():
+            return super().fit(bands, targets, split, context)
+        fit = _LinearFit.decomposed(bands, targets, split, context, standardize=self.standardize)
+        if self.search == "leave-one-out":
+            errors = (
+                leave_one_out_errors(fit.spectrum, y, self.alphas) for _, y, _ in fit.chunks()
+            )
+            return replace(fit, alpha=self.alphas[np.argmin(sum(e.sum(axis=1) for e in errors))])
+        place = np.zeros(targets.values.shape[0], int)
+        place[split.train] = np.arange(len(split.train))
+        inner = [(place[fold.train], place[fold.test]) for fold in split.inner]
+        search = PenaltySearch(fit.design, inner, self.alphas, context.device)
+        r2 = np.hstack([search.r2(y) for _, y, _ in fit.chunks()])
+        alphas = np.array(self.alphas)[r2.argmax(axis=0)]
+        return replace(fit, alpha=alphas, inner=r2.max(axis=0), notes=self._grid_notes(r2))
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> Fit:
+        return _StoredFit(**arrays)
+
     def predict(
         self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
     ) -> Iterator[Prediction]:
-        from harness.solvers import ridge
-        from harness.solvers.penalties import PenaltySearch
-
-        *earlier, last = bands.items()
+        *earlier, (_, last) = bands.items()
         if earlier and self.takes_controls():
-            pairs = self.predict_with_controls(last[1], dict(earlier), targets, split, context)
-            yield from (joint for _, joint in pairs)
-            return
-        design = _design(_side_by_side(bands), split, self.standardize, context)
-        spectrum = design.spectrum(split.train, split.test)
-        alphas = np.array(self.alphas)
-        if self.search == "leave-one-out":
-            total = np.zeros(len(alphas))
-            for _, y in targets.chunks():
-                total += ridge.leave_one_out_errors(spectrum, y[split.train], self.alphas).sum(
-                    axis=1
-                )
-            for chunk in targets.chunks():
-                yield _predicted(design, spectrum, split, chunk, float(alphas[total.argmin()]))
-            return
-        inner = [(fold.train, fold.test) for fold in split.inner]
-        search = PenaltySearch(design, inner, self.alphas, context.device)
-        for columns, y in targets.chunks():
-            r2 = search.r2(y)
-            found = _predicted(design, spectrum, split, (columns, y), alphas[r2.argmax(axis=0)])
-            yield replace(found, inner=r2.max(axis=0), notes=self._grid_notes(r2))
+            pairs = self.predict_with_controls(last, dict(earlier), targets, split, context)
+            return (joint for _, joint in pairs)
+        fit = self.fit(bands, targets, split, context)
+        return fit.predict({name: band[split.test] for name, band in bands.items()})
 
     def takes_controls(self) -> bool:
         return self.search == "inner-folds"
@@ -138,47 +205,63 @@ class Ridge(Readout):
         split: Split,
         context: Context,
     ) -> Iterator[tuple[Prediction, Prediction]]:
-        few, many = self._merged(controls, targets, split, context)
-        design = _design(features, split, self.standardize, context)
-        fitter = self._fitter(design, few, many, split, context)
+        sets = self._control_sets(controls, targets, split, context)
+        design = _design(features, split.train, self.standardize, context)
+        fitter = self._fitter(design, sets, split, context)
         for columns, y in targets.chunks():
             fit = fitter.fit(y)
+            alphas = np.array(self.alphas)[fit.alone_r2.argmax(axis=0)]
             inner, notes = fit.alone_r2.max(axis=0), self._grid_notes(fit.alone_r2)
-            yield Prediction(columns, fit.alone, inner, notes), Prediction(columns, fit.joint)
+            weights = partial(design.weights, fitter.spectrum, split.train, y[split.train], alphas)
+            alone = Prediction(columns, fit.alone, inner, notes, alphas, weights)
+            yield alone, Prediction(columns, fit.joint)
 
-    def _fitter(
-        self, main: Design, few: Design | None, many: Design | None, split: Split, context: Context
-    ) -> Any:
+    def _fitter(self, main: Design, sets: _ControlSets, split: Split, context: Context) -> Any:
         from harness.solvers.banded import FewControls, ManyControls
 
-        few = few or _design(np.zeros((len(main.x), 1)), split, False, context)
+        few = sets.narrow or _design(np.zeros((len(main.x), 1)), split.train, False, context)
         inner = [(fold.train, fold.test) for fold in split.inner]
         rest = (split.train, split.test), inner, self.alphas, context.device
-        return ManyControls(main, many, few, *rest) if many else FewControls(main, few, *rest)
+        if sets.wide:
+            return ManyControls(main, sets.wide, few, *rest)
+        return FewControls(main, few, *rest)
 
-    def _merged(
+    def _control_sets(
         self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
-    ) -> tuple[Design | None, Design | None]:
-        """The narrow bands as one set and the wide ones as another, each with its own penalty.
+    ) -> _ControlSets:
+        """Gathers any number of bands, each (rows, columns), into the two sets that a fit takes.
 
-        Within a set, bands are weighted by the ratio of penalties that suits the targets on the
-        whole. That is bounded, so that a band which only a few targets need is never lost.
+        The solvers search one penalty for the model, one for narrow controls such as word count,
+        and one for wide ones such as embeddings. So the bands join one of those sets, one by one.
+        A ladder's steps share their first bands, so the sets are kept after each.
+        """
+        sets, names = _ControlSets(), list(bands)
+        for count, band in enumerate(bands.values(), 1):
+            join = partial(self._joined, sets, band, targets, split, context)
+            sets = context.once(("control sets", split, *names[:count]), join)
+        return sets
+
+    def _joined(
+        self, sets: _ControlSets, band: np.ndarray, targets: Targets, split: Split, context: Context
+    ) -> _ControlSets:
+        """The sets with one more band, which is narrow if that set then has at most 64 columns.
+
+        Within a set, a ratio of penalties is a scaling of columns: penalising A by q times as much
+        as B is the same as fitting [A / √q, B] under one penalty. The q taken is the one with the
+        best inner R², summed over targets. It is held within 1/100 to 100, so that a band which
+        only a few targets need is never lost.
         """
         from harness.solvers.banded import FEW_CONTROLS
 
-        def make() -> tuple[Design | None, Design | None]:
-            *earlier, (_, last) = bands.items()
-            few, many = self._merged(dict(earlier), targets, split, context)
-            design = _design(last, split, self.standardize, context)
-            narrow = last.shape[1] + (few.x.shape[1] if few else 0) <= FEW_CONTROLS
-            if (below := few if narrow else many) is not None:
-                fitter = self._fitter(design, few, None if narrow else many, split, context)
-                r2 = np.sum([fitter.fit(y).joint_r2.sum(axis=1) for _, y in targets.chunks()], 0)
-                ratio = np.clip(fitter.ratios[r2.argmax()], 1 / MAX_RATIO, MAX_RATIO)
-                design = design.joined(below, float(ratio))
-            return (design, many) if narrow else (few, design)
-
-        return context.once(("ridge bands", split, *bands), make) if bands else (None, None)
+        design = _design(band, split.train, self.standardize, context)
+        narrow = band.shape[1] + (sets.narrow.x.shape[1] if sets.narrow else 0) <= FEW_CONTROLS
+        if earlier := sets.narrow if narrow else sets.wide:
+            rivals = _ControlSets(sets.narrow) if narrow else sets
+            fitter = self._fitter(design, rivals, split, context)
+            r2 = np.sum([fitter.fit(y).joint_r2.sum(axis=1) for _, y in targets.chunks()], axis=0)
+            ratio = np.clip(fitter.ratios[r2.argmax()], 1 / MAX_RATIO, MAX_RATIO)
+            design = design.joined(earlier, float(ratio))
+        return sets._replace(narrow=design) if narrow else sets._replace(wide=design)
 
     def _grid_notes(self, r2: np.ndarray) -> list[str]:
         """Warn of an end of the grid that was chosen while the score was still rising."""

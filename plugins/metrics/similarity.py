@@ -15,7 +15,7 @@ MAX_PAIRS = 2**25
 
 class Similarity(Metric):
     """Pairs join a held-out row with a training row, so under folds that hold out passages no
-    pair shares a passage's noise. Each target carries the score of its set."""
+    pair shares a passage's noise."""
 
     label: ClassVar[str]
     """The score's name in the results."""
@@ -51,6 +51,8 @@ class Similarity(Metric):
         return replace(task, targets=targets, notes=notes, ceiling=None)
 
     def check(self, task: Task) -> None:
+        if task.protocol.missing == "skip":
+            raise InputError(f"{self.label} compares whole patterns, so it needs `missing: drop`.")
         if (largest := np.bincount(task.targets.parcels[1]).max()) < self._fewest:
             raise InputError(
                 f"{self.label} compares patterns of at least {self._fewest} targets, but no "
@@ -67,13 +69,13 @@ class Similarity(Metric):
             )
 
     def score(self, features: np.ndarray, task: Task, split: Split, context: Context) -> FoldScores:
-        index, terms = task.targets.parcels[1], self._terms(features, task, split)
+        terms = self._terms(features, task, split)
         inner = None
         if split.inner and task.protocol.layer_choice == "inner":
             each = [self._terms(features, task, fold).mean(axis=0) for fold in split.inner]
-            inner = np.mean(each, axis=0)[index]
-        values = {self.label: terms.mean(axis=0)[index]}
-        return FoldScores(values, inner=inner, rows={self.label: terms})
+            inner = np.mean(each, axis=0)
+        values = {self.label: terms.mean(axis=0)}
+        return FoldScores(values, inner=inner, rows={self.label: terms}, per_set=[self.label])
 
     def _terms(self, features: np.ndarray, task: Task, split: Split) -> np.ndarray:
         """Test rows by sets."""

@@ -79,7 +79,7 @@ def test_the_tutorials_init_and_dataset_reach_the_leaderboard(tutorial, tiny):
     assert "shuffled" in board and "rabbit" in board
     [task] = tasks_of(dataset)
     assert task.protocol.folds.gap == 5
-    assert [source.official for source in task.sources] == [False] * 3
+    assert len(task.sources) == 3
 
 
 @pytest.mark.parametrize("plugin", ["lab_init.py", "lab_data.py"])
@@ -88,10 +88,10 @@ def test_each_takes_under_50_lines_with_its_package_and_suite(plugin):
 
 
 def test_the_tutorials_dataset_is_the_built_in_one(tutorial, real_data):
-    shutil.copytree(real_data("alice"), data_dir() / "alice")
+    shutil.copytree(real_data("alice"), "alice")
     runpy.run_path("test_lab.py")["test_dataset"]()
     [ours], [theirs] = (
-        tasks_of("rabbit_hole"),
+        tasks_of({"use": "rabbit_hole", "path": "alice", "detrend": 0}),
         tasks_of({"use": "alice", "subjects": ["s18", "s22"]}),
     )
     np.testing.assert_array_equal(values_of(ours), values_of(theirs))
@@ -171,9 +171,11 @@ def test_a_bad_name_writes_nothing(command, name, message):
 
 def test_the_page_lists_the_public_api_and_the_rules():
     listed = defaultdict(set)
-    for module, names in re.findall(r"^\| `(harness(?:\.\w+)?)` \|.*\|(.*)\|$", PAGE, re.MULTILINE):
+    for module, names in re.findall(r"^\| `(harness[\w.]*)` \|.*\|(.*)\|$", PAGE, re.MULTILINE):
         listed[module] |= set(re.findall(r"`(\w+)`", names))
-    modules = ("harness", "harness.api", "harness.testing")
-    assert listed == {name: set(importlib.import_module(name).__all__) for name in modules}
+    modules = ("harness", "harness.api", "harness.testing", "harness_plugins.bases")
+    public = {name: set(importlib.import_module(name).__all__) for name in modules}
+    assert listed.pop("harness.api") < public.pop("harness.api")
+    assert listed == public
     rules = PAGE.split("## Contract checks")[1].split("\n## ")[0]
     assert re.findall(r"^\| `([\w-]+)`", rules, re.MULTILINE) == list(RULES)

@@ -37,6 +37,7 @@ CHANGES = {
     "leak_check": "random_embedding",
     "significance": 19,
     "examples": {"text": True},
+    "missing": "skip",
 }
 
 

@@ -83,7 +83,7 @@ def contest(run_arrays):
 def test_group_scores_add_up_to_every_reported_score(contest):
     [cell] = contest.select(model="good")
     for target, detail in cell.record.targets.items():
-        evidence = cell.evidence(target, "r")
+        evidence = cell.by_group(target, "r")
         expected = [cell.row(target, layer, "r").score for layer in detail.scores]
         np.testing.assert_allclose(
             (evidence.values * evidence.weights).sum((1, 2)), expected, atol=1e-6
@@ -132,7 +132,7 @@ def test_compare_corrects_across_benchmarks(run):
 def test_seeds_are_no_samples_of_the_data(run, tmp_path):
     (tmp_path / "same.py").write_text(
         "from harness import hookimpl\n"
-        "from harness_plugins.models.features import Features\n"
+        "from harness_plugins.models.baselines.features import Features\n"
         "class Same(Features):\n"
         "    def is_random(self): return True\n"
         "harness_models = hookimpl(lambda: {'same': Same})\n"

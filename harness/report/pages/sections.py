@@ -68,9 +68,8 @@ def sections(results: Results) -> Iterator[Section]:
                 summary += f", {LAYER_CHOICES[info.tasks[0].protocol['layer_choice']]}"
             summary += "; lower is better" * results.lower_is_better(benchmark)
         levels = list(_levels(results, benchmark, board)) if single else []
-        yield Section(
-            benchmark, summary, flags(info), header, rows, levels, _notes(results, benchmark)
-        )
+        notes = _notes(results, benchmark)
+        yield Section(benchmark, summary, flags(info), header, rows, levels, notes)
 
 
 def number(
@@ -165,8 +164,8 @@ def _notes(results: Results, benchmark: str) -> list[str]:
     scored = {cell.model for cell in cells if cell.status == "ok"}
     if len(scored) > 1:
         headline = next(iter(results.headline(benchmark).items()))
-        evidence = next(cell for cell in cells if cell.status == "ok").evidence(*headline)
-        if evidence and 2 ** (1 - (groups := evidence.weights.shape[1])) > LEVEL:
+        by_group = next(cell for cell in cells if cell.status == "ok").by_group(*headline)
+        if by_group and 2 ** (1 - (groups := by_group.weights.shape[1])) > LEVEL:
             note = f"With only {groups} held-out groups, no test can tell the models apart."
             models[note] = dict.fromkeys(scored)
     return [

@@ -17,6 +17,7 @@ from harness.api import (
     Reading,
     Stimuli,
     Task,
+    Timeline,
     digest,
     listing,
 )
@@ -140,7 +141,8 @@ class Continuous(Benchmark):
             planned=not recording.test_runs,
             ceiling=ceiling,
             ceiling_method="" if ceiling is None else "repeats",
-            extras={"runs": runs, "times": np.concatenate([part.times for part in rows])},
+            timeline=Timeline(runs, np.concatenate([part.times for part in rows])),
+            domain="brain",
             sources=recording.sources([subject for subject, _ in members]),
             simulated=recording.simulated,
             notes=division.notes,

@@ -53,6 +53,12 @@ class Cleaner:
             key=key,
             mni=all(s.mni for s in subjects),
         )
+        if any(s.times for s in subjects):
+            times = [time for s in subjects for time in s.times or [""] * s.width]
+            regions = targets.named["region"]
+            targets = targets.labelled(
+                {"region": regions, "time": times} if any(regions) else {"time": times}
+            )
         repeated = all(len(run.repeats) > 1 for run in subjects[0].runs if run.name in tested)
         ceiling = np.array(arrays["ceiling"], dtype=float) if repeated else None
         return targets, ceiling, bool(arrays["usable"].any())

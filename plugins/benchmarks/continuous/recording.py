@@ -61,6 +61,8 @@ class Subject:
     """Distinct names. Default: their positions."""
     coordinates: np.ndarray | None = None
     mni: bool = False
+    times: Sequence[str] | None = None
+    """Each column's time bin, for responses to words."""
 
     def __post_init__(self) -> None:
         first = self.runs[0].responses

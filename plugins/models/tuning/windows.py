@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from harness.api import Task
+from harness.api import Task, Timeline
 
 STEP_SECONDS = 2.0
 _ROUNDING = 1e-6
@@ -36,21 +37,17 @@ class Windows:
         return before[self.stops] > before[self.starts]
 
 
-def is_timed(task: Task) -> bool:
-    return "runs" in task.extras and "times" in task.extras
-
-
 def is_word_locked(task: Task) -> bool:
-    return is_timed(task) and task.to_rows is None
+    return task.timeline is not None and task.to_rows is None
 
 
 def scored_windows(task: Task, seconds: float) -> Windows:
     """One for each row, with no later word: those before a scan, up to a word, or a lone item."""
     rows = np.arange(len(task.rows))
-    if not is_timed(task):
+    if task.timeline is None:
         items = task.features(np.arange(len(task.stimuli)))
         return Windows(rows, items, items + 1)
-    starts, stops = _before(task, np.asarray(task.extras["times"], dtype=float), seconds)
+    starts, stops = _before(task, task.timeline, seconds)
     if not is_word_locked(task):
         return Windows(rows, starts, stops)
     words = task.features(np.arange(len(task.stimuli)))
@@ -60,22 +57,22 @@ def scored_windows(task: Task, seconds: float) -> Windows:
 def sliding_windows(task: Task, seconds: float) -> Windows:
     """For training on responses to words: a window ends every 2 s, and serves all its words."""
     words = task.features(np.arange(len(task.stimuli)))
-    times = np.asarray(task.extras["times"], dtype=float)
+    timeline = cast(Timeline, task.timeline)
     runs = {d.id: (d.items[0].onset, d.items[-1].onset) for d in task.stimuli.documents}
-    first, last = np.array([runs[run] for run in task.extras["runs"]], dtype=float).T
+    first, last = np.array([runs[run] for run in timeline.runs], dtype=float).T
     step = min(STEP_SECONDS, seconds)
-    following = first + step * (np.floor((times - first) / step + _ROUNDING) + 1)
+    following = first + step * (np.floor((timeline.times - first) / step + _ROUNDING) + 1)
     found = []
     for ends in (following + step * later for later in range(math.ceil(seconds / step))):
-        starts, stops = _before(task, ends, seconds)
+        starts, stops = _before(task, Timeline(timeline.runs, ends), seconds)
         rows = np.flatnonzero((starts <= words) & (words < stops) & (ends <= last + step))
         found.append([rows, starts[rows], stops[rows], words[rows]])
     return Windows(*np.hstack(found))
 
 
-def _before(task: Task, times: np.ndarray, seconds: float) -> tuple[np.ndarray, np.ndarray]:
+def _before(task: Task, timeline: Timeline, seconds: float) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the items of its run that begin in the `seconds` before its time."""
-    runs = np.asarray(task.extras["runs"])
+    runs, times = np.asarray(timeline.runs), timeline.times
     bounds, first = np.zeros((2, len(runs)), dtype=int), 0
     for document in task.stimuli.documents:
         own, onsets = runs == document.id, np.array([item.onset for item in document.items], float)
