@@ -87,10 +87,13 @@ def score_fold(
     """One layer on one fold, with a score for every target."""
     if task.protocol.missing == "skip":
         return score_with_gaps(metric, features, task, split, context)
-    scores = metric.score(features, task, split, context)
+    return by_target(metric.score(features, task, split, context), task)
+
+
+def by_target(scores: FoldScores, task: Task) -> FoldScores:
+    """Each target counts with the score of its set."""
     if not scores.per_set:
         return scores
-    # Each target counts with the score of its set.
     own, headline = task.targets.parcels[1], next(iter(scores.values))
     return replace(
         scores,

@@ -17,7 +17,7 @@ from harness.data.task import Task
 from harness.extraction.instances import Extraction, Report, SeededModel
 from harness.extraction.predictors import check_predictors, extractions, read_predictors
 from harness.scoring.controls import Controls
-from harness.scoring.layers import BEST, TaskScores, score_fold
+from harness.scoring.layers import BEST, TaskScores, by_target, score_fold
 
 Watcher = Callable[[int, Split, Prediction], None]
 """Takes each chunk of held-out predictions, after the position of its layer and its fold."""
@@ -171,7 +171,7 @@ class Trained(Strategy):
             notes = [f"Scored by its own head: no {readout.use} was fitted.", *fitted.notes]
             prediction = Prediction(slice(None), np.asarray(fitted.predictions), notes=notes)
             found = readout.score_predictions([prediction], task.targets, split, Context())
-            scores.append(replace(found, tables={**found.tables, **fitted.tables}))
+            scores.append(replace(by_target(found, task), tables={**found.tables, **fitted.tables}))
             for watch in watchers:
                 watch(0, split, prediction)
             advance(0)
