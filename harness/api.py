@@ -22,11 +22,12 @@ from harness.contracts.kinds import (
     Network,
     Request,
 )
-from harness.contracts.readout import Fit, Prediction, Readout, Scorer
+from harness.contracts.predictions import Prediction, Scorer
+from harness.contracts.readout import Fit, Readout
 from harness.contracts.transforms import Projection, Selection, Units
 from harness.data.folds import Fold, FoldPlan, Split
 from harness.data.plot import Plot
-from harness.data.protocol import Aggregation, Protocol
+from harness.data.protocol import Aggregation, Protocol, blocked_v2
 from harness.data.reading import Reading
 from harness.data.stimuli import Document, Item, Stimuli
 from harness.data.targets import Targets
@@ -83,6 +84,7 @@ __all__ = [
     "Tokenizer",
     "Units",
     "blaming",
+    "blocked_v2",
     "cache_dir",
     "cache_folder",
     "cached_arrays",

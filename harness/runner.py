@@ -26,7 +26,7 @@ from harness.records.folder import ResultFolder
 from harness.records.format import Outcome
 from harness.report.opening import OpenResults, load_results
 from harness.report.publish import publish
-from harness.scoring.ceilings import recorded_ceiling, with_ceiling
+from harness.scoring.ceilings import ceiling_notes, recorded_ceiling, with_ceiling
 from harness.scoring.significance import HeldOut, with_significance
 from harness.scoring.summary import summarize
 from harness.suite.loading import Suite
@@ -118,5 +118,5 @@ def _score(cell: Cell, context: Context, saved: SavedFiles, begin: Stage) -> Out
         ceiling=ceiling,
         ceiling_method=method,
         provenance=dict(cell.model.plugin.provenance()),
-        notes=list(dict.fromkeys([*outcome.notes, *notes])),
+        notes=list(dict.fromkeys([*outcome.notes, *notes, *ceiling_notes(method, outcome.scores)])),
     )

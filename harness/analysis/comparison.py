@@ -17,6 +17,7 @@ from harness.records.statistics import (
     GroupScores,
     benjamini_hochberg,
     half_width,
+    interval_p,
     permutation_p,
 )
 
@@ -72,7 +73,10 @@ def distinct_pairs(estimates: dict[str, Estimate]) -> set[frozenset[str]]:
         # The test is of means. Where the scores are medians, the two must agree in sign.
         means = (stacked.values * stacked.weights).sum(axis=(1, 2))
         apart &= means * np.array([difference.score for difference in differences]) > 0
-        apart &= benjamini_hochberg(permutation_p(stacked, draws=2047)) <= LEVEL
+        p = permutation_p(stacked, draws=2047)
+        if len(stacked.weights) > 1:  # A rank must hold for new subjects too.
+            p = np.maximum(p, interval_p(stacked))
+        apart &= benjamini_hochberg(p) <= LEVEL
     return {frozenset(pair) for pair, holds in zip(pairs, apart, strict=True) if holds}
 
 

@@ -9,15 +9,17 @@ import pandas as pd
 
 from harness.analysis.cells import CellResult, Cells
 from harness.analysis.comparison import distinct_pairs, estimate
+from harness.data.group import GROUP_MEAN
 from harness.records.format import BenchmarkInfo
 
 _NUMBERS = [
     *("score", "sd", "normalized", "ci_low", "ci_high"),
     *("unique_r2", "unique_ci_low", "unique_ci_high", "omega", "baseline", "leak_check", "ceiling"),
 ]
+_BESIDE = ["partial_r", "partial_ci_low", "partial_ci_high", "r_alone", "group_mean"]
 COLUMNS = [
     *("benchmark", "target", "metric", "rank", "rank_worst", "model", *_NUMBERS),
-    *("layer", "seeds", "tied_with", "status", "flags"),
+    *("layer", "seeds", "tied_with", "status", "flags", *_BESIDE),
 ]
 # A metric named as the headline plus one of these is its baseline, the same for every model.
 BASELINES = {"_controls": "Controls alone", "_chance": "Chance"}
@@ -32,9 +34,9 @@ def flags(info: BenchmarkInfo | None) -> list[str]:
     """What a reader must know before quoting a benchmark's numbers."""
     if info is None:
         return []
-    changed = [
-        part for part in info.overrides if part not in ("controls", "significance", "examples")
-    ]
+    usual = ["controls", "significance", "examples"]
+    usual += ["aligned"] * info.tasks[0].fits_group  # A fact about the data, and no change.
+    changed = [part for part in info.overrides if part not in usual]
     conditions = {
         "simulated data": info.simulated,
         "not the official data": any(source.official is False for source in info.sources),
@@ -42,6 +44,11 @@ def flags(info: BenchmarkInfo | None) -> list[str]:
         f"protocol changed: {', '.join(changed)}": bool(changed),
     }
     return [flag for flag, holds in conditions.items() if holds]
+
+
+def bounded_metric(headline: str) -> str:
+    """The metric that a ceiling, and the score of the controls alone, are given in."""
+    return "r" if headline == "partial_r" else headline
 
 
 def rank(results: Cells) -> pd.DataFrame:
@@ -52,7 +59,9 @@ def rank(results: Cells) -> pd.DataFrame:
         for row in _ranking(results, benchmark, target, metric)
     ]
     frame = pd.DataFrame([{"layer": "", "tied_with": ""} | row for row in rows], columns=COLUMNS)
-    return frame.astype({"rank": "Int64", "rank_worst": "Int64", **dict.fromkeys(_NUMBERS, float)})
+    return frame.astype(
+        {"rank": "Int64", "rank_worst": "Int64", **dict.fromkeys(_NUMBERS + _BESIDE, float)}
+    )
 
 
 def _ranking(results: Cells, benchmark: str, target: str, metric: str) -> list[dict[str, Any]]:
@@ -97,15 +106,21 @@ def _ranking(results: Cells, benchmark: str, target: str, metric: str) -> list[d
 
 def _scores(cells: Sequence[CellResult], target: str, metric: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    names = {"score": metric, "unique_r2": "unique_r2", "omega": "omega"}
+    names = {"score": metric, "unique_r2": "unique_r2", "partial_r": "partial_r", "r_alone": "r"}
+    # Omega is a share of the model's R², so it means nothing unless that is clearly above 0.
+    lows = [row.ci_low or 0 for cell in cells if (row := cell.row(target, "best", "r2"))]
+    names |= {"omega": "omega"} if sum(lows) > 0 else {}
+    intervals = {"score": "", "unique_r2": "unique_", "partial_r": "partial_"}
     for column, name in (*names.items(), *(("baseline", metric + end) for end in BASELINES)):
         if (mean := estimate(cells, target, "best", name)) is not None:
             found[column] = mean.score
-            if column in ("score", "unique_r2"):
-                prefix = "" if column == "score" else "unique_"
+            if (prefix := intervals.get(column)) is not None:
                 found[f"{prefix}ci_low"], found[f"{prefix}ci_high"] = mean.interval
+    if mean := estimate(cells, GROUP_MEAN, "best", metric):
+        found["group_mean"] = mean.score
     rows = [row for cell in cells if (row := cell.row(target, "best", metric))]
-    normalized = [row.normalized for row in rows if row.normalized is not None]
+    bounded = (cell.row(target, "best", bounded_metric(metric)) for cell in cells)
+    normalized = [row.normalized for row in bounded if row and row.normalized is not None]
     chosen = Counter(layer for cell in cells for layer in cell.record.targets[target].chosen)
     return found | {
         "sd": stdev(row.score for row in rows) if len(rows) > 1 else None,

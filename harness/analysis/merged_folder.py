@@ -41,10 +41,10 @@ def _compacted(stored: StoredRecord) -> tuple[Record, bytes]:
     """Just what the rankings and their figures need: nothing by voxel or row, and of each subject
     only the headline's layer."""
     record = stored.record
-    tested = {"unique_r2", *(detail.metric for detail in record.targets.values())}
+    tested = {"unique_r2", "partial_r", *(detail.metric for detail in record.targets.values())}
     arrays: dict[str, Any] = stored.arrays(only=f"{NEEDED_ARRAYS}|tables/")
     for name in list(arrays):
-        by_metric = re.fullmatch(r"task\d+/(?:group_scores|weights)/(.*)", name)
+        by_metric = re.fullmatch(r"\w+/(?:group_scores|weights)/(.*)", name)
         if by_metric and by_metric[1] not in tested:
             del arrays[name]
     subjects = {name for name, own in record.targets.items() if own.subject}

@@ -5,7 +5,7 @@ Raise one whenever the same inputs give other numbers. `make test-heavy` fails i
 
 EXTRACTION = 1
 """From stimuli and a reading to the activations in the cache."""
-SCORING = 1
+SCORING = 2
 """From activations to a record: rows, folds, controls, solvers, ceilings and statistics."""
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from harness.base.digests import digest
 from harness.base.globs import matching
 from harness.data.folds import Split
-from harness.data.protocol import Protocol
+from harness.data.protocol import Protocol, blocked_v2
 from harness.data.reading import Reading
 from harness.data.stimuli import Stimuli
 from harness.data.task import Task
@@ -39,6 +39,8 @@ class Context:
     _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
     observe: Callable[[Any], None] = lambda _: None
     """A readout shows it each `Prediction` as it is scored, so that nothing is fitted again."""
+    choosing: bool = True
+    """Whether a layer has to be chosen. If not, a metric may leave out its `inner` scores."""
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """The result of `make()`, made the first time that `key` is asked for."""
@@ -132,19 +134,26 @@ class FitRequest:
 class Fitted:
     """What a learner gives for one fold."""
 
-    predictions: np.ndarray
-    """The rows of `split.test` by the task's targets."""
+    predictions: np.ndarray | None = None
+    """The rows of `split.test` by the task's targets, from a learner that `has_head`."""
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """Kept with the record. The report draws `losses`: `stage`, `head`, `epoch` and `loss`."""
     notes: Sequence[str] = ()
+    activations: Callable[[Request], Mapping[str, np.ndarray]] | None = None
+    """From a learner without a head: reads the model as this fold has trained it."""
 
 
 class Learner(Model):
-    """A model that learns from the targets and is scored by its own head, fold by fold."""
+    """A model that learns from the targets, fold by fold."""
 
     @abstractmethod
     def fit(self, request: FitRequest, context: Context) -> Fitted:
         """Of the task's targets, only those of `request.split.train` may be used."""
+
+    def has_head(self) -> bool:
+        """Whether it predicts the targets itself. If not, the benchmark's metric is fitted to its
+        layers, with the controls, as for any other model."""
+        return True
 
     def applies(self, task: Task) -> bool:
         """Whether it can learn such a task at all. If not, the cell is not applicable."""
@@ -239,6 +248,8 @@ class FoldScores:
     per_set: Collection[str] = ()
     """The scores that belong to sets of targets, and so have a value for each of `Targets.parcels`.
     If the headline is one, so is `inner`."""
+    group: FoldScores | None = None
+    """Under `aligned`, the same scores for the subjects' mean."""
 
 
 class Metric(Plugin):
@@ -264,7 +275,7 @@ class Benchmark(Plugin):
     """Gives tasks."""
 
     kind = "benchmark"
-    protocols: ClassVar[Sequence[Protocol]] = (Protocol(),)
+    protocols: ClassVar[Sequence[Protocol]] = (Protocol(), blocked_v2())
     """Those that a suite may name. The first is the default."""
 
     @abstractmethod

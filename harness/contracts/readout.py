@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,31 +11,18 @@ import numpy as np
 
 from harness.base.errors import InputError
 from harness.contracts.kinds import Context, FoldScores, Metric
+from harness.contracts.partial import PARTIAL, Predictor, add_partial, steps_so_far
+from harness.contracts.predictions import Prediction, Scorer
+from harness.contracts.tally import Responses, Tally
 from harness.contracts.variance import explained
 from harness.data.folds import Split
+from harness.data.group import Group
 from harness.data.targets import Targets
 from harness.data.task import Task
-from harness.options.plugin import Plugin
-from harness.solvers.correlation import correlation_terms, pearson
+from harness.solvers.correlation import pearson
 
 MIN_TEST_ROWS = 3
 MODEL = "model"
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """Held-out predictions for one chunk of targets."""
-
-    columns: slice
-    values: np.ndarray
-    """Test rows by targets."""
-    inner: np.ndarray | None = None
-    """Each target's score on the inner folds."""
-    notes: Sequence[str] = ()
-    alphas: np.ndarray | None = None
-    """Each target's penalty, for `save`."""
-    weights: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None
-    """For `save`: makes the weights (features by targets) and intercepts that give `values`."""
 
 
 class Fit(ABC):
@@ -49,16 +35,6 @@ class Fit(ABC):
     def arrays(self) -> dict[str, np.ndarray]:
         """Plain arrays to store, from which `Readout.restore` makes this fit again."""
         raise NotImplementedError(f"{type(self).__name__} cannot be stored.")
-
-
-class Scorer(Plugin):
-    """A further score for any readout. It is registered as a metric, and named in `scorers`."""
-
-    kind = "metric"
-
-    @abstractmethod
-    def score(self, predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        """One score per column, from two arrays of test rows by targets."""
 
 
 class Readout(Metric):
@@ -117,56 +93,89 @@ class Readout(Metric):
         joint = self.predict({**controls, MODEL: features}, targets, split, context)
         return zip(alone, joint, strict=True)
 
+    def predict_together(
+        self,
+        features: np.ndarray,
+        controls: Mapping[str, np.ndarray],
+        targets: Targets,
+        split: Split,
+        context: Context,
+    ) -> tuple[Iterator[tuple[Prediction, Prediction]], Predictor]:
+        """What `predict_with_controls` gives, and a function that predicts other targets from the
+        features alone. Define it only to let the two share their work."""
+        pairs = self.predict_with_controls(features, controls, targets, split, context)
+        return pairs, lambda other: self.predict({MODEL: features}, other, split, context)
+
     def score(self, features: np.ndarray, task: Task, split: Split, context: Context) -> FoldScores:
-        bands, targets = {MODEL: features}, task.targets
-        if context.controls:
-            scores = self._score_with_controls(features, targets, split, context)
+        group = context.once("group", lambda: Group.of(task.targets)) if task.fits_group else None
+        responses, bands = Responses(task.targets, split, context, group), {MODEL: features}
+        first = task.protocol.headline == PARTIAL
+        choosing = context.choosing and task.protocol.layer_choice == "inner"
+        context = replace(context, choosing=choosing)
+
+        predict: Predictor = lambda targets: self.predict(bands, targets, split, context)  # noqa: E731
+        if context.controls and self.takes_controls():
+            scores, predict = self._score_with_controls(features, responses, context)
+        elif group:
+            scores = Tally(responses, self.scorers, context.observe).of(predict(group.mean))
         else:
-            predictions = _shown(self.predict(bands, targets, split, context), context)
-            scores = self.score_predictions(predictions, targets, split, context)
-        if scores.inner is None and split.inner and task.protocol.layer_choice == "inner":
-            inner = [self._correlations(bands, targets, s, context) for s in split.inner]
-            return replace(scores, inner=np.mean(inner, axis=0))
+            shown = _shown(predict(task.targets), context)
+            scores = self.score_predictions(shown, task.targets, split, context)
+        scores, left = add_partial(scores, responses, predict, first=first)
+        if scores.inner is None and split.inner and choosing:
+            return self._with_inner(scores, bands, left if first else responses)
         return scores
 
     def _score_with_controls(
-        self, features: np.ndarray, targets: Targets, split: Split, context: Context
-    ) -> FoldScores:
-        controls: dict[str, np.ndarray] = {}
-        so_far = {}
-        for step, bands in context.controls.items():
-            controls |= {f"{step}/{index}": band for index, band in enumerate(bands)}
-            so_far[step] = dict(controls)
+        self, features: np.ndarray, responses: Responses, context: Context
+    ) -> tuple[FoldScores, Predictor]:
+        targets, split, steps = responses.fitted, responses.split, steps_so_far(context)
 
         def ladder() -> dict[str, FoldScores]:
+            unchosen = replace(context, choosing=False)
             return {
-                step: _Tally(targets, split, context).of(
-                    self.predict(bands, targets, split, context)
-                )
-                for step, bands in so_far.items()
+                step: Tally(responses).of(self.predict(bands, targets, split, unchosen))
+                for step, bands in steps.items()
             }
 
-        alone, joint = (
-            _Tally(targets, split, context, self.scorers),
-            _Tally(targets, split, context),
-        )
-        for own, both in self.predict_with_controls(features, controls, targets, split, context):
-            context.observe(own)
+        alone, joint = Tally(responses, self.scorers, context.observe), Tally(responses)
+        controls = list(steps.values())[-1]
+        pairs, predict = self.predict_together(features, controls, targets, split, context)
+        for own, both in pairs:
             alone.add(own)
             joint.add(both)
-        return explained(alone.of(), joint.of(), context.once(("ladder", split), ladder))
+        return explained(alone.of(), joint.of(), context.once(("ladder", split), ladder)), predict
 
-    def _correlations(
-        self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
-    ) -> np.ndarray:
-        chunks = self.predict(bands, targets, split, context)
-        return np.concatenate([pearson(c.values, _observed(targets, split, c)) for c in chunks])
+    def _with_inner(
+        self, scores: FoldScores, bands: Mapping[str, np.ndarray], responses: Responses
+    ) -> FoldScores:
+        """For a readout that has no inner score of its own: its mean r on the inner folds."""
+        targets, context = responses.fitted, responses.context
+
+        def r(split: Split) -> np.ndarray:
+            chunks = self.predict(bands, targets, split, context)
+            pairs = (
+                (c.values, np.asarray(targets.values[:, c.columns])[split.test]) for c in chunks
+            )
+            return np.concatenate([pearson(*pair) for pair in pairs])
+
+        inner = np.mean([r(split) for split in responses.split.inner], axis=0)
+        if responses.group and scores.group:
+            group = replace(scores.group, inner=inner)
+            return replace(scores, inner=inner[responses.group.site_of], group=group)
+        return replace(scores, inner=inner)
 
     def score_predictions(
         self, predictions: Iterable[Prediction], targets: Targets, split: Split, context: Context
     ) -> FoldScores:
         """Score one fold's predictions, which come in the order of the targets."""
-        return _Tally(targets, split, context, self.scorers).of(predictions)
+        return Tally(Responses(targets, split, context), self.scorers).of(predictions)
+
+
+def _shown(predictions: Iterable[Prediction], context: Context) -> Iterator[Prediction]:
+    for chunk in predictions:
+        context.observe(chunk)
+        yield chunk
 
 
 def _predict_by_fit(
@@ -195,72 +204,3 @@ class _Refit(Fit):
             replace(self.split, test=known + np.arange(count)),
             self.context,
         )
-
-
-def _shown(predictions: Iterable[Prediction], context: Context) -> Iterator[Prediction]:
-    for chunk in predictions:
-        context.observe(chunk)
-        yield chunk
-
-
-class _Tally:
-    """Scores predictions as their chunks arrive, keeping none."""
-
-    def __init__(
-        self, targets: Targets, split: Split, context: Context, scorers: Sequence[Scorer] = ()
-    ) -> None:
-        self._targets, self._split, self._scorers = targets, split, scorers
-        self._mean = context.once(("mean", split), lambda: _training_mean(targets, split))
-        self._values: dict[str, list[np.ndarray]] = defaultdict(list)
-        self._rows: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(()))
-        self._baselines: list[np.ndarray] = []
-        self._inner: list[np.ndarray] = []
-        self._notes: list[str] = []
-
-    def add(self, chunk: Prediction) -> None:
-        observed = _observed(self._targets, self._split, chunk)
-        variance = self._targets.variance[chunk.columns]
-        error = (observed - chunk.values) ** 2
-        baseline = (observed - self._mean[chunk.columns]) ** 2
-        terms, gain = correlation_terms(chunk.values, observed), baseline - error
-        # Weighted by the baseline's error, the mean over folds is R² of the pooled errors.
-        self._baselines.append(baseline.sum(axis=0) + 1e-12 * variance)
-        self._values["r"].append(terms.mean(axis=0))
-        self._values["r2"].append(gain.sum(axis=0) / self._baselines[-1])
-        for scorer in self._scorers:
-            self._values[scorer.use].append(scorer.score(chunk.values, observed))
-        for name, by_row in (("r", terms), ("r2", gain / variance), ("errors", error / variance)):
-            self._rows[name] = self._rows[name] + self._targets.pool(by_row, chunk.columns)
-        self._inner += [] if chunk.inner is None else [chunk.inner]
-        self._notes += chunk.notes
-        if (observed == observed[0]).all(axis=0).any():
-            self._notes.append(
-                "Some targets do not vary within a test fold, where r then counts as 0. "
-                "Read r2 for them, or use fewer folds."
-            )
-
-    def of(self, predictions: Iterable[Prediction] = ()) -> FoldScores:
-        """The scores of all that was added, and of these."""
-        for chunk in predictions:
-            self.add(chunk)
-        return FoldScores(
-            values={name: np.concatenate(parts) for name, parts in self._values.items()},
-            weights={"r2": np.concatenate(self._baselines)},
-            inner=np.concatenate(self._inner) if self._inner else None,
-            rows={name: self._rows[name] for name in ("r", "r2")},
-            errors=self._rows["errors"],
-            notes=self._notes,
-        )
-
-
-def _observed(targets: Targets, split: Split, chunk: Prediction) -> np.ndarray:
-    observed = np.asarray(targets.values[:, chunk.columns])[split.test].astype(float)
-    if observed.shape != chunk.values.shape:
-        raise ValueError(f"Predictions have shape {chunk.values.shape}, not {observed.shape}.")
-    return observed
-
-
-def _training_mean(targets: Targets, split: Split) -> np.ndarray:
-    share = np.zeros(targets.values.shape[0])
-    share[split.train] = 1 / len(split.train)
-    return np.concatenate([np.einsum("i,ij->j", share, chunk) for _, chunk in targets.chunks()])

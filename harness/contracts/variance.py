@@ -32,9 +32,13 @@ def explained(alone: FoldScores, joint: FoldScores, ladder: Mapping[str, FoldSco
             found |= {f"r2_step:{name}": gain for name, gain in zip(ladder, gains, strict=True)}
         return found
 
-    values = parts("values")
+    values, group = parts("values"), None
+    if alone.group and joint.group:
+        steps = {name: step.group for name, step in ladder.items() if step.group}
+        group = explained(alone.group, joint.group, steps)
     return replace(
         alone,
+        group=group,
         values={**alone.values, "r_controls": controls.values["r"], **values},
         weights={**alone.weights, **dict.fromkeys(values, alone.weights["r2"])},
         rows={

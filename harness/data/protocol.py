@@ -32,6 +32,8 @@ class Aggregation(Options):
     """`mad` adds a row such as `r_mad`: 1.4826 times the subjects' median absolute deviation."""
     normalize: Literal["score", "targets"] = "score"
     """Whether a computed ceiling is one number that divides the score, or one for each target."""
+    by_rows: Added[bool] = False
+    """Whether a fold counts by its number of rows in the mean over folds, rather than once."""
 
 
 class Examples(Options):
@@ -55,7 +57,8 @@ class Protocol(Options):
     metric: str | dict[str, Any] = "ridge"
     """A metric's name, or `{use: NAME, ...}` with its options."""
     aggregation: Aggregation = Aggregation()
-    """Any of `targets`, `subjects`, `folds`, `clip`, `overall`, `error` and `normalize`."""
+    """Any of `targets`, `subjects`, `folds`, `clip`,
+    `overall`, `error`, `normalize` and `by_rows`."""
     layer_choice: Literal["inner", "other-folds", "test"] = "inner"
     """Where the layer of the headline is chosen: on each fold's inner folds, on the other outer
     folds, or on the test scores themselves, which flatters."""
@@ -70,6 +73,12 @@ class Protocol(Options):
     """The number of block permutations with which to test each target. Default: no test."""
     examples: Examples | None = None
     """Any of `features`, `text` and `seconds`: what to keep for the most-changed examples."""
+    headline: Added[Literal["r", "partial_r"]] = "r"
+    """The score of a readout that ranks models and chooses layers. `partial_r` is the correlation
+    with what is left of the responses once the controls are taken out."""
+    aligned: Added[bool] = False
+    """Whether every subject has the same targets, such as regions or a common space. The readout
+    is then fitted to the subjects' mean, and scored against each of them."""
     missing: Added[Literal["drop", "skip"]] = "drop"
     """For a target that lacks some observations. `drop` leaves the target out. `skip` leaves out
     only those rows of it, and fits each pattern of gaps on its own."""
@@ -77,6 +86,8 @@ class Protocol(Options):
     """What is asked of a model: its `layers`, or another of `Model.outputs()`."""
     settings: Added[Mapping[str, Any]] = Field({})
     """What else a benchmark's own code needs to know, such as a published ceiling."""
+    note: Added[str] = ""
+    """A line for the report, under every result of this protocol."""
     overrides: tuple[str, ...] = ()
     """The parts that the suite changed."""
 
@@ -109,6 +120,20 @@ class Protocol(Options):
         return new.model_copy(update={"overrides": changed})
 
 
+def blocked_v2(blocked: Protocol | None = None, **changes: Any) -> Protocol:
+    """The protocol `blocked-v2`, with the folds and controls of a benchmark's `blocked`.
+
+    Further changes, such as `aligned=True` or `controls=[...]`, are written as in a suite.
+    """
+    parts = {
+        "metric": {"penalty": "shared"},
+        "headline": "partial_r",
+        "aggregation": {"by_rows": True},
+    }
+    made = (blocked or Protocol()).overridden(parts).overridden(changes)
+    return made.model_copy(update={"name": "blocked-v2", "note": "", "overrides": ()})
+
+
 OVERRIDABLE = (
     "folds",
     "metric",
@@ -119,5 +144,7 @@ OVERRIDABLE = (
     "leak_check",
     "significance",
     "examples",
+    "headline",
+    "aligned",
     "missing",
 )

@@ -42,6 +42,9 @@ class Targets:
     """Whether the coordinates are MNI millimetres, and so may be drawn on a standard brain."""
     named: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Each kind of label apart. Set it with `labelled`."""
+    sites: Sequence[str] | None = None
+    """For `aligned`: a name that is the same for the columns that correspond across subjects.
+    Default: their coordinates or, without those, their order within each region."""
 
     def __post_init__(self) -> None:
         if self.regions is None or _joined(self.named) != list(self.regions):
@@ -50,7 +53,7 @@ class Targets:
             )
         if self.values is not None and len(self.values.shape) != 2:
             raise InputError(f"Targets must be rows by columns, not of shape {self.values.shape}.")
-        for name in ("ids", "subjects", "regions", "coordinates"):
+        for name in ("ids", "subjects", "regions", "coordinates", "sites"):
             labels = getattr(self, name)
             if labels is not None and len(labels) != len(self):
                 raise InputError(f"There are {len(labels)} {name} for {len(self)} targets.")
@@ -71,13 +74,15 @@ class Targets:
         """The same columns with other values, made on demand for each range of them."""
         return replace(self, values=_Lazy(self.values.shape, compute), key=digest(self, "derived"))
 
-    def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """All rows of a bounded number of columns at a time."""
+    def ranges(self) -> list[slice]:
+        """The columns of each chunk."""
         rows = max(self.values.shape[0], 1)
         size = at_once(rows * _WORKING_BYTES, most=CHUNK_VALUES // rows)
-        for start in range(0, len(self), size):
-            columns = slice(start, min(start + size, len(self)))
-            yield columns, np.asarray(self.values[:, columns])
+        return [slice(start, min(start + size, len(self))) for start in range(0, len(self), size)]
+
+    def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """All rows of a bounded number of columns at a time."""
+        return ((columns, np.asarray(self.values[:, columns])) for columns in self.ranges())
 
     def select(self, columns: np.ndarray) -> Targets:
         """The columns at these rising positions."""
@@ -98,6 +103,7 @@ class Targets:
             ids=labels(self.ids),
             subjects=labels(self.subjects),
             regions=labels(self.regions),
+            sites=labels(self.sites),
             coordinates=None if self.coordinates is None else self.coordinates[columns],
             key=self.key and digest(self.key, columns),
         )

@@ -15,6 +15,7 @@ import numpy as np
 from harness.base.digests import counted_fields, digest
 from harness.base.errors import InputError, listing
 from harness.data.folds import Fold, Split
+from harness.data.group import with_sites
 from harness.data.plot import Plot
 from harness.data.protocol import Domain, Protocol
 from harness.data.stimuli import Stimuli
@@ -154,18 +155,29 @@ class Task:
         """This task without the targets that cannot be scored, and with notes on them."""
         if self.targets.values is None:
             return self
+        targets, ceiling = (
+            with_sites(self.targets) if self.fits_group else self.targets,
+            self.ceiling,
+        )
         sides = [rows for s in self.splits for rows in (s.train, s.test) if len(rows)]
-        usable, notes = screen(self.targets, sides if self.protocol.missing == "skip" else None)
-        if not notes:
+        usable, notes = screen(targets, sides if self.protocol.missing == "skip" else None)
+        if notes:
+            targets = targets.select(usable)
+            ceiling = ceiling[usable] if isinstance(ceiling, np.ndarray) else ceiling
+        if targets is self.targets:
             return self
-        ceiling = self.ceiling[usable] if isinstance(self.ceiling, np.ndarray) else self.ceiling
-        targets = self.targets.select(usable)
         return replace(self, targets=targets, ceiling=ceiling, notes=(*self.notes, *notes))
+
+    @cached_property
+    def fits_group(self) -> bool:
+        """Whether a readout is fitted to the subjects' mean. A lone subject is fitted alone."""
+        return self.protocol.aligned and len(set(self.targets.labels[:, 0])) > 1
 
     @cached_property
     def _digest(self) -> str:
         protocol = self.protocol
-        added = [part for part in counted_fields(protocol).items() if part[0] in ("missing",)]
+        parts = counted_fields(protocol).items()
+        added = [part for part in parts if part[0] in ("headline", "aligned", "missing")]
         return digest(
             [
                 self.name,

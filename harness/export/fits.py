@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.contracts.readout import Prediction
+from harness.contracts.predictions import Prediction
 from harness.data.folds import Split
 from harness.data.task import Task
 
@@ -26,7 +26,7 @@ class FitFiles:
             _DEFINE[kind](file, task)
 
     def __call__(self, layer: int, split: Split, chunk: Prediction) -> None:
-        files, fold = self._files, split.index
+        files, fold = self._files if chunk.residuals is None else {}, split.index
         if "predictions" in files:
             rows = slice(self._starts[fold], self._starts[fold + 1])
             files["predictions"]["predicted"][layer, rows, chunk.columns] = chunk.values

@@ -10,13 +10,13 @@ from harness.base.digests import digest
 from harness.base.errors import InputError
 from harness.base.globs import selected
 from harness.contracts.kinds import Metric, Model
-from harness.contracts.readout import Readout
 from harness.data.task import Task
 from harness.extraction.instances import Extraction, SeededModel
 from harness.options.plugin import described
 from harness.scoring.ceilings import check_ceiling
 from harness.scoring.controls import Controls
 from harness.scoring.examples import example_arrays, example_features
+from harness.scoring.fitting import prepared, uses_controls
 from harness.scoring.significance import check_significance
 from harness.scoring.strategies import Job, Strategy
 from harness.suite.controls import resolve_controls
@@ -41,7 +41,7 @@ class LoadedBenchmark:
     def tasks(self) -> tuple[Task, ...]:
         """The tasks that are scored. This reads every target, so a finished run never asks."""
         pairs = zip(self.given, self.metrics, strict=True)
-        tasks = tuple(metric.prepared(task.screened()) for task, metric in pairs)
+        tasks = tuple(prepared(task, metric) for task, metric in pairs)
         for task, metric, controls in zip(tasks, self.metrics, self.controls, strict=True):
             metric.check(task)
             controls.check()
@@ -143,11 +143,11 @@ def load_benchmark(entry: BenchmarkEntry, models: Sequence[ModelEntry] = ()) -> 
     controls = []
     for task, metric in zip(tasks, metrics, strict=True):
         wanted = task.protocol.controls
-        if not (isinstance(metric, Readout) and metric.takes_controls()):
+        if not uses_controls(task, metric):
             if wanted and "controls" in task.protocol.overrides:
                 raise InputError(
                     f"`controls` need a penalty for each set, which this {metric.use} does not "
-                    "give. Use the `blocked` protocol, or `metric: ridge` with `folds: {inner: 5}`."
+                    "give. Use `blocked-v2`, or `metric: ridge` with `folds: {inner: 5}`."
                 )
             wanted = ()
         controls.append(Controls.of(task, resolve_controls(wanted, models, task.stimuli)))

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from harness.base.errors import InputError
 from harness.contracts.kinds import Metric
-from harness.contracts.readout import Readout, Scorer
+from harness.contracts.predictions import Scorer
+from harness.contracts.readout import Readout
 from harness.data.task import Task
 from harness.extraction.instances import Extraction
 from harness.options.plugin import current_scope

@@ -2,6 +2,7 @@
 
 from harness.base.digests import digest
 from harness.base.versions import core_versions
+from harness.contracts.readout import Readout
 from harness.options.plugin import Plugin, declared_versions, described, plugins_in
 from harness.options.source import source_digest
 from harness.plan.cells import Cell
@@ -25,6 +26,7 @@ def describe_cell(cell: Cell) -> CellInfo:
             targets=len(task.targets),
             folds=len(task.folds),
             planned=task.planned,
+            fits_group=task.fits_group and isinstance(metric, Readout),
             labels=tuple(task.targets.named),
             shuffled=task.protocol.folds.shuffled,
             protocol=described(task.protocol) | {"metric": described(metric), "controls": None},

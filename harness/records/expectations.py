@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import NonNegativeFloat, model_validator
 
 from harness.base.errors import suggest
+from harness.data.group import GROUP_MEAN
 from harness.data.task import Task
 from harness.options.plugin import Options, option_error
 
@@ -49,6 +50,7 @@ class Expectation(Options):
         for task in tasks:
             if task.protocol.aggregation.overall:
                 targets += ["all", task.name if len(tasks) > 1 else ""]
+            targets += [GROUP_MEAN] * task.fits_group
             for subject, region in task.targets.parcels[0].tolist():
                 targets += [region, subject and f"subject:{subject}"]
         for key, known in (("target", targets), ("layer", ["best", *layers])):

@@ -64,6 +64,8 @@ class TaskInfo(_Stored):
     planned: bool = True
     """Whether the folds are just what the protocol's plan gives, not the benchmark's own."""
     protocol: dict[str, Any]
+    fits_group: bool = False
+    """Whether readouts were fitted to the subjects' mean, rather than to each subject."""
     labels: tuple[str, ...] = ()
     """What the names of its reported targets are made of: `region`, `measure`, `class`, `time`."""
 
@@ -125,6 +127,10 @@ class TargetDetail(_Stored):
     pooled: bool = False
     """Whether every column counts equally, rather than every subject."""
     lower_is_better: bool = False
+    by_rows: bool = False
+    """Whether a fold counts by its number of rows."""
+    group_mean: bool = False
+    """Whether it is the subjects' mean response, whose arrays are under `mean0/`, not `task0/`."""
 
     def chosen_in(self, task: int) -> list[str]:
         """The layer that `best` took in each fold of one task."""

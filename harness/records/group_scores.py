@@ -8,7 +8,7 @@ import numpy as np
 from harness.records.format import TargetDetail
 from harness.records.statistics import CROSS_VALIDATION, GroupScores
 
-NEEDED_ARRAYS = r"task\d+/(layers|parcels|target_parcels|group|weights/)"
+NEEDED_ARRAYS = r"(task|mean)\d+/(layers|parcels|target_parcels|group|weights/)"
 
 
 class _Cells(NamedTuple):
@@ -37,7 +37,7 @@ def group_scores(
     """
     parts = []
     for task in dict.fromkeys(task for task, _ in detail.folds):
-        prefix = f"task{task}/"
+        prefix = f"{'mean' if detail.group_mean else 'task'}{task}/"
         own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
         if f"group_scores/{metric}" not in own:
             return None
@@ -74,8 +74,8 @@ def _cells(
     # A metric such as R² pools all rows. One such as r is computed per fold and then averaged.
     by_group = sizes
     if f"weights/{metric}" not in arrays:
-        by_group = sizes / np.bincount(folds, sizes)[folds]
-        values = _widened(values, by_group, folds)
+        shares = sizes / np.bincount(folds, sizes)[folds]
+        values, by_group = _widened(values, shares, folds), sizes if detail.by_rows else shares
     by_set, subjects = np.bincount(arrays["target_parcels"])[wanted], sets[wanted, 0]
     owner = np.zeros(len(subjects), int) if detail.pooled else np.unique_inverse(subjects)[1]
     weights = np.outer(by_group / by_group.sum(), by_set / np.bincount(owner, by_set)[owner])

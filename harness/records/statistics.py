@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 LEVEL = 0.05
 ROUNDING = 1e-7  # Scores are stored in float32, so a smaller difference is none.
@@ -64,6 +64,13 @@ def standard_error(scores: GroupScores) -> tuple[np.ndarray, np.ndarray]:
     shares = (by_subjects / total) ** 2 / max(subjects - 1, 1)
     shares += (by_groups / total) ** 2 / max(groups - 1, 1)
     return np.sqrt(variance), 1 / np.maximum(shares, 1e-9)
+
+
+def interval_p(scores: GroupScores) -> np.ndarray:
+    """Two-sided p for a mean of 0 in new subjects and groups: 0.05 where the interval ends at 0."""
+    error, freedom = standard_error(scores)
+    mean = (scores.values * scores.weights).sum(axis=(-2, -1))
+    return 2 * stdtr(freedom, -np.abs(mean) / error)
 
 
 def permutation_p(differences: GroupScores, unit: str = "groups", draws: int = 9999) -> np.ndarray:

@@ -25,6 +25,8 @@ class Stacked:
         self.index, self.scores, self.task = index, scores, scores.task
         self.values = {metric: scores.values(metric) for metric in scores.metrics}
         self.weights = {metric: scores.weights(metric) for metric in scores.metrics}
+        by_rows = self.task.protocol.aggregation.by_rows
+        self.fold_weights = np.array([len(f.test) if by_rows else 1 for f in self.task.folds])
         self.inner = scores.inner()
         self.lower_is_better = scores.folds[0][0].lower_is_better
         self.ids = np.asarray(self.task.targets.ids, dtype=str)
@@ -88,14 +90,14 @@ def aggregate(
     limits = (0, 1) if clip else (-np.inf, np.inf)
     if how.folds == "last" and parts[0].source.weights[metric] is None:
         each = [
-            reduce_targets(v, p.subjects, how).mean(axis=1)
+            np.average(reduce_targets(v, p.subjects, how), axis=1, weights=p.source.fold_weights)
             for p, v in zip(parts, values, strict=True)
         ]
         return np.clip(each, *limits).mean(axis=0)
     means = []
     for part, scores in zip(parts, values, strict=True):
         weights = part.source.weights[metric]
-        weights = np.ones(scores.shape[1:]) if weights is None else weights[:, part.columns]
+        weights = part.source.fold_weights[:, None] if weights is None else weights[:, part.columns]
         means.append((scores * weights).sum(axis=1) / weights.sum(axis=0))
     merged, subjects = np.hstack(means), np.concatenate([part.subjects for part in parts])
     if len(parts) > 1:  # A target that several tasks share counts once, with its mean.

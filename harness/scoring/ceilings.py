@@ -16,8 +16,9 @@ from harness.contracts.kinds import Context, Metric
 from harness.contracts.readout import Readout
 from harness.data.task import Task
 from harness.extraction.cache import cache_folder
+from harness.records.format import ScoreRow
 from harness.scoring.aggregation import reduce_targets
-from harness.scoring.layers import score_fold
+from harness.scoring.layers import BEST, score_fold
 from harness.solvers.correlation import pearson
 from harness.solvers.saturation import extrapolate
 
@@ -76,6 +77,16 @@ def recorded_ceiling(tasks: Sequence[Task]) -> tuple[float | None, str]:
             levels.append(task.ceiling)
     methods = dict.fromkeys(task.ceiling_method or "the benchmark's own" for task in tasks)
     return float(np.mean(np.array(levels))), ", ".join(methods)
+
+
+def ceiling_notes(method: str, scores: Sequence[ScoreRow]) -> list[str]:
+    """Other subjects' responses are noisy predictors, so a good model can do better than they."""
+    passed = any((row.normalized or 0) > 1 for row in scores if row.layer == BEST)
+    note = (
+        "It passes the leave-one-subject-out ceiling, which is only a lower bound on what can be "
+        "predicted. A normalised score above 1 does not mean that the responses are explained."
+    )
+    return [note] if passed and "leave-one-subject-out" in method else []
 
 
 def _obstacle(task: Task) -> str | None:
@@ -166,7 +177,7 @@ def _pools(others: list[int], random: np.random.Generator) -> dict[int, list[lis
 
 def _scores(features: np.ndarray, task: Task, metric: Metric, device: str) -> np.ndarray:
     """(folds, targets): the headline score, with other subjects' responses as the features."""
-    scores, context = [], Context(device)
+    scores, context = [], Context(device, choosing=False)
     for split in task.splits:
         if isinstance(metric, Readout):
             chunks = metric.predict({"model": features}, task.targets, split, context)

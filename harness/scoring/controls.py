@@ -10,6 +10,7 @@ import numpy as np
 
 from harness.base.errors import InputError
 from harness.contracts.kinds import Context, Feature, Model
+from harness.contracts.partial import PARTIAL, require_narrow
 from harness.contracts.transforms import Projection
 from harness.data.folds import Split
 from harness.data.task import Task
@@ -67,8 +68,7 @@ class Controls:
         return [control for control in self._all if isinstance(control, SeededModel)]
 
     def check(self) -> None:
-        for feature in (control for control in self._all if isinstance(control, Feature)):
-            self._columns(feature)
+        columns = sum(self._columns(c).shape[1] for c in self._all if isinstance(c, Feature))
         for control in self.models:
             for each in extractions(control, self.task):
                 each.entry.plugin.check(each.request)
@@ -77,6 +77,10 @@ class Controls:
                     f"The control {control.entry.name!r} has {len(layers)} layers. List it "
                     f"under `models`, and choose one: {{model: {control.entry.name}, layer: 0}}."
                 )
+            columns += sum(filter(None, layers.values()))
+        if self.task.protocol.headline == PARTIAL and columns:
+            columns *= self.task.features(np.ones((len(self.task.stimuli), 1))).shape[1]  # Delays.
+            require_narrow(columns, min(len(fold.train) for fold in self.task.folds))
 
     def _columns(self, feature: Feature) -> np.ndarray:
         values = self._made.once(id(feature), lambda: feature.columns(self.task.stimuli))

@@ -10,7 +10,7 @@ import numpy as np
 
 from harness.base.errors import InputError
 from harness.contracts.kinds import Context, FoldScores, Metric
-from harness.contracts.readout import Prediction
+from harness.contracts.predictions import Prediction
 from harness.data.folds import Split
 from harness.data.task import Task
 
@@ -68,7 +68,9 @@ def _score(
         values[pattern.seen[split.test]] = chunk.values
         context.observe(replace(chunk, columns=pattern.columns[chunk.columns], values=values))  # type: ignore[arg-type]
 
-    own = replace(pattern.context, controls=context.controls, observe=observe)
+    own = replace(
+        pattern.context, controls=context.controls, observe=observe, choosing=context.choosing
+    )
     return metric.score(features, pattern.task, pattern.splits[split.index], own)
 
 

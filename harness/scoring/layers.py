@@ -10,6 +10,7 @@ import pandas as pd
 from harness.base.errors import listing
 from harness.contracts.kinds import Context, FoldScores, Metric
 from harness.data.folds import Split
+from harness.data.targets import Targets
 from harness.data.task import Task
 from harness.extraction.predictors import Activations
 from harness.scoring.gaps import score_with_gaps
@@ -37,6 +38,18 @@ class TaskScores:
                         raise ValueError(f"The metric must give one {name} for each target.")
                     if not np.isfinite(values).all():
                         raise ValueError(f"The metric's {name} is not finite at layer {layer}.")
+
+    @property
+    def group(self) -> "TaskScores | None":
+        """The scores of the subjects' mean, where the readout was fitted to it."""
+        if (first := self.folds[0][0].group) is None:
+            return None
+        sites = [str(site) for site in dict.fromkeys(self.task.targets.sites or ())]
+        protocol = self.task.protocol.model_copy(update={"examples": None})
+        task = replace(self.task, targets=Targets(None, sites), protocol=protocol, ceiling=None)
+        return TaskScores(
+            task, self.layers, [[f.group or first for f in own] for own in self.folds]
+        )
 
     @property
     def metrics(self) -> list[str]:

@@ -11,7 +11,8 @@ import pandas as pd
 from harness.base.errors import InputError
 from harness.base.locations import cache_dir
 from harness.contracts.kinds import Metric
-from harness.contracts.readout import Prediction, Readout
+from harness.contracts.predictions import Prediction
+from harness.contracts.readout import Readout
 from harness.data.folds import Split
 from harness.data.task import Task
 from harness.records.format import Outcome, ScoreRow
@@ -41,18 +42,26 @@ class HeldOut:
     def __init__(self, task: Task) -> None:
         cache_dir().mkdir(parents=True, exist_ok=True)
         self.task, self._file = task, TemporaryFile(dir=cache_dir())  # noqa: SIM115
-        self._places: dict[tuple[int, int], list[tuple[slice, int]]] = defaultdict(list)
+        self._places: dict[tuple[int, int, bool], list[tuple[slice, int]]] = defaultdict(list)
 
     def __call__(self, layer: int, split: Split, chunk: Prediction) -> None:
-        self._places[layer, split.index].append((chunk.columns, self._file.tell()))
-        np.save(self._file, standardized(chunk.values).astype(np.float32))
+        partial = chunk.residuals is not None
+        self._places[layer, split.index, partial].append((chunk.columns, self._file.tell()))
+        for values in (chunk.values, chunk.residuals):
+            if values is not None:
+                np.save(self._file, standardized(values).astype(np.float32))
 
     def chunks(self, layer: int, split: Split) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """Columns, with their predicted and their observed test rows, both standardised."""
-        for columns, place in self._places[layer, split.index]:
+        """Columns, with the predicted and the observed test rows of the headline, standardised."""
+        partial = (layer, split.index, True) in self._places
+        for columns, place in self._places[layer, split.index, partial]:
             self._file.seek(place)
-            observed = np.asarray(self.task.targets.values[:, columns])[split.test]
-            yield columns, np.load(self._file), standardized(observed).astype(np.float32)
+            predicted = np.load(self._file)
+            if partial:
+                yield columns, predicted, np.load(self._file)
+            else:
+                observed = np.asarray(self.task.targets.values[:, columns])[split.test]
+                yield columns, predicted, standardized(observed).astype(np.float32)
 
     def close(self) -> None:
         self._file.close()
@@ -96,14 +105,15 @@ def _test(kept: HeldOut, layers: Sequence[int]) -> pd.DataFrame:
     task, random = kept.task, np.random.RandomState(0)
     draws = task.protocol.significance or 0
     r = np.zeros((draws + 1, len(task.targets)), np.float32)  # The first row is not permuted.
-    for split, layer in zip(task.splits, layers, strict=True):
+    sizes = [len(split.test) if task.protocol.aggregation.by_rows else 1 for split in task.splits]
+    for split, layer, size in zip(task.splits, layers, sizes, strict=True):
         blocks = _blocks(task, split)
         orders = [np.concatenate(blocks)] + [
             np.concatenate([blocks[i] for i in random.permutation(len(blocks))])
             for _ in range(draws)
         ]
         for columns, predicted, observed in kept.chunks(layer, split):
-            observed = observed[orders[0]] / len(observed) / len(layers)
+            observed = observed[orders[0]] / len(observed) / (sum(sizes) / size)
             for draw, order in enumerate(orders):
                 r[draw, columns] += np.einsum("ij,ij->j", predicted[order], observed)
     # Permuting fold by fold loses the dependence between folds, so the null is widened for it.
@@ -112,4 +122,4 @@ def _test(kept: HeldOut, layers: Sequence[int]) -> pd.DataFrame:
     p = (1 + (r[1:] >= threshold - 1e-7).sum(axis=0)) / (draws + 1)
     subjects, regions = task.targets.labels.T
     labels = {"target": task.targets.ids, "subject": subjects, "region": regions}
-    return pd.DataFrame({"task": task.name, **labels, "r": r[0], "p": p})
+    return pd.DataFrame({"task": task.name, **labels, task.protocol.headline: r[0], "p": p})

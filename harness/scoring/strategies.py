@@ -10,7 +10,10 @@ import numpy as np
 
 from harness.base.errors import InputError
 from harness.contracts.kinds import Context, FitRequest, FoldScores, Learner, Metric
-from harness.contracts.readout import MODEL, Prediction, Readout
+from harness.contracts.partial import PARTIAL, add_partial
+from harness.contracts.predictions import Prediction
+from harness.contracts.readout import MODEL, Readout
+from harness.contracts.tally import Responses
 from harness.contracts.transforms import Widths
 from harness.data.folds import Split
 from harness.data.task import Task
@@ -97,7 +100,8 @@ class Extracted(Strategy):
         task = job.task
         predictors = read_predictors(self.model, task, context, stage("reading"), job.label)
         controls = job.controls.bands(context.device, stage("reading controls"))
-        layers, shared, report = predictors.tested.layers, Context(context.device), stage("scoring")
+        layers, report = predictors.tested.layers, stage("scoring")
+        shared = Context(context.device, choosing=len(layers) > 1)
         scores: list[list[FoldScores]] = [[] for _ in layers]
         for index, layer in enumerate(layers):
             features = predictors.features(layer)
@@ -128,24 +132,31 @@ def _watched(
 
 
 class Trained(Strategy):
-    """The model learns from each fold's training rows, and its own head predicts the rest."""
+    """The model learns from each fold's training rows. Then either its own head predicts the rest,
+    or the metric is fitted on its layers as they are in that fold."""
 
     @property
     def _learner(self) -> Learner:
         return cast(Learner, self.model.entry.plugin)
 
+    def _needs_controls(self, task: Task) -> bool:
+        return not self._learner.has_head() or task.protocol.headline == PARTIAL
+
     def applies(self, task: Task, metric: Metric) -> bool:
         return isinstance(metric, Readout) and self._learner.applies(task)
 
     def extractions(self, controls: Controls) -> Iterator[Extraction]:
-        return iter(())
+        for model in controls.models if self._needs_controls(controls.task) else ():
+            yield from extractions(model, controls.task)
 
     def widths(self, task: Task) -> Widths:
-        return {BEST: None}
+        return {BEST: None} if self._learner.has_head() else self.model.on(task).widths
 
     def check(self, job: Job) -> None:
         if job.task.protocol.missing == "skip":
             raise InputError(f"{self._learner.use} cannot skip gaps. Set `missing: drop`.")
+        if not self._learner.has_head():
+            self._learner.check(self.model.on(job.task).request)
         for split in job.task.splits:
             self._learner.check_fit(FitRequest(job.task, split, job.tasks, job.label))
 
@@ -156,23 +167,51 @@ class Trained(Strategy):
         stage: Callable[[str], Report],
         watchers: Sequence[Watcher],
     ) -> TaskScores:
-        task, report, readout = job.task, stage("training"), cast(Readout, job.metric)
-        scores: list[FoldScores] = []
+        task, layers = job.task, list(self.widths(job.task))
+        given = job.controls if self._needs_controls(task) else Controls(task, {})
+        controls = given.bands(context.device, stage("reading controls"))
+        shared, report = Context(context.device, choosing=len(layers) > 1), stage("training")
+        scores: list[list[FoldScores]] = [[] for _ in layers]
 
         def advance(part: float) -> None:
-            report((len(scores) + part) / len(task.splits))
+            report((len(scores[0]) + part) / len(task.splits))
 
         for split in task.splits:
-            fitted = self._learner.fit(
-                FitRequest(task, split, job.tasks, job.label, advance), context
-            )
-            if not np.isfinite(fitted.predictions).all():
-                raise ValueError(f"The predictions for fold {split.index + 1} are not finite.")
-            notes = [f"Scored by its own head: no {readout.use} was fitted.", *fitted.notes]
-            prediction = Prediction(slice(None), np.asarray(fitted.predictions), notes=notes)
-            found = readout.score_predictions([prediction], task.targets, split, Context())
-            scores.append(replace(by_target(found, task), tables={**found.tables, **fitted.tables}))
-            for watch in watchers:
-                watch(0, split, prediction)
+            request = FitRequest(task, split, job.tasks, job.label, advance)
+            fitted = self._learner.fit(request, context)
+            in_fold = replace(shared, controls=controls(split))
+            arrays = fitted.activations(self.model.on(task).request) if fitted.activations else {}
+            for index, layer in enumerate(layers):
+                show = [partial(watch, index, split) for watch in watchers]
+                if self._learner.has_head():
+                    found = _by_head(job, np.asarray(fitted.predictions), split, in_fold, show)
+                else:
+                    found = _watched(job, task.features(arrays[layer]), split, in_fold, show)
+                tables = {**found.tables, **(fitted.tables if index == 0 else {})}
+                scores[index].append(
+                    replace(found, tables=tables, notes=[*found.notes, *fitted.notes])
+                )
             advance(0)
-        return TaskScores(task, [BEST], [scores])
+        return TaskScores(task, layers, scores)
+
+
+def _by_head(
+    job: Job, predicted: np.ndarray, split: Split, context: Context, show: Sequence[Callable]
+) -> FoldScores:
+    def observe(chunk: Prediction) -> None:
+        for each in show:
+            each(chunk)
+
+    if not np.isfinite(predicted).all():
+        raise ValueError(f"The predictions for fold {split.index + 1} are not finite.")
+    note = f"Scored by its own head: no {job.metric.use} was fitted."
+    if context.controls:
+        note += f" The head learnt the responses with the controls in, which lowers its {PARTIAL}."
+    observe(prediction := Prediction(slice(None), predicted))
+    scores = cast(Readout, job.metric).score_predictions(
+        [prediction], job.task.targets, split, context
+    )
+    responses = Responses(job.task.targets, split, replace(context, observe=observe))
+    first = job.task.protocol.headline == PARTIAL
+    scores, _ = add_partial(scores, responses, lambda _: [prediction], first=first)
+    return replace(by_target(scores, job.task), notes=[note, *scores.notes])

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from harness.contracts.partial import PARTIAL
 from harness.contracts.variance import omega
+from harness.data.group import GROUP_MEAN
 from harness.records.format import Outcome, ScoreRow, TargetDetail
 from harness.records.group_scores import group_scores
 from harness.records.statistics import half_width
@@ -24,12 +26,13 @@ from harness.scoring.layers import BEST, TaskScores
 from harness.scoring.record_arrays import task_arrays
 
 ALL = "all"
+FEW_SUBJECTS = 3
 
 
 class _Target:
     """One reported target: its columns in each task, and the layers that its headline takes."""
 
-    def __init__(self, name: str, parts: Sequence[Part], **covers: str) -> None:
+    def __init__(self, name: str, parts: Sequence[Part], **covers: Any) -> None:
         self.name, self.parts, self._covers = name, parts, covers
         first = parts[0].source
         self.how, self.metrics = first.task.protocol.aggregation, first.scores.metrics
@@ -59,6 +62,8 @@ class _Target:
             scores=dict(zip(self._names, by_fold.round(6).tolist(), strict=True)),
             subject=self._covers.get("subject"),
             region=self._covers.get("region"),
+            group_mean=self._covers.get("group_mean", False),
+            by_rows=self.how.by_rows,
             pooled=self.how.subjects == "pooled",
             lower_is_better=self.parts[0].source.lower_is_better,
         )
@@ -66,12 +71,15 @@ class _Target:
     def rows(self, detail: TargetDetail, arrays: Mapping[str, np.ndarray]) -> Iterator[ScoreRow]:
         parts, how = self.parts, self.how
         subjects = np.unique(np.concatenate([part.subjects for part in parts]))
+        partial = self.metrics[0] == PARTIAL
+        bounded, found = "r" if partial else self.metrics[0], {}  # What a ceiling is that of.
         for metric in self.metrics:
             values, headline = self._values(metric), metric == self.metrics[0]
             score = aggregate(parts, values, metric, how)
-            scaled = normalized(parts, values, metric, how) if headline else None
+            scaled = normalized(parts, values, metric, how) if metric == bounded else None
             by_group = group_scores(arrays, detail, metric)
-            yield from self._rows(metric, score, scaled, by_group and half_width(by_group))
+            found[metric] = [*self._rows(metric, score, scaled, by_group and half_width(by_group))]
+            yield from found[metric]
             if headline and how.error and len(subjects) > 1:
                 way = how.model_copy(
                     update={"subjects": how.error, "folds": "first", "clip": False}
@@ -79,7 +87,10 @@ class _Target:
                 spread = (f(parts, values, metric, way) for f in (aggregate, normalized))
                 yield from self._rows(f"{metric}_{how.error}", *spread)
         if "r2_joint" in self.metrics:
-            yield from self._rows("omega", np.mean([self._omega(s) for s in subjects], axis=0))
+            rows = self._rows("omega", np.mean([self._omega(s) for s in subjects], axis=0))
+            # A share of R² means nothing unless there is some. `blocked` has released every row.
+            pairs = zip(rows, found["r2"], strict=True)
+            yield from (row for row, r2 in pairs if not partial or (r2.ci_low or 0) > 0)
 
     def _omega(self, subject: str) -> np.ndarray:
         parts = [Part(p.source, p.columns[p.subjects == subject]) for p in self.parts]
@@ -105,11 +116,13 @@ class _Target:
 
 def summarize(tasks: Sequence[TaskScores]) -> Outcome:
     stacked = [Stacked(index, scores) for index, scores in enumerate(tasks)]
-    targets = _reported(stacked)
+    means = [Stacked(index, own) for index, scores in enumerate(tasks) if (own := scores.group)]
+    targets = _reported(stacked, means)
     details = {target.name: target.detail() for target in targets}
     arrays = {
-        f"task{source.index}/{name}": array
-        for source in stacked
+        f"{kind}{source.index}/{name}": array
+        for kind, sources in (("task", stacked), ("mean", means))
+        for source in sources
         for name, array in task_arrays(source, details)
     }
     tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
@@ -130,10 +143,17 @@ def _notes(tasks: Sequence[TaskScores]) -> Iterator[str]:
     for scores in tasks:
         prefix = f"{scores.task.name}: " if scores.task.name and len(tasks) > 1 else ""
         yield from (prefix + note for note in (*scores.task.notes, *scores.notes()))
+    subjects = {subject for scores in tasks for subject in scores.task.targets.labels[:, 0]}
+    if 1 < len(subjects) <= FEW_SUBJECTS and tasks[0].folds[0][0].rows:
+        yield (
+            f"{len(subjects)} subjects say little of how people differ. If they differ much, an "
+            "interval covers the population's score less often than 95% of the time."
+        )
+    yield from filter(None, [tasks[0].task.protocol.note])
 
 
-def _reported(stacked: Sequence[Stacked]) -> list[_Target]:
-    """The targets of `scores.csv`: all, then named tasks, regions and subjects."""
+def _reported(stacked: Sequence[Stacked], means: Sequence[Stacked]) -> list[_Target]:
+    """The targets of `scores.csv`: all, then named tasks, regions, subjects and their mean."""
     overall, named, regions, subjects = (defaultdict[str, list[Part]](list) for _ in range(4))
     for source in stacked:
         task = source.task
@@ -151,6 +171,9 @@ def _reported(stacked: Sequence[Stacked]) -> list[_Target]:
         *(_Target(name, parts, region=name) for name, parts in regions.items()),
         *(_Target(f"subject:{name}", parts, subject=name) for name, parts in subjects.items()),
     ]
+    if means:
+        parts = [Part(source, np.arange(len(source.ids))) for source in means]
+        targets.append(_Target(GROUP_MEAN, parts, group_mean=True))
     if len({target.name for target in targets}) < len(targets):
         raise ValueError(f"A region shares its name with a task, a subject or {ALL!r}. Rename it.")
     if not targets:

@@ -119,13 +119,18 @@ class FewControls:
             terms = _Correction(controls, spectrum, train, test, self._grid)
             return _InnerCorrection(terms, spectrum, self._grid, device)
 
-        self._search = PenaltySearch(main, inner, self._grid.tolist(), device, correction)
+        self.search = PenaltySearch(main, inner, self._grid.tolist(), device, correction)
         finite = np.log10([*alphas, 10 * alphas[-1]])
         self._ratio_of = (finite[:, None] - finite).round().ravel()
         self.ratios = 10.0 ** np.unique(self._ratio_of)
 
-    def fit(self, y: np.ndarray) -> BandedFit:
-        r2 = self._search.r2(y)  # (alphas, betas, targets)
+    def shared(self, factor: np.ndarray) -> np.ndarray:
+        """The search for one pair of penalties for all targets, from their `response_factor`."""
+        return self.search.shared_r2(factor)
+
+    def fit(self, y: np.ndarray, shared: np.ndarray | None = None) -> BandedFit:
+        r2 = self.search.r2(y) if shared is None else shared
+        r2 = np.broadcast_to(r2, (*r2.shape[:2], y.shape[1]))  # (alphas, betas, targets)
         known, alone_r2 = y[self._train], r2[:-1, -1]
         r2 = r2.reshape(-1, y.shape[1])
         # The last pair drops both sets. It would give r = 0 where the others give its sign.
@@ -162,12 +167,18 @@ class ManyControls:
     ):
         designs = (main.joined(many, ratio) for ratio in _RATIOS)
         self._fitters = [FewControls(d, few, fold, inner, alphas, device) for d in designs]
-        self.spectrum = self._fitters[0].spectrum  # Of X alone.
+        self.spectrum, self.search = self._fitters[0].spectrum, self._fitters[0].search  # X alone
 
-    def fit(self, y: np.ndarray) -> BandedFit:
-        first = self._fitters[0].fit(y)
+    def shared(self, factor: np.ndarray) -> np.ndarray:
+        return np.array([fitter.shared(factor) for fitter in self._fitters])
+
+    def fit(self, y: np.ndarray, shared: np.ndarray | None = None) -> BandedFit:
+        fits = (
+            f.fit(y, None if shared is None else shared[i]) for i, f in enumerate(self._fitters)
+        )
+        first = next(fits)
         joint, r2 = first.joint, [first.joint_r2.max(axis=0)]
-        for fit in (fitter.fit(y) for fitter in self._fitters[1:]):
+        for fit in fits:
             r2.append(fit.joint_r2.max(axis=0))
             joint = np.where(r2[-1] > np.max(r2[:-1], axis=0), fit.joint, joint)
         return BandedFit(first.alone, first.alone_r2, joint, np.array(r2))

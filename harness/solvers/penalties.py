@@ -14,13 +14,14 @@ This is the bulk of a fit's work, and is done in float32. What is summed is the 
 each penalty to the next, so that rounding does not hide which of two neighbours is better.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
 
 from harness.base.memory import at_once
-from harness.solvers.devices import gram, linear
+from harness.solvers.correlation import standardized
+from harness.solvers.devices import float64_device, gram, linear
 from harness.solvers.ridge import Design, Rows, Spectrum
 
 _NEAR = 1e-3  # The relative gap at which both ways of treating a pair err by about 1e-7.
@@ -48,7 +49,7 @@ class _Fold:
         gaps = values - values[:, None]
         near = gaps.abs() <= _NEAR * torch.minimum(sizes, sizes[:, None])
         self._far = single(products / gaps.masked_fill_(near, torch.inf))
-        self._linear = steps(2 * shrink)
+        self._linear, self._shrink = steps(2 * shrink), single(shrink.flip(0))
         self._diagonal = steps(shrink.square() * products.diagonal() / sizes)
         near.fill_diagonal_(False)
         self._near = []
@@ -65,6 +66,10 @@ class _Fold:
         for rows, columns, block, squares in self._near:
             steps -= squares @ (block @ projected[columns]).mul_(projected[rows])
         return steps
+
+    def predicted(self, projected: torch.Tensor, penalty: int) -> torch.Tensor:
+        """B diag(d) p: (held-out rows, targets), at the penalty in this position."""
+        return (self._test.T * self._shrink[penalty]) @ projected
 
 
 class PenaltySearch:
@@ -91,34 +96,80 @@ class PenaltySearch:
             self._folds.append((train, test, _Fold(spectrum, alphas, device), change))
         self._working = 8 * len(alphas) ** 2 if variants else 0
 
-    def r2(self, y: np.ndarray) -> np.ndarray:
+    def r2(self, y: np.ndarray, *, variants: bool = True) -> np.ndarray:
         """From all rows of `y`: R² of the pooled errors, (penalties, [variants,] targets)."""
+        return np.concatenate([self._r2(part, variants) for part in self._parts(y)], axis=-1)
+
+    def shared_r2(self, factor: np.ndarray, *, variants: bool = True) -> np.ndarray:
+        """R² of the errors summed over all columns of `factor`: (penalties, [variants,] 1)."""
+        held_out = (factor[test] - factor[train].mean(axis=0) for train, test, *_ in self._folds)
+        baselines = sum((part**2).sum(axis=0, dtype=float) for part in held_out)
+        shares = baselines / max(np.sum(baselines), 1e-30)
+        return (self.r2(factor, variants=variants) * shares).sum(axis=-1, keepdims=True)
+
+    def correlations(self, y: np.ndarray, penalty: int) -> np.ndarray:
+        """Each target's held-out r at one penalty, as the mean over folds by their rows."""
+        found = []
+        for targets in map(self._tensor, self._parts(y)):
+            terms = []
+            for train, test, fold, _ in self._folds:
+                known = targets[train]
+                predicted = fold.predicted(fold.basis @ known.sub_(known.mean(dim=0)), penalty)
+                pair = (x - x.mean(dim=0) for x in (predicted, targets[test]))
+                a, b = (torch.nn.functional.normalize(x, dim=0, eps=1e-30) for x in pair)
+                terms.append(len(test) * (a * b).sum(dim=0))
+            found.append(_total(terms))
+        return np.concatenate(found) / sum(len(test) for _, test, *_ in self._folds)
+
+    def _parts(self, y: np.ndarray) -> Iterator[np.ndarray]:
         length = len(y) + self._working
         most = max(_VALUES // length, 512) if self._device == "cpu" else y.shape[1]
         step = at_once(64 * length, most)
-        parts = [self._r2(y[:, start : start + step]) for start in range(0, y.shape[1], step)]
-        return np.concatenate(parts, axis=-1)
+        return (y[:, start : start + step] for start in range(0, y.shape[1], step))
 
-    def _r2(self, y: np.ndarray) -> np.ndarray:
-        # Centred and scaled in float64, so that neither an offset nor the unit costs precision.
+    def _tensor(self, y: np.ndarray) -> torch.Tensor:
+        """Centred and scaled in float64, so that neither an offset nor the unit costs precision."""
         training = self._folds[0][0]
         centred = y - y[training].mean(axis=0, dtype=float)
         scale = np.abs(centred[training]).max(axis=0)
         centred /= np.where(scale > 0, scale, 1)
-        targets = torch.from_numpy(centred.astype(np.float32, order="C")).to(self._device)
+        return torch.from_numpy(centred.astype(np.float32, order="C")).to(self._device)
+
+    def _r2(self, y: np.ndarray, variants: bool) -> np.ndarray:
+        targets = self._tensor(y)
         steps, baselines, changes = [], [], []
         for train, test, fold, change in self._folds:
             known, observed = targets[train], targets[test]
             mean = known.mean(dim=0)
-            projected = linear(fold.basis, known.sub_(mean).T)
+            projected = fold.basis @ known.sub_(mean)
             steps.append(fold.steps(projected, observed.sub_(mean)))
             baselines.append(observed.square().sum(dim=0))
-            if change:
+            if change and variants:
                 changes.append(change(known.T, projected.T, observed.T))
         gains = np.cumsum(_total(steps), axis=0)[::-1]
         if changes:
             gains = gains[:, None] - np.moveaxis(_total(changes), 0, -1)
         return gains / np.maximum(_total(baselines), 1e-30)
+
+
+def response_factor(chunks: Iterable[np.ndarray], device: str) -> np.ndarray:
+    """F with F F' = Y Y' and no more columns than rows, where Y is the chunks standardised.
+
+    A linear fit's squared error, summed over targets, depends on Y only through Y Y'. So F stands
+    in for Y in the search for a shared penalty, whose cost then does not grow with the targets.
+    """
+    kept: list[np.ndarray] = []
+    total = None
+    for chunk in chunks:
+        kept.append(standardized(chunk).astype(np.float32))
+        if total is not None or sum(part.shape[1] for part in kept) > len(chunk):
+            product = gram(torch.from_numpy(np.hstack(kept)).to(device))
+            product = product.to(float64_device(device)).double()
+            kept, total = [], product if total is None else total + product
+    if total is None:
+        return np.hstack(kept)
+    values, vectors = torch.linalg.eigh(total)
+    return (vectors * values.clamp(min=0).sqrt()).float().cpu().numpy()
 
 
 def _total(by_fold: list[torch.Tensor]) -> np.ndarray:

@@ -9,7 +9,8 @@ import numpy as np
 
 from harness.base.errors import InputError
 from harness.contracts.kinds import Context, Metric
-from harness.contracts.readout import MODEL, Readout, Scorer
+from harness.contracts.predictions import Scorer
+from harness.contracts.readout import MODEL, Readout
 from harness.data.task import Task
 from harness.options.plugin import current_scope, split_use
 from harness.testing.rules import Trial, read_only, resolved, trial_of

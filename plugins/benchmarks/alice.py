@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from harness.api import Download, FoldPlan, InputError, Protocol, suggest
+from harness.api import Download, FoldPlan, InputError, Protocol, blocked_v2, suggest
 
 from .continuous.benchmark import BLOCKED, Continuous
 from .continuous.division import GAP_ROWS
@@ -20,12 +20,14 @@ _MIRROR = (
     "ec54039b6ac5ad7bf8c81b91768108e5be5c1ce0/brain-data/syntax-in-rnng"
 )
 _FIRST_SCAN = 20.0  # Ten scans were discarded before the release.
+_ONSET_SCANS = 5  # They hold the response to the start of the sound, which is not one to language.
+_BLOCKED = BLOCKED.model_copy(update={"folds": FoldPlan(method="contiguous", gap=GAP_ROWS)})
 
 
 class Alice(Continuous):
     """fMRI of six regions in 27 people who heard twelve minutes of a story (CC BY 4.0)."""
 
-    protocols = (BLOCKED.model_copy(update={"folds": FoldPlan(method="contiguous", gap=GAP_ROWS)}),)
+    protocols = (_BLOCKED, blocked_v2(_BLOCKED, aligned=True, settings={"trim": (_ONSET_SCANS, 0)}))
     citation = """@article{brennan2016,
       author = {Brennan, Jonathan R. and Stabler, Edward P. and Van Wagenen, Sarah E. and
         Luh, Wen-Ming and Hale, John T.},

@@ -20,7 +20,13 @@ from harness.api import (
 )
 
 from .netcdf import Assembly, read_assembly
-from .protocols import BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021, WITH_SUBJECTS
+from .protocols import (
+    BRAINSCORE_LINEAR,
+    BRAINSCORE_RIDGE,
+    SCHRIMPF2021,
+    WITH_SUBJECTS,
+    WITH_SUBJECTS_V2,
+)
 
 
 class Layout(Options):
@@ -115,7 +121,7 @@ def experiment_of(data: Assembly, field: str, name: str, subject: str | None) ->
 class AssemblyBenchmark(Benchmark, Layout):
     """Any NetCDF file in Brain-Score's layout: one variable of `presentation` by `neuroid`."""
 
-    protocols = (WITH_SUBJECTS, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021)
+    protocols = (WITH_SUBJECTS, WITH_SUBJECTS_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021)
 
     path: Path
     """The file."""

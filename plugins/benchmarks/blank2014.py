@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.api import Benchmark, Protocol, Task
+from harness.api import Benchmark, Protocol, Task, blocked_v2
 
 from .assembly import Layout
 from .netcdf import brainscore_file, read_assembly
@@ -25,6 +25,7 @@ class Blank2014(Benchmark):
 
     protocols = (
         WITH_SUBJECTS,
+        blocked_v2(WITH_SUBJECTS, aligned=True),
         variant(BRAINSCORE_LINEAR, settings={"ceilings": {"": 0.21026591}}),
         BRAINSCORE_RIDGE,
         variant(

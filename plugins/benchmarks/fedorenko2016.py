@@ -6,7 +6,14 @@ from harness.api import Benchmark, Protocol, Task
 
 from .assembly import Layout
 from .netcdf import brainscore_file, read_assembly
-from .protocols import BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021, WITH_SUBJECTS, variant
+from .protocols import (
+    BRAINSCORE_LINEAR,
+    BRAINSCORE_RIDGE,
+    SCHRIMPF2021,
+    WITH_SUBJECTS,
+    WITH_SUBJECTS_V2,
+    variant,
+)
 
 _FILE = "assy_Fedorenko2016_language.nc", "2966b6d78e972a72068aa6907377483f427e8d9a"
 _LAYOUT = Layout(group=("sentence_id",), order=("word_num",), subject="subject_UID")
@@ -21,6 +28,7 @@ class Fedorenko2016(Benchmark):
 
     protocols = (
         WITH_SUBJECTS,
+        WITH_SUBJECTS_V2,
         BRAINSCORE_LINEAR,
         BRAINSCORE_RIDGE,
         variant(SCHRIMPF2021, folds={"method": "stratified"}, join="space", settings=_PUBLISHED),

@@ -26,7 +26,7 @@ from harness.api import (
 from harness.solvers.correlation import pearson
 
 from .netcdf import brainscore_file, read_assembly
-from .protocols import BLOCKED
+from .protocols import BLOCKED, BLOCKED_V2
 
 _ASSEMBLY = "assy_Futrell2018.nc", "381ccc8038fbdb31235b5f3e1d350f359b5e287f"
 _TABLE = Download(
@@ -75,7 +75,7 @@ class Futrell2018(Benchmark, TableFormat):
     from a model's layers instead, and so takes any model.
     """
 
-    protocols = (SURPRISAL, BRAINSCORE, BLOCKED)
+    protocols = (SURPRISAL, BRAINSCORE, BLOCKED, BLOCKED_V2)
     citation = """@inproceedings{futrell2018,
       author = {Futrell, Richard and Gibson, Edward and Tily, Harry J. and Blank, Idan and
         Vishnevetsky, Anastasia and Piantadosi, Steven T. and Fedorenko, Evelina},

@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from harness.api import Fold, FoldPlan, InputError, Protocol, Task, blaming, listing, read_text
+from harness.api import (
+    Fold,
+    FoldPlan,
+    InputError,
+    Protocol,
+    Task,
+    blaming,
+    blocked_v2,
+    listing,
+    read_text,
+)
 
 from .continuous.benchmark import BLOCKED, Continuous
 from .continuous.recording import Presentation, Recording, Run, Subject
@@ -31,6 +41,7 @@ _GET = "Download it, for instance with `datalad get`"
 STANDARD = BLOCKED.model_copy(
     update={
         "name": "lebel2023",
+        "note": "",
         "folds": FoldPlan(inner=50),
         "settings": {"test_runs": [TEST_STORY]},
         # The authors' penalty is the square of their alpha, which runs from 10 to 1000.
@@ -49,7 +60,7 @@ class LeBel2023(Continuous):
     The protocol `lebel2023` tests on one repeated story; `blocked` holds out each story in turn.
     """
 
-    protocols = (STANDARD, BLOCKED)
+    protocols = (STANDARD, BLOCKED, blocked_v2(BLOCKED))
     citation = """@article{lebel2023,
       author = {LeBel, Amanda and Wagner, Lauren and Jain, Shailee and Adhikari-Desai, Aneesh and
         Gupta, Bhavin and Morgenthal, Allyson and Tang, Jerry and Xu, Lixiang and

@@ -7,7 +7,14 @@ from harness.api import Benchmark, Protocol, Task
 
 from .assembly import Layout, experiment_of
 from .netcdf import brainscore_file, read_assembly
-from .protocols import BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021, WITH_SUBJECTS, variant
+from .protocols import (
+    BRAINSCORE_LINEAR,
+    BRAINSCORE_RIDGE,
+    SCHRIMPF2021,
+    WITH_SUBJECTS,
+    WITH_SUBJECTS_V2,
+    variant,
+)
 
 _SHA1 = {
     "language": "f8434b4022f5b2c862f0ff2854d5b3f5f2a7fb96",
@@ -36,6 +43,7 @@ class Pereira2018(Benchmark):
 
     protocols = (
         WITH_SUBJECTS,
+        WITH_SUBJECTS_V2,
         variant(BRAINSCORE_LINEAR, settings=_LINEAR),
         variant(BRAINSCORE_RIDGE, settings=_RIDGE),
         variant(SCHRIMPF2021, settings=_2021),

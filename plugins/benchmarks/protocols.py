@@ -2,13 +2,18 @@
 
 from typing import Any
 
-from harness.api import Aggregation, FoldPlan, Protocol, Reading
+from harness.api import Aggregation, FoldPlan, Protocol, Reading, blocked_v2
 
 BLOCKED = Protocol(
     name="blocked",
     controls=[{"use": name} for name in ("word_count", "char_count", "position")],
     leak_check="oasm",
+    note=(
+        "`blocked` fits each target alone, and often finds nothing in single people's recordings. "
+        "`protocol: blocked-v2` has far more power."
+    ),
 )
+BLOCKED_V2 = blocked_v2(BLOCKED)
 
 BRAINSCORE_LINEAR = Protocol(
     name="brainscore-linear",
@@ -55,3 +60,4 @@ def variant(protocol: Protocol, **changes: Any) -> Protocol:
 
 # For recordings of several subjects, from whom a ceiling can be computed.
 WITH_SUBJECTS = variant(BLOCKED, ceiling="leave-one-subject-out")
+WITH_SUBJECTS_V2 = blocked_v2(WITH_SUBJECTS)

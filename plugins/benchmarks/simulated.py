@@ -6,7 +6,7 @@ from pydantic import Field
 from harness.api import Benchmark, Document, Protocol, Stimuli, Targets, Task
 
 from ..corpora.grammar import PEOPLE, THINGS, generate
-from .protocols import BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
+from .protocols import BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
 
 _SENTENCES, _SUBJECTS, _VOXELS = 4, 4, 10
 # How strongly each region follows meaning and length. Noise has a variance of 2.
@@ -20,7 +20,7 @@ class Simulated(Benchmark):
     its number of words, and `noise` nothing. Half of all noise is shared within a passage.
     """
 
-    protocols = (BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE)
+    protocols = (BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE)
 
     passages: int = Field(60, ge=3, le=10_000)
     """The number of passages, of four sentences each."""

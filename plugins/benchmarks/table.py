@@ -24,7 +24,7 @@ from harness.api import (
     suggest,
 )
 
-from .protocols import BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
+from .protocols import BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
 
 MAX_OTHER_COLUMNS = 500
 
@@ -36,7 +36,7 @@ class TableBenchmark(Benchmark, TableFormat):
     all is context only.
     """
 
-    protocols = (BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE)
+    protocols = (BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE)
 
     path: Path
     """The table."""

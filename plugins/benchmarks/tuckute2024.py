@@ -6,7 +6,7 @@ from harness.api import Benchmark, Protocol, Task
 
 from .assembly import Layout
 from .netcdf import brainscore_file, read_assembly
-from .protocols import BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, variant
+from .protocols import BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, variant
 
 _FILE = "assy_Tuckute2024_language.nc", "5c8fc7f3e24cc1af5f5296459377b638b6492641"
 _LAYOUT = Layout(subject="subject_UID", region="roi")
@@ -20,6 +20,7 @@ class Tuckute2024(Benchmark):
 
     protocols = (
         BLOCKED,
+        BLOCKED_V2,
         variant(BRAINSCORE_LINEAR, ceiling=None),
         variant(BRAINSCORE_RIDGE, ceiling=None, folds=dict(BRAINSCORE_LINEAR.folds)),
     )

@@ -2,105 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, PositiveFloat, field_validator
 
-from harness.api import Context, Fit, InputError, Prediction, Readout, Split, Targets, Task
+from harness.api import Added, Context, Fit, InputError, Prediction, Readout, Split, Targets, Task
+
+from .linear_fits import LinearFit, StoredFit, design_of
 
 if TYPE_CHECKING:
-    from harness.solvers.ridge import Design, Spectrum
+    from harness.solvers.banded import BandedFit
+    from harness.solvers.penalties import PenaltySearch
+    from harness.solvers.ridge import Design
 
 WELL_PREDICTED = 0.01  # R² on the inner folds.
 MAX_RATIO = 100
-
-
-def _design(features: np.ndarray, train: np.ndarray, standardize: bool, context: Context) -> Design:
-    from harness.solvers.ridge import Design
-
-    return Design(features, train, standardize=standardize, device=context.device)
-
-
-def _side_by_side(bands: Mapping[str, np.ndarray]) -> np.ndarray:
-    first, *others = bands.values()
-    return np.hstack([first, *others]) if others else first
-
-
-@dataclass(frozen=True)
-class _LinearFit(Fit):
-    """One decomposition of the training rows, and a penalty for all targets or for each.
-
-    Weights are not formed unless they are asked for: for many voxels they would fill the memory.
-    """
-
-    design: Design
-    spectrum: Spectrum
-    targets: Targets
-    train: np.ndarray
-    alpha: float | np.ndarray = 0.0
-    inner: np.ndarray | None = None
-    notes: Sequence[str] = ()
-
-    @classmethod
-    def decomposed(
-        cls,
-        bands: Mapping[str, np.ndarray],
-        targets: Targets,
-        split: Split,
-        context: Context,
-        *,
-        standardize: bool,
-        cutoff: float = 0.0,
-    ) -> Self:
-        rows = np.arange(len(split.train))
-        design = _design(_side_by_side(bands)[split.train], rows, standardize, context)
-        return cls(design, design.spectrum(rows, rows[:0], cutoff), targets, split.train)
-
-    def chunks(self) -> Iterator[tuple[slice, np.ndarray, float | np.ndarray]]:
-        """Columns, their training rows and their penalties."""
-        for columns, y in self.targets.chunks():
-            own = self.alpha[columns] if isinstance(self.alpha, np.ndarray) else self.alpha
-            yield columns, y[self.train], own
-
-    def predict(self, bands: Mapping[str, np.ndarray]) -> Iterator[Prediction]:
-        from harness.solvers.ridge import predict
-
-        spectrum = self.design.for_rows(self.spectrum, _side_by_side(bands))
-        for columns, known, alpha in self.chunks():
-            yield Prediction(
-                columns,
-                predict(spectrum, known, alpha),
-                None if self.inner is None else self.inner[columns],
-                self.notes,
-                np.broadcast_to(alpha, known.shape[1]),
-                partial(self.design.weights, spectrum, np.arange(len(known)), known, alpha),
-            )
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        rows = np.arange(len(self.train))
-        parts = (self.design.factors(self.spectrum, rows, y, a) for _, y, a in self.chunks())
-        axes, loadings, intercepts = zip(*parts, strict=True)
-        return vars(_StoredFit(axes[0], np.hstack(loadings), np.hstack(intercepts)))
-
-
-@dataclass(frozen=True)
-class _StoredFit(Fit):
-    """Weights as (features, rank) times (rank, targets), so few training rows keep them small."""
-
-    axes: np.ndarray
-    loadings: np.ndarray
-    intercepts: np.ndarray
-
-    def predict(self, bands: Mapping[str, np.ndarray]) -> Iterator[Prediction]:
-        values = _side_by_side(bands) @ self.axes @ self.loadings + self.intercepts
-        yield Prediction(slice(0, len(self.intercepts)), values)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return vars(self)
 
 
 class Ols(Readout):
@@ -115,12 +36,12 @@ class Ols(Readout):
     def fit(
         self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
     ) -> Fit:
-        return _LinearFit.decomposed(
+        return LinearFit.decomposed(
             bands, targets, split, context, standardize=self.standardize, cutoff=self.cutoff
         )
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> Fit:
-        return _StoredFit(**arrays)
+        return StoredFit(**arrays)
 
 
 class _ControlSets(NamedTuple):
@@ -143,8 +64,11 @@ class Ridge(Readout):
     standardize: bool = True
     """Whether features are scaled to unit variance on the training rows."""
     search: Literal["inner-folds", "leave-one-out"] = "inner-folds"
-    """`inner-folds` gives each target its own penalty. `leave-one-out` gives all targets one, by
-    leaving out single rows whatever their group, as scikit-learn's `RidgeCV` does."""
+    """Where penalties are chosen. `leave-one-out` gives all targets one, by leaving out single rows
+    whatever their group, as scikit-learn's `RidgeCV` does."""
+    penalty: Added[Literal["per-target", "shared"]] = "per-target"
+    """On the inner folds, whether each target chooses its own penalty, or all choose one by their
+    summed error once they are standardised. Sharing finds far more in noisy responses."""
 
     @field_validator("alphas")
     @classmethod
@@ -167,7 +91,7 @@ class Ridge(Readout):
 
         if len(bands) > 1 and self.takes_controls():
             return super().fit(bands, targets, split, context)
-        fit = _LinearFit.decomposed(bands, targets, split, context, standardize=self.standardize)
+        fit = LinearFit.decomposed(bands, targets, split, context, standardize=self.standardize)
         if self.search == "leave-one-out":
             errors = (
                 leave_one_out_errors(fit.spectrum, y, self.alphas) for _, y, _ in fit.chunks()
@@ -177,12 +101,43 @@ class Ridge(Readout):
         place[split.train] = np.arange(len(split.train))
         inner = [(place[fold.train], place[fold.test]) for fold in split.inner]
         search = PenaltySearch(fit.design, inner, self.alphas, context.device)
-        r2 = np.hstack([search.r2(y) for _, y, _ in fit.chunks()])
-        alphas = np.array(self.alphas)[r2.argmax(axis=0)]
-        return replace(fit, alpha=alphas, inner=r2.max(axis=0), notes=self._grid_notes(r2))
+        factor = self._factor(targets, split, context)
+        shared = None if factor is None else search.shared_r2(factor[split.train])
+        chosen = [self._choose(search, y, shared, context) for _, y, _ in fit.chunks()]
+        alphas, scores, notes = zip(*chosen, strict=True)
+        inner_scores = None if scores[0] is None else np.concatenate(scores)
+        return replace(
+            fit, alpha=np.concatenate(alphas), inner=inner_scores, notes=[*chain(*notes)]
+        )
+
+    def _factor(self, targets: Targets, split: Split, context: Context) -> np.ndarray | None:
+        """What stands in for all targets in the search for a shared penalty, at every layer."""
+        from harness.solvers.penalties import response_factor
+
+        def make() -> np.ndarray:
+            known = response_factor((y[split.train] for _, y in targets.chunks()), context.device)
+            factor = np.zeros((targets.values.shape[0], known.shape[1]), np.float32)
+            factor[split.train] = known
+            return factor
+
+        return context.once(("factor", split, targets), make) if self.penalty == "shared" else None
+
+    def _choose(
+        self, search: PenaltySearch, y: np.ndarray, r2: np.ndarray | None, context: Context
+    ) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+        """A chunk's penalties, its scores for choosing a layer, and any notes.
+
+        `r2` is the inner R² of each penalty, if that is known: (penalties, targets or 1).
+        """
+        r2 = search.r2(y, variants=False) if r2 is None else r2
+        r2 = r2[: len(self.alphas)]  # A search beside controls has an infinite penalty too.
+        best, inner = np.broadcast_to(r2.argmax(axis=0), y.shape[1]), r2.max(axis=0)
+        if self.penalty == "shared":
+            inner = search.correlations(y, best[0]) if context.choosing else None
+        return np.array(self.alphas)[best], inner, self._grid_notes(r2)
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> Fit:
-        return _StoredFit(**arrays)
+        return StoredFit(**arrays)
 
     def predict(
         self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
@@ -205,21 +160,50 @@ class Ridge(Readout):
         split: Split,
         context: Context,
     ) -> Iterator[tuple[Prediction, Prediction]]:
+        return self.predict_together(features, controls, targets, split, context)[0]
+
+    def predict_together(
+        self,
+        features: np.ndarray,
+        controls: Mapping[str, np.ndarray],
+        targets: Targets,
+        split: Split,
+        context: Context,
+    ) -> tuple[Iterator[tuple[Prediction, Prediction]], Callable[[Targets], Iterator[Prediction]]]:
+        from harness.solvers.ridge import predict
+
         sets = self._control_sets(controls, targets, split, context)
-        design = _design(features, split.train, self.standardize, context)
+        design = design_of(features, split.train, self.standardize, context)
         fitter = self._fitter(design, sets, split, context)
-        for columns, y in targets.chunks():
-            fit = fitter.fit(y)
-            alphas = np.array(self.alphas)[fit.alone_r2.argmax(axis=0)]
-            inner, notes = fit.alone_r2.max(axis=0), self._grid_notes(fit.alone_r2)
-            weights = partial(design.weights, fitter.spectrum, split.train, y[split.train], alphas)
-            alone = Prediction(columns, fit.alone, inner, notes, alphas, weights)
-            yield alone, Prediction(columns, fit.joint)
+        search, spectrum = fitter.search, fitter.spectrum
+
+        def pairs() -> Iterator[tuple[Prediction, Prediction]]:
+            for columns, y, fit in self._banded(fitter, targets, split, context):
+                alphas, inner, notes = self._choose(search, y, fit.alone_r2, context)
+                weights = partial(design.weights, spectrum, split.train, y[split.train], alphas)
+                own = Prediction(columns, fit.alone, inner, notes, alphas, weights)
+                yield own, Prediction(columns, fit.joint)
+
+        def alone(other: Targets) -> Iterator[Prediction]:
+            factor = self._factor(other, split, context)
+            shared = None if factor is None else search.shared_r2(factor, variants=False)
+            for columns, y in other.chunks():
+                alphas, inner, notes = self._choose(search, y, shared, context)
+                yield Prediction(columns, predict(spectrum, y[split.train], alphas), inner, notes)
+
+        return pairs(), alone
+
+    def _banded(
+        self, fitter: Any, targets: Targets, split: Split, context: Context
+    ) -> Iterator[tuple[slice, np.ndarray, BandedFit]]:
+        factor = self._factor(targets, split, context)
+        shared = None if factor is None else fitter.shared(factor)
+        return ((columns, y, fitter.fit(y, shared)) for columns, y in targets.chunks())
 
     def _fitter(self, main: Design, sets: _ControlSets, split: Split, context: Context) -> Any:
         from harness.solvers.banded import FewControls, ManyControls
 
-        few = sets.narrow or _design(np.zeros((len(main.x), 1)), split.train, False, context)
+        few = sets.narrow or design_of(np.zeros((len(main.x), 1)), split.train, False, context)
         inner = [(fold.train, fold.test) for fold in split.inner]
         rest = (split.train, split.test), inner, self.alphas, context.device
         if sets.wide:
@@ -253,12 +237,13 @@ class Ridge(Readout):
         """
         from harness.solvers.banded import FEW_CONTROLS
 
-        design = _design(band, split.train, self.standardize, context)
+        design = design_of(band, split.train, self.standardize, context)
         narrow = band.shape[1] + (sets.narrow.x.shape[1] if sets.narrow else 0) <= FEW_CONTROLS
         if earlier := sets.narrow if narrow else sets.wide:
             rivals = _ControlSets(sets.narrow) if narrow else sets
             fitter = self._fitter(design, rivals, split, context)
-            r2 = np.sum([fitter.fit(y).joint_r2.sum(axis=1) for _, y in targets.chunks()], axis=0)
+            fits = self._banded(fitter, targets, split, context)
+            r2 = np.sum([fit.joint_r2.sum(axis=1) for *_, fit in fits], axis=0)
             ratio = np.clip(fitter.ratios[r2.argmax()], 1 / MAX_RATIO, MAX_RATIO)
             design = design.joined(earlier, float(ratio))
         return sets._replace(narrow=design) if narrow else sets._replace(wide=design)

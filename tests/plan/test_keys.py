@@ -37,6 +37,8 @@ CHANGES = {
     "leak_check": "random_embedding",
     "significance": 19,
     "examples": {"text": True},
+    "headline": "partial_r",
+    "aligned": True,
     "missing": "skip",
 }
 

@@ -18,10 +18,12 @@ from harness.api import (
     Stimuli,
     Task,
     Timeline,
+    blocked_v2,
     digest,
     listing,
 )
 
+from .. import protocols as sentences
 from .cleaned import Cleaner
 from .division import GAP_ROWS, divide
 from .extra import neuro
@@ -36,6 +38,7 @@ BLOCKED = Protocol(
     leak_check="oasm",
     reading=Reading.model_validate({"bidirectional_context": {"words": 31}}),
     folds=FoldPlan(gap=GAP_ROWS),
+    note=sentences.BLOCKED.note,
 )
 DELAY_SECONDS = (2, 4, 6, 8)
 MIN_ROWS = 10
@@ -44,7 +47,7 @@ MIN_ROWS = 10
 class Continuous(Benchmark):
     """A subclass reads its files into a `Recording`. The rest is done here."""
 
-    protocols: ClassVar[Sequence[Protocol]] = (BLOCKED,)
+    protocols: ClassVar[Sequence[Protocol]] = (BLOCKED, blocked_v2(BLOCKED))
 
     resample: Literal["lanczos", "bin-sum", "bin-mean", "spm", "glover"] = "lanczos"
     """How words become scans: a three-lobe Lanczos filter, the sum or mean of the words within
@@ -55,7 +58,8 @@ class Continuous(Benchmark):
     """In scans; each gets its own copy of the features. Default: those nearest to 2, 4, 6 and
     8 s or, with a haemodynamic response, just 0."""
     trim: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
-    """The rows to drop at the start and at the end of each run, before anything else."""
+    """The rows to drop at the start and at the end of each run, before anything else. Default:
+    none, unless the protocol has its own."""
     high_pass: PositiveFloat | None = 128.0
     """Drift with a period of this many seconds or more is removed from each run's responses.
     `null` turns that off."""
@@ -71,6 +75,8 @@ class Continuous(Benchmark):
         return np.ones(len(times), dtype=bool)
 
     def tasks(self, protocol: Protocol) -> list[Task]:
+        if "trim" in protocol.settings and "trim" not in self.model_fields_set:
+            return self.model_copy(update={"trim": protocol.settings["trim"]}).tasks(protocol)
         if self.resample in HRFS:
             neuro("nilearn")
         recording = self.recording(protocol)
@@ -83,6 +89,10 @@ class Continuous(Benchmark):
         made = [self._task(recording, members, protocol) for members in alike.values()]
         tasks = [task for task, alive in made if alive] or [made[0][0]]
         notes = list(recording.notes)
+        if any(self.trim):
+            notes.append(
+                "Left out the first {} and the last {} rows of each run.".format(*self.trim)
+            )
         if dead := {s for task, alive in made if not alive for s in task.targets.subjects or ()}:
             notes.append(f"Left out subjects with no usable target: {listing(sorted(dead))}.")
         return [replace(tasks[0], notes=[*notes, *tasks[0].notes]), *tasks[1:]]

@@ -51,6 +51,9 @@ class Cleaner:
             regions=[region for s in subjects for region in s.regions or [""] * s.width],
             coordinates=np.vstack(places) if len(places) == len(subjects) else None,
             key=key,
+            sites=[name for s in subjects for name in s.columns or ()]
+            if all(s.columns for s in subjects)
+            else None,
             mni=all(s.mni for s in subjects),
         )
         if any(s.times for s in subjects):

@@ -1,0 +1,123 @@
+"""`partial_r`: how well a model predicts what is left once the controls are taken out."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from harness.base.errors import InputError
+from harness.contracts.kinds import Context, FoldScores
+from harness.contracts.predictions import Prediction
+from harness.contracts.tally import Responses, Tally
+from harness.data.targets import Targets
+
+PARTIAL = "partial_r"
+_ROUNDING = 1e-6  # Of float32 columns, relative to their spread.
+Predictor = Callable[[Targets], Iterable[Prediction]]
+"""Fits one layer to any targets on one fold, and gives its held-out predictions."""
+
+
+def steps_so_far(context: Context) -> dict[str, dict[str, np.ndarray]]:
+    """For each step of the controls, its bands and those of all the steps before it."""
+    bands: dict[str, np.ndarray] = {}
+    return {
+        step: (bands := bands | {f"{step}/{index}": band for index, band in enumerate(own)})
+        for step, own in context.controls.items()
+    }
+
+
+def add_partial(
+    scores: FoldScores, responses: Responses, predict: Predictor, *, first: bool
+) -> tuple[FoldScores, Responses]:
+    """The scores with `partial_r`, and the responses that it was scored against.
+
+    With `first` it becomes the headline, and is given even with no controls, where it equals `r`.
+    """
+    context, split = responses.context, responses.split
+    if not context.controls:
+        return _joined(scores, {"": scores}, first=True) if first else scores, responses
+    size = (
+        sum(band.shape[1] for bands in context.controls.values() for band in bands),
+        len(split.train),
+    )
+    if first:
+        require_narrow(*size)
+    elif too_wide(*size):
+        note = f"There is no {PARTIAL}: the controls have too many columns to take out."
+        return replace(scores, notes=[*scores.notes, note]), responses
+
+    def residuals() -> dict[str, Responses]:
+        steps = steps_so_far(context).items()
+        return {step: _without(responses, np.hstack([*bands.values()])) for step, bands in steps}
+
+    *earlier, (name, last) = context.once(("residuals", split), residuals).items()
+    steps = {step: Tally(left).of(predict(left.fitted)) for step, left in earlier}
+    tally = Tally(last, observe=context.observe) if first else Tally(last)
+    steps[name] = tally.of(predict(last.fitted))
+    return _joined(scores, steps, first=first), last
+
+
+def too_wide(columns: int, rows: int) -> str:
+    """Why least squares cannot take so many controls out of so few training rows, if it cannot.
+
+    A penalty could, but it leaves some of their signal behind, for which a model would get credit.
+    """
+    fault = f"{PARTIAL} takes the controls out by least squares, which allows {rows // 2:,} columns"
+    return f"{fault} for {rows:,} training rows, but they have {columns:,}." * (2 * columns > rows)
+
+
+def require_narrow(columns: int, rows: int) -> None:
+    if fault := too_wide(columns, rows):
+        raise InputError(
+            f"{fault} Use fewer, give a model among them `transforms: [{{use: pca, components: "
+            "20}]`, or set `headline: r` and read `unique_r2`."
+        )
+
+
+def _without(responses: Responses, controls: np.ndarray) -> Responses:
+    """The responses less their least-squares fit, on the training rows, to an intercept and the
+    controls (rows, columns). Test rows lose what that same fit predicts for them.
+
+    With C = [1, controls] and C[train] = U S V', the fit for all rows is C V S⁻¹ U' y[train].
+    """
+    train = responses.split.train
+    known = np.asarray(controls[train], dtype=float)
+    spread = known.std(axis=0)
+    varies = spread > _ROUNDING * np.abs(known).max(axis=0)
+    scaled = (controls[:, varies] - known.mean(axis=0)[varies]) / spread[varies]
+    design = np.column_stack([np.ones(len(controls)), scaled])
+    u, s, vt = np.linalg.svd(design[train], full_matrices=False)
+    rank = int(np.sum(s > _ROUNDING * s[0]))
+    basis, spanned = u[:, :rank], design @ (vt[:rank].T / s[:rank])
+
+    def left_of(targets: Targets) -> Targets:
+        def compute(columns: slice) -> np.ndarray:
+            y = np.asarray(targets.values[:, columns])
+            left = y - spanned @ (basis.T @ y[train])
+            # Where the controls explain all, mere rounding is left, which must correlate with none.
+            power = np.einsum("ij,ij->j", left, left) / len(left)
+            left[:, power <= _ROUNDING**2 * targets.variance[columns]] = 0
+            return left
+
+        return targets.derived(compute)
+
+    group = responses.group and replace(responses.group, mean=left_of(responses.group.mean))
+    return replace(responses, targets=left_of(responses.targets), group=group, residual=True)
+
+
+def _joined(scores: FoldScores, steps: Mapping[str, FoldScores], *, first: bool) -> FoldScores:
+    """Adds the `r` of the last step as `partial_r`, and for a ladder that of each step."""
+    last = list(steps.values())[-1]
+    named = {PARTIAL: last}
+    if len(steps) > 1:
+        named |= {f"{PARTIAL}_step:{name}": step for name, step in steps.items()}
+    values = {name: step.values["r"] for name, step in named.items()}
+    groups = {name: step.group for name, step in steps.items() if step.group}
+    return replace(
+        scores,
+        values={**values, **scores.values} if first else {**scores.values, **values},
+        rows={**scores.rows, **{name: step.rows["r"] for name, step in named.items()}},
+        inner=last.inner if first else scores.inner,
+        notes=[*scores.notes, *(last.notes if first else ())],
+        group=scores.group and _joined(scores.group, groups, first=first),
+    )

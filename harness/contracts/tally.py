@@ -1,0 +1,155 @@
+"""Scores a fold's predictions as their chunks arrive, against each subject and their mean."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from harness.contracts.kinds import Context, FoldScores
+from harness.contracts.predictions import Prediction, Scorer
+from harness.data.folds import Split
+from harness.data.group import Group
+from harness.data.targets import Targets
+from harness.solvers.correlation import correlation_terms
+
+
+@dataclass(frozen=True)
+class Responses:
+    """What one fold's predictions are scored against."""
+
+    targets: Targets
+    split: Split
+    context: Context
+    group: Group | None = None
+    residual: bool = False
+    """Whether the controls have been taken out. Only `r` is then scored."""
+
+    @property
+    def fitted(self) -> Targets:
+        """What the readout is given to predict."""
+        return self.group.mean if self.group else self.targets
+
+    def training_mean(self) -> np.ndarray:
+        def compute() -> np.ndarray:
+            share = np.zeros(self.targets.values.shape[0])
+            share[self.split.train] = 1 / len(self.split.train)
+            return np.concatenate(
+                [np.einsum("i,ij->j", share, y) for _, y in self.targets.chunks()]
+            )
+
+        if self.residual:
+            return np.zeros(len(self.targets))
+        return self.context.once(("mean", self.split, self.targets), compute)
+
+
+class Tally:
+    """Keeps no prediction, unless it is of the group's mean and has yet to reach each subject."""
+
+    def __init__(
+        self,
+        responses: Responses,
+        scorers: Sequence[Scorer] = (),
+        observe: Callable[[Prediction], None] = lambda _: None,
+    ) -> None:
+        self._responses, self._scorers, self._observe = responses, scorers, observe
+        self._values: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._rows: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(()))
+        self._baselines: list[np.ndarray] = []
+        self._inner: list[np.ndarray] = []
+        self._notes: list[str] = []
+        self._of_group: list[Prediction] = []
+
+    def add(self, chunk: Prediction) -> None:
+        """Take the next chunk of predictions of `Responses.fitted`."""
+        if self._responses.group:
+            self._of_group.append(chunk)
+        else:
+            self._score(chunk)
+
+    def of(self, predictions: Iterable[Prediction] = ()) -> FoldScores:
+        """The scores of all that was added, and of these."""
+        for chunk in predictions:
+            self.add(chunk)
+        of_group, own = None, self._responses
+        if own.group:
+            mean = replace(own, targets=own.group.mean, group=None)
+            of_group = replace(Tally(mean, self._scorers).of(self._of_group), errors=None)
+            offsets = own.training_mean() - mean.training_mean()[own.group.site_of]
+            for chunk in _for_subjects(self._of_group, own.group.site_of, offsets, own.targets):
+                self._score(chunk)
+        return FoldScores(
+            values={name: np.concatenate(parts) for name, parts in self._values.items()},
+            weights={"r2": np.concatenate(self._baselines)} if self._baselines else {},
+            inner=np.concatenate(self._inner) if self._inner else None,
+            errors=self._rows.pop("errors", None),
+            rows=dict(self._rows),
+            notes=self._notes,
+            group=of_group,
+        )
+
+    def _score(self, chunk: Prediction) -> None:
+        own, columns = self._responses, chunk.columns
+        observed = np.asarray(own.targets.values[:, columns])[own.split.test].astype(float)
+        if observed.shape != chunk.values.shape:
+            raise ValueError(f"Predictions have shape {chunk.values.shape}, not {observed.shape}.")
+        self._observe(replace(chunk, residuals=observed) if own.residual else chunk)
+        by_row = {"r": correlation_terms(chunk.values, observed)}
+        self._values["r"].append(by_row["r"].mean(axis=0))
+        if not own.residual:
+            by_row |= self._errors(chunk, observed)
+        for name, values in by_row.items():
+            self._rows[name] = self._rows[name] + own.targets.pool(values, columns)
+        self._inner += [] if chunk.inner is None else [chunk.inner]
+        self._notes += chunk.notes
+
+    def _errors(self, chunk: Prediction, observed: np.ndarray) -> dict[str, np.ndarray]:
+        """Adds `r2` and the scorers' scores. Gives each row's gain and error, in variances."""
+        variance = self._responses.targets.variance[chunk.columns]
+        error = (observed - chunk.values) ** 2
+        baseline = (observed - self._responses.training_mean()[chunk.columns]) ** 2
+        gain = baseline - error
+        # Weighted by the baseline's error, the mean over folds is R² of the pooled errors.
+        self._baselines.append(baseline.sum(axis=0) + 1e-12 * variance)
+        self._values["r2"].append(gain.sum(axis=0) / self._baselines[-1])
+        for scorer in self._scorers:
+            self._values[scorer.use].append(scorer.score(chunk.values, observed))
+        if (observed == observed[0]).all(axis=0).any():
+            self._notes.append(
+                "Some targets do not vary within a test fold, where r then counts as 0. "
+                "Read r2 for them, or use fewer folds."
+            )
+        return {"r2": gain / variance, "errors": error / variance}
+
+
+def _for_subjects(
+    chunks: Sequence[Prediction], site_of: np.ndarray, offsets: np.ndarray, targets: Targets
+) -> Iterator[Prediction]:
+    """Each subject's column gets the prediction for its site, moved to its own training mean."""
+
+    def joined(name: str) -> np.ndarray | None:
+        parts = [getattr(chunk, name) for chunk in chunks]
+        return None if parts[0] is None else np.concatenate(parts, axis=-1)
+
+    @cache
+    def all_weights() -> list[np.ndarray]:
+        parts = zip(*(chunk.weights() for chunk in chunks if chunk.weights), strict=True)
+        return [np.concatenate(each, axis=-1) for each in parts]
+
+    def weights(columns: slice) -> tuple[np.ndarray, np.ndarray]:
+        slopes, intercepts = (each[..., site_of[columns]] for each in all_weights())
+        return slopes, intercepts + offsets[columns]
+
+    values = np.hstack([chunk.values for chunk in chunks])
+    inner, alphas = joined("inner"), joined("alphas")
+    for columns in targets.ranges():
+        sites = site_of[columns]
+        yield Prediction(
+            columns,
+            values[:, sites] + offsets[columns],
+            None if inner is None else inner[sites],
+            [note for chunk in chunks for note in chunk.notes],
+            None if alphas is None else alphas[sites],
+            partial(weights, columns) if chunks[0].weights else None,
+        )

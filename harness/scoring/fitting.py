@@ -1,0 +1,52 @@
+"""Checks that a task can be fitted as its protocol asks, and says for the record how it is."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from harness.base.errors import InputError
+from harness.contracts.kinds import Metric
+from harness.contracts.partial import PARTIAL
+from harness.contracts.readout import Readout
+from harness.data.group import check_group
+from harness.data.task import Task
+
+SMALL_FOLD = 20  # Rows. Below this, r shrinks toward 0 by a fortieth or more.
+
+
+def uses_controls(task: Task, metric: Metric) -> bool:
+    partial = task.protocol.headline == PARTIAL
+    return isinstance(metric, Readout) and (partial or metric.takes_controls())
+
+
+def prepared(task: Task, metric: Metric) -> Task:
+    """The task as it is scored: without the targets that cannot be, and with notes on its fit."""
+    protocol, notes = task.protocol, []
+    if not isinstance(metric, Readout):
+        for part in {"aligned", "headline"} & set(protocol.overrides):
+            raise InputError(
+                f"`{part}` is for metrics that predict responses, and not {metric.use}."
+            )
+        if protocol.aligned:
+            task = replace(task, protocol=protocol.model_copy(update={"aligned": False}))
+        return metric.prepared(task.screened())
+    if protocol.aligned and task.targets.subjects is None:
+        raise InputError("`aligned` needs subjects, and these data name none. Remove it.")
+    if task.fits_group and protocol.missing == "skip":
+        raise InputError("`aligned` averages whole rows, so it needs `missing: drop`.")
+    task = metric.prepared(task.screened())
+    if task.fits_group:
+        notes += check_group(task.targets)
+        notes.append("Readouts were fitted to the subjects' mean, and scored against each subject.")
+    elif protocol.headline == PARTIAL and len(set(task.targets.labels[:, 0])) > 1:
+        notes.append(
+            "Each subject was fitted alone. Where all have the same targets, `aligned: true` fits "
+            "their mean, which finds more."
+        )
+    sizes = np.array([len(fold.test) for fold in task.folds])
+    if protocol.aggregation.by_rows and (usual := np.average(sizes, weights=sizes)) < SMALL_FOLD:
+        notes.append(
+            f"Test folds have about {usual:.0f} rows. Over so few, a correlation reads low by "
+            f"roughly {1 / (2 * usual - 2):.0%} of its size, for all models alike."
+        )
+    return replace(task, notes=(*task.notes, *notes)) if notes else task

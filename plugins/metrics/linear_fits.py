@@ -1,0 +1,101 @@
+"""The fits of the linear readouts, live and stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from harness.api import Context, Fit, Prediction, Split, Targets
+
+if TYPE_CHECKING:
+    from harness.solvers.ridge import Design, Spectrum
+
+
+def design_of(
+    features: np.ndarray, train: np.ndarray, standardize: bool, context: Context
+) -> Design:
+    from harness.solvers.ridge import Design
+
+    return Design(features, train, standardize=standardize, device=context.device)
+
+
+def _side_by_side(bands: Mapping[str, np.ndarray]) -> np.ndarray:
+    first, *others = bands.values()
+    return np.hstack([first, *others]) if others else first
+
+
+@dataclass(frozen=True)
+class LinearFit(Fit):
+    """One decomposition of the training rows, and a penalty for all targets or for each.
+
+    Weights are not formed unless they are asked for: for many voxels they would fill the memory.
+    """
+
+    design: Design
+    spectrum: Spectrum
+    targets: Targets
+    train: np.ndarray
+    alpha: float | np.ndarray = 0.0
+    inner: np.ndarray | None = None
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def decomposed(
+        cls,
+        bands: Mapping[str, np.ndarray],
+        targets: Targets,
+        split: Split,
+        context: Context,
+        *,
+        standardize: bool,
+        cutoff: float = 0.0,
+    ) -> Self:
+        rows = np.arange(len(split.train))
+        design = design_of(_side_by_side(bands)[split.train], rows, standardize, context)
+        return cls(design, design.spectrum(rows, rows[:0], cutoff), targets, split.train)
+
+    def chunks(self) -> Iterator[tuple[slice, np.ndarray, float | np.ndarray]]:
+        """Columns, their training rows and their penalties."""
+        for columns, y in self.targets.chunks():
+            own = self.alpha[columns] if isinstance(self.alpha, np.ndarray) else self.alpha
+            yield columns, y[self.train], own
+
+    def predict(self, bands: Mapping[str, np.ndarray]) -> Iterator[Prediction]:
+        from harness.solvers.ridge import predict
+
+        spectrum = self.design.for_rows(self.spectrum, _side_by_side(bands))
+        for columns, known, alpha in self.chunks():
+            yield Prediction(
+                columns,
+                predict(spectrum, known, alpha),
+                None if self.inner is None else self.inner[columns],
+                self.notes,
+                np.broadcast_to(alpha, known.shape[1]),
+                partial(self.design.weights, spectrum, np.arange(len(known)), known, alpha),
+            )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        rows = np.arange(len(self.train))
+        parts = (self.design.factors(self.spectrum, rows, y, a) for _, y, a in self.chunks())
+        axes, loadings, intercepts = zip(*parts, strict=True)
+        return vars(StoredFit(axes[0], np.hstack(loadings), np.hstack(intercepts)))
+
+
+@dataclass(frozen=True)
+class StoredFit(Fit):
+    """Weights as (features, rank) times (rank, targets), so few training rows keep them small."""
+
+    axes: np.ndarray
+    loadings: np.ndarray
+    intercepts: np.ndarray
+
+    def predict(self, bands: Mapping[str, np.ndarray]) -> Iterator[Prediction]:
+        values = _side_by_side(bands) @ self.axes @ self.loadings + self.intercepts
+        yield Prediction(slice(0, len(self.intercepts)), values)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return vars(self)
