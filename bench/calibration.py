@@ -1,37 +1,32 @@
-"""Measures the error rates of `compare` and the coverage of intervals, on simulated data.
+"""Measures the size, coverage and power of intervals and tests, on simulated data.
 
-    python bench/calibration.py [DATASETS]
+    python bench/calibration.py [pairs | subjects | data] [DATASETS]
 
-Every dataset goes through `harness.run` and `Results.compare`. Two models, A and B, are equally
-good by construction, so each rejection is a false one. The true score that an interval should
-cover is 0 without signal, and otherwise the mean over all the datasets.
+Every dataset goes through `harness.run`. The true score that an interval should cover is 0 without
+signal, and otherwise the mean over all the datasets.
+
+pairs     `r` under `blocked`, for two models that are equally good by construction.
+subjects  `partial_r` for 2 to 30 subjects, alike and unlike, under `blocked-v2` and `blocked`.
+data      How often each protocol finds one planted effect, as the recording grows.
 """
 
 import os
 import sys
 import tempfile
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import numpy as np
 import pandas as pd
+from harness_plugins.metrics.linear import Ridge
 from scipy.signal import lfilter
 
 import harness
-from harness import hookimpl
-from harness.api import (
-    Benchmark,
-    Context,
-    Document,
-    Model,
-    Protocol,
-    Request,
-    Stimuli,
-    Targets,
-    Task,
-)
+from harness import api, hookimpl
 
 VOXELS, WIDTH, CAUSES = 4, 24, 3
 
@@ -42,27 +37,33 @@ class Scenario:
     size: int
     subjects: int
     signal: float
-    shared: float
+    shared: float = 0.5
     """The part of the noise's variance that all subjects share."""
     series: bool = False
+    unlike: bool = False
+    """Whether the signal's strength is exponential over subjects, not within half of its mean."""
+    control: float = 0.0
+    """The weight of a control in the responses. The models know that control too."""
+    stream: int = 0
 
 
-SCENARIOS = {
+PAIRS = {
     "200 sentences, 1 subject, no signal": Scenario(200, 1, 1, 0, 0),
     "40 passages, 1 subject, no signal": Scenario(40, 4, 1, 0, 0),
-    "40 passages, 5 subjects, no signal": Scenario(40, 4, 5, 0, 0.5),
-    "40 passages, 5 subjects, signal": Scenario(40, 4, 5, 0.7, 0.5),
-    "8 stories, 5 subjects, no signal": Scenario(8, 25, 5, 0, 0.5),
-    "one series, 8 subjects, no signal": Scenario(10, 25, 8, 0, 0.5, series=True),
-    "one series, 8 subjects, signal": Scenario(10, 25, 8, 0.7, 0.5, series=True),
+    "40 passages, 5 subjects, no signal": Scenario(40, 4, 5, 0),
+    "40 passages, 5 subjects, signal": Scenario(40, 4, 5, 0.7),
+    "8 stories, 5 subjects, no signal": Scenario(8, 25, 5, 0),
+    "one series, 8 subjects, no signal": Scenario(10, 25, 8, 0, series=True),
+    "one series, 8 subjects, signal": Scenario(10, 25, 8, 0.7, series=True),
 }
+SERIES = Scenario(10, 25, 10, 0, shared=0.1, series=True, control=0.3, stream=100)
+PROTOCOLS = {"blocked-v2": {"protocol": "blocked-v2", "aligned": True}, "blocked": {}}
 
 
-@cache
-def dataset(name: str, index: int) -> dict[str, np.ndarray]:
-    """Responses, and the features of A and B, all correlated within groups or in time."""
-    case = SCENARIOS[name]
-    random = np.random.default_rng([list(SCENARIOS).index(name), index])
+@lru_cache(4)
+def dataset(case: Scenario, index: int) -> dict[str, np.ndarray]:
+    """Responses, a control, and the features of A and B, correlated within groups or in time."""
+    random = np.random.default_rng([case.stream, index])
 
     def noise(columns: int) -> np.ndarray:
         own = random.normal(size=(case.groups * case.size, columns))
@@ -71,72 +72,130 @@ def dataset(name: str, index: int) -> dict[str, np.ndarray]:
         return (own + random.normal(size=(case.groups, columns)).repeat(case.size, axis=0)) / 2**0.5
 
     causes, count = noise(CAUSES), case.subjects * VOXELS
-    strength = case.signal * random.uniform(0.5, 1.5, case.subjects).repeat(VOXELS)
-    y = causes[:, np.arange(count) % CAUSES] * strength + (1 - case.shared) ** 0.5 * noise(count)
+    draw = (
+        random.exponential(1, case.subjects)
+        if case.unlike
+        else random.uniform(0.5, 1.5, case.subjects)
+    )
+    strength = case.signal * draw.repeat(VOXELS)
+    # With a control the subjects' voxels correspond, as a fit to the group needs.
+    voxels = np.arange(count) % VOXELS if case.control else np.arange(count)
+    y = causes[:, voxels % CAUSES] * strength + (1 - case.shared) ** 0.5 * noise(count)
     y += case.shared**0.5 * np.tile(noise(VOXELS), case.subjects)
     seen = causes[:, np.arange(WIDTH) % CAUSES]
-    return {"y": y, "A": seen + 2 * noise(WIDTH), "B": seen + 2 * noise(WIDTH)}
+    found = {side: seen + 2 * noise(WIDTH) for side in "AB"}
+    control = noise(1)
+    if case.control:
+        found = {side: features + control for side, features in found.items()}
+    return found | {"y": y + case.control * control, "control": control[:, 0]}
 
 
-class Drawn(Benchmark):
-    scenario: str
+class Drawn(api.Benchmark):
+    case: dict[str, Any]
     index: int
 
-    def tasks(self, protocol: Protocol) -> list[Task]:
-        case, y = SCENARIOS[self.scenario], dataset(self.scenario, self.index)["y"]
+    def tasks(self, protocol: api.Protocol) -> list[api.Task]:
+        data = dict(dataset(case := Scenario(**self.case), self.index))
         documents = tuple(
-            Document.from_parts(f"g{g}", [(f"{g}.{i}", "x") for i in range(case.size)])
+            api.Document.from_parts(f"g{g}", [(f"{g}.{i}", "x") for i in range(case.size)])
             for g in range(case.groups)
         )
-        stimuli = Stimuli(documents, {k: dataset(self.scenario, self.index)[k] for k in "AB"})
-        subjects = [str(column // VOXELS) for column in range(y.shape[1])]
-        targets = Targets(y, [str(column) for column in range(y.shape[1])], subjects)
-        return [Task(stimuli=stimuli, targets=targets, protocol=protocol, simulated=True)]
+        columns = range((y := data.pop("y")).shape[1])
+        targets = api.Targets(y, [*map(str, columns)], [str(c // VOXELS) for c in columns])
+        stimuli = api.Stimuli(documents, data)
+        return [api.Task(stimuli=stimuli, targets=targets, protocol=protocol, simulated=True)]
 
 
-class Side(Model):
+class Side(api.Model):
     side: str
 
-    def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
+    def activations(self, request: api.Request, context: api.Context) -> dict[str, np.ndarray]:
         return {"0": np.asarray(request.stimuli.annotations[self.side])}
 
 
-@hookimpl
-def harness_benchmarks() -> dict[str, type]:
-    return {"drawn": Drawn}
+class RidgeAlone(Ridge):
+    """Gives the same `partial_r` sooner, by leaving out the joint fit behind `unique_r2`."""
+
+    def takes_controls(self) -> bool:
+        return False
 
 
-@hookimpl
-def harness_models() -> dict[str, type]:
-    return {"side": Side}
+harness_benchmarks = hookimpl(lambda: {"drawn": Drawn})
+harness_models = hookimpl(lambda: {"side": Side})
+harness_metrics = hookimpl(lambda: {"ridge_alone": RidgeAlone})
 
 
-def measure(name: str, count: int) -> dict[str, float]:
-    folds = {"method": "contiguous", "gap": 5} if SCENARIOS[name].series else {}
-    entry = {"use": "drawn", "scenario": name, "folds": folds}
+def scored(case: Scenario, count: int, sides: str, **options: Any) -> tuple[pd.DataFrame, Any]:
+    """The headline rows of `all` by metric and, for two models, their comparison."""
+    folds = {"method": "contiguous", "gap": 5} if case.series else {}
+    entry = {"use": "drawn", "case": asdict(case), "folds": folds, **options}
     suite = {
         "plugins": [__file__],
-        "models": [{"name": side, "use": "side", "side": side} for side in "AB"],
+        "cache": False,
+        "models": [{"name": side, "use": "side", "side": side} for side in sides],
         "benchmarks": [entry | {"name": str(index), "index": index} for index in range(count)],
     }
     with tempfile.TemporaryDirectory() as folder, mock.patch("harness.runner.publish"):
         os.environ["HARNESS_CACHE_DIR"] = folder
         results = harness.run(suite, out=Path(folder) / "out", progress=False)
-        pairs = results.compare("A", "B")
-    rows = results.scores.query("target == 'all' and layer == 'best' and metric == 'r'")
-    truth = rows["score"].mean() if SCENARIOS[name].signal else 0
-    return {
-        "true r": truth,
-        "rejects at 0.05": (pairs["p"] <= 0.05).mean(),
-        "score covered": ((rows["ci_low"] <= truth) & (truth <= rows["ci_high"])).mean(),
-        "difference covered": ((pairs["ci_low"] <= 0) & (pairs["ci_high"] >= 0)).mean(),
-    }
+        assert not results.failed, results.failed[0].record.traceback
+        rows = results.scores.query("target == 'all' and layer == 'best'").set_index("metric")
+        return rows, results.compare(*sides) if len(sides) > 1 else None
+
+
+def covered(rows: pd.DataFrame, truth: float) -> float:
+    return ((rows["ci_low"] <= truth) & (truth <= rows["ci_high"])).mean()
+
+
+def pairs(count: int) -> Iterator[dict[str, Any]]:
+    for stream, (name, case) in enumerate(PAIRS.items()):
+        rows, compared = scored(replace(case, stream=stream), count, "AB")
+        truth = rows.loc["r", "score"].mean() if case.signal else 0
+        yield {
+            "case": name,
+            "true r": truth,
+            "rejects at 0.05": (compared["p"] <= 0.05).mean(),
+            "score covered": covered(rows.loc["r"], truth),
+            "difference covered": covered(compared, 0),
+        }
+
+
+def subjects(count: int) -> Iterator[dict[str, Any]]:
+    kinds = {"no signal": {}, "alike": {"signal": 0.25}, "unlike": {"signal": 0.25, "unlike": True}}
+    for name, protocol in PROTOCOLS.items():
+        metric = {"use": "ridge_alone", "penalty": "shared" if protocol else "per-target"}
+        options = protocol | {"controls": ["control"], "headline": "partial_r", "metric": metric}
+        for people in (2, 3, 10, 30):
+            for kind, changes in kinds.items():
+                case = replace(SERIES, subjects=people, stream=100 + people, **changes)
+                rows = scored(case, count if protocol else count // 2, "A", **options)[0].loc[
+                    "partial_r"
+                ]
+                yield {
+                    "protocol": name,
+                    "subjects": people,
+                    "case": kind,
+                    "mean": rows["score"].mean(),
+                    "covered": covered(rows, rows["score"].mean() if case.signal else 0),
+                    "above 0": (rows["ci_low"] > 0).mean(),
+                }
+
+
+def data(count: int) -> Iterator[dict[str, Any]]:
+    for size in (15, 30, 60, 120, 240):
+        for name, protocol in PROTOCOLS.items():
+            case = replace(SERIES, size=size, signal=0.17)
+            rows, _ = scored(case, count, "A", controls=["control"], **protocol)
+            found = {m: (rows.loc[m, "ci_low"] > 0).mean() for m in ("partial_r", "unique_r2")}
+            yield {"rows": size * case.groups, "protocol": name, **found}
 
 
 if __name__ == "__main__":
-    datasets = int(sys.argv[1]) if len(sys.argv) > 1 else 300
-    rates = {}
-    for scenario in SCENARIOS:
-        rates[scenario] = measure(scenario, datasets)
-        print(scenario, rates[scenario], file=sys.stderr, flush=True)
-    print(pd.DataFrame(rates).T.round(3).to_string())
+    usual = {pairs: 300, subjects: 200, data: 40}
+    chosen = [study for study in usual if sys.argv[1:2] in ([], [study.__name__])]
+    for study in chosen or sys.exit(__doc__):
+        table = []
+        for row in study(int(sys.argv[2]) if len(sys.argv) > 2 else usual[study]):
+            print(row, file=sys.stderr, flush=True)
+            table.append(row)
+        print(pd.DataFrame(table).round(3).to_string(index=False))

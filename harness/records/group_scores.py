@@ -54,8 +54,9 @@ def group_scores(
     means = np.moveaxis(sums, -1, 0) / np.where(total > 0, total, 1)
     if not detail.pooled:  # Every subject counts the same, however many tasks they took part in.
         total /= total.sum(axis=1, keepdims=True)
-    cross_validated = len(detail.folds) > len(parts)
-    return GroupScores(means, total / total.sum(), CROSS_VALIDATION if cross_validated else 1.0)
+    inflation = CROSS_VALIDATION if len(detail.folds) > len(parts) else 1.0
+    # The first release's metrics keep the intervals that it gave them.
+    return GroupScores(means, total / total.sum(), inflation, metric.startswith("partial_r"))
 
 
 def _cells(

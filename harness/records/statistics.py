@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr, stdtridf, stdtrit
 
 LEVEL = 0.05
 ROUNDING = 1e-7  # Scores are stored in float32, so a smaller difference is none.
@@ -23,6 +23,8 @@ class GroupScores:
     """(subjects, groups), summing to 1; 0 where a subject did not meet a group."""
     inflation: float = 1.0
     """How much more the mean varies than it would if the groups' scores were independent."""
+    cautious: bool = False
+    """Whether intervals hold for two or three unlike subjects too, and so are wider for them."""
 
     def with_values(self, values: np.ndarray) -> "GroupScores":
         return replace(self, values=values)
@@ -45,6 +47,8 @@ def standard_error(scores: GroupScores) -> tuple[np.ndarray, np.ndarray]:
 
     Both hold the noise of single cells, so their sum holds it twice and it is taken off once. The
     result is never less than either. The degrees of freedom are Satterthwaite's, for the sum.
+    With few subjects those are too many whenever the subjects happen to agree, so a `cautious`
+    interval takes Cochran and Cox's t: the mean of the two parts' own, weighted by their variances.
     """
     weights, (subjects, groups) = scores.weights, scores.weights.shape
     mean = (scores.values * weights).sum(axis=(-2, -1), keepdims=True)
@@ -61,14 +65,17 @@ def standard_error(scores: GroupScores) -> tuple[np.ndarray, np.ndarray]:
         noise -= of_group[..., None, :] * weights / weights.sum(axis=0)
         by_cells = (noise**2).sum(axis=(-2, -1)) * subjects * groups / (subjects - 1) / (groups - 1)
         variance = np.maximum(total - by_cells, np.maximum(by_subjects, by_groups))
-    shares = (by_subjects / total) ** 2 / max(subjects - 1, 1)
-    shares += (by_groups / total) ** 2 / max(groups - 1, 1)
-    return np.sqrt(variance), 1 / np.maximum(shares, 1e-9)
+    parts = [(by_subjects / total, max(subjects - 1, 1)), (by_groups / total, max(groups - 1, 1))]
+    freedom = 1 / np.maximum(sum(share**2 / count for share, count in parts), 1e-9)
+    if scores.cautious:
+        t = sum(share * stdtrit(count, 1 - LEVEL / 2) for share, count in parts)
+        freedom = stdtridf(1 - LEVEL / 2, np.maximum(t, 1.961))  # Those that give this t.
+    return np.sqrt(variance), freedom
 
 
 def interval_p(scores: GroupScores) -> np.ndarray:
     """Two-sided p for a mean of 0 in new subjects and groups: 0.05 where the interval ends at 0."""
-    error, freedom = standard_error(scores)
+    error, freedom = standard_error(replace(scores, cautious=True))
     mean = (scores.values * scores.weights).sum(axis=(-2, -1))
     return 2 * stdtr(freedom, -np.abs(mean) / error)
 

@@ -144,7 +144,10 @@ def _notes(tasks: Sequence[TaskScores]) -> Iterator[str]:
         prefix = f"{scores.task.name}: " if scores.task.name and len(tasks) > 1 else ""
         yield from (prefix + note for note in (*scores.task.notes, *scores.notes()))
     subjects = {subject for scores in tasks for subject in scores.task.targets.labels[:, 0]}
-    if 1 < len(subjects) <= FEW_SUBJECTS and tasks[0].folds[0][0].rows:
+    headline = tasks[0].metrics[0]
+    if 1 < len(subjects) <= FEW_SUBJECTS and headline in tasks[0].folds[0][0].rows.keys() - {
+        PARTIAL
+    }:
         yield (
             f"{len(subjects)} subjects say little of how people differ. If they differ much, an "
             "interval covers the population's score less often than 95% of the time."
