@@ -129,6 +129,9 @@ def blocked_v2(blocked: Protocol | None = None, **changes: Any) -> Protocol:
         "metric": {"penalty": "shared"},
         "headline": "partial_r",
         "aggregation": {"by_rows": True},
+        "start_token": True,
+        "leading_space": True,
+        "default_window": 1000,  # GPT-2's last positions were hardly trained.
     }
     made = (blocked or Protocol()).overridden(parts).overridden(changes)
     return made.model_copy(update={"name": "blocked-v2", "note": "", "overrides": ()})

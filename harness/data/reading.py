@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
+from harness.base.digests import Added
 from harness.options.plugin import Options
 
 
@@ -46,12 +47,28 @@ class Reading(Options):
     special_tokens: Literal["context", "start", "read", "none"] = "context"
     """`context`: the tokenizer's start and end tokens are added, but never read. `start`: start
     tokens alone. `read`: an end token counts as the item's last. `none`: none are added."""
-    pooling: Literal["mean", "last", "sum"] = "mean"
-    """How an item's tokens become one row."""
+    pooling: Literal["mean", "last", "sum", "first", "mean-all"] = "mean"
+    """How an item's tokens become one row. With `special_tokens: read`, `first` is a bidirectional
+    model's start token, such as [CLS]. `mean-all` is the mean over the item's whole pass, with its
+    context and special tokens: under `context: item`, the mean of sentence-transformers."""
     item_tokens: PositiveInt | None = None
     """Read only so many of an item's first tokens. Default: all."""
     final_norm: bool = True
     """Whether the last layer is read after the network's final normalisation."""
+    start_token: Added[bool] = False
+    """Whether a causal model whose tokenizer adds no start token, as GPT-2's adds none, is given
+    its start-of-text token before every pass, as context. `special_tokens: none` overrules it."""
+    leading_space: Added[bool] = False
+    """Whether text that begins in lower case, with no `prefix`, gets a space before it, so that
+    its first word has the tokens that it has in running text."""
+    default_window: Added[PositiveInt | None] = None
+    """The window where `window` is not set, or the model's limit if that is less."""
+    prefix: Added[str] = ""
+    """Text before the document in every pass, as context: a prompt, or the start of a carrier
+    sentence. A space is put after it if it ends in a letter, a digit or one of `.,:;!?`."""
+    suffix: Added[str] = ""
+    """Text at the end of every pass, as context. A causal model cannot see it from the item. A
+    space is put before it if it begins with a letter or a digit."""
 
     def changed(self, changes: Mapping[str, Any]) -> "Reading":
         """A new `context` holds for every model, unless `bidirectional_context` is given too."""

@@ -7,7 +7,8 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -15,10 +16,9 @@ import numpy as np
 from harness.base.errors import InputError
 from harness.data.reading import Extent, Reading, Tokens, Words
 from harness.data.stimuli import Document, Stimuli
+from harness.extraction.framing import Encoding, Frame, Framer, Span
 from harness.extraction.sentences import sentence_starts
 
-Span = tuple[int, int]
-Encoding = tuple[list[int], list[Span]]
 _Reads = list[tuple[int, int, float]]  # Item, position and weight.
 
 
@@ -32,6 +32,8 @@ class Tokenizer:
     causal: bool
     start: tuple[int, ...] = ()
     end: tuple[int, ...] = ()
+    opening: tuple[int, ...] = ()
+    """The token that came before each text in training, for `start_token` if `start` is empty."""
 
 
 @dataclass(frozen=True)
@@ -51,16 +53,26 @@ class _View:
     tokens: list[int]
     first: int
     stop: int
+    frame: Frame
 
 
 class _Layout:
-    """What a reading comes to for one model: a pass is `start`, a window of text, and `end`."""
+    """What a reading comes to for one model: a pass is `start`, a window of text, and `end`.
 
-    def __init__(self, reading: Reading, tokenizer: Tokenizer) -> None:
+    Those two hold the special tokens and, inside them, the frame: the prefix and the suffix.
+    """
+
+    def __init__(self, reading: Reading, tokenizer: Tokenizer, frame: Frame) -> None:
         self.causal, self._reading = tokenizer.causal, reading
-        self.start = () if reading.special_tokens == "none" else tokenizer.start
-        self.end = tokenizer.end if reading.special_tokens in ("context", "read") else ()
-        self.ends_read = len(self.end) if reading.special_tokens == "read" else 0
+        start = tokenizer.start or (
+            tokenizer.opening if reading.start_token and self.causal else ()
+        )
+        start = () if reading.special_tokens == "none" else start
+        end = tokenizer.end if reading.special_tokens in ("context", "read") else ()
+        self.start, self.end = (*start, *frame.before), (*frame.after, *end)
+        read = reading.special_tokens == "read"
+        self.ends_read = len(end) if read and reading.pooling != "first" else 0
+        self.reads_start = read and reading.pooling == "first" and bool(start) and not self.causal
         self.context = (None if self.causal else reading.bidirectional_context) or reading.context
         self.room, self.stride = _room(reading, tokenizer, len(self.start) + len(self.end))
 
@@ -88,49 +100,70 @@ def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> 
         items     0    0    1    2                   2
         weights   1/2  1/2  1    1/2                 1/2
     """
-    layout = _Layout(reading, tokenizer)
-    views = (v for d in stimuli.documents for v in _views(d, reading, layout.context, tokenizer))
+    layout_in = cache(lambda frame: _Layout(reading, tokenizer, frame))
+    bare = layout_in(Frame())
+    if reading.pooling == "mean-all" and reading.lookahead and not tokenizer.causal:
+        raise InputError(
+            "With `lookahead`, `pooling: mean-all` would give a passage's items the same row. "
+            "Set `lookahead: false`."
+        )
+    sees_suffix = not tokenizer.causal or bare.ends_read or reading.pooling == "mean-all"
+    suffix = reading.suffix if sees_suffix else ""
+    framer = Framer(tokenizer.encode, reading.prefix, suffix, reading.leading_space)
+    views = (v for d in stimuli.documents for v in _views(d, reading, bare.context, framer))
     # A window is known by its text and its range, so that its tokens are copied only once.
-    texts: dict[int, list[int]] = {}
+    texts: dict[int, _View] = {}
     windows: dict[tuple[int, int, int | None], _Reads] = defaultdict(list)
     for item, view in enumerate(views):
+        layout = layout_in(view.frame)
         if reading.overflow == "refuse" and view.first and view.stop > layout.room:
             raise InputError(
                 f"Item {stimuli.ids[item]!r} and its context take {view.stop:,} tokens, but the "
                 f"window has room for {layout.room:,}. Ask for less context, or set "
                 "`overflow: newest`."
             )
-        texts[id(view.tokens)] = view.tokens
+        if reading.pooling == "mean-all" and view.stop - view.first > layout.room:
+            raise InputError(
+                f"Item {stimuli.ids[item]!r} has {view.stop - view.first:,} tokens, but `pooling: "
+                f"mean-all` needs it in one pass. Cut it with `item_tokens: {layout.room}`."
+            )
+        texts[id(view.tokens)] = view
         count = view.stop - view.first + layout.ends_read
-        weight = 1 / count if reading.pooling == "mean" else 1.0
-        for low, high, positions in _places(view, layout, only_last=reading.pooling == "last"):
+        for low, high, positions in _places(view, layout, reading.pooling):
+            weight = 1 / {"mean": count, "mean-all": len(positions)}.get(reading.pooling, 1)
             windows[id(view.tokens), low, high] += [(item, at, weight) for at in positions]
 
     reads: dict[tuple[int, ...], _Reads] = defaultdict(list)
     for (text, low, high), own in windows.items():
+        tokens, layout = texts[text].tokens, layout_in(texts[text].frame)
         if high is None:
             length = max(position for _, position, _ in own) + 1 - len(layout.start)
-            reads[(*layout.start, *texts[text][low : low + length])] += own
+            reads[(*layout.start, *tokens[low : low + length])] += own
         else:
-            reads[(*layout.start, *texts[text][low:high], *layout.end)] += own
+            reads[(*layout.start, *tokens[low:high], *layout.end)] += own
     return _merged(reads, tokenizer.causal)
 
 
 def _places(
-    view: _View, layout: _Layout, *, only_last: bool
+    view: _View, layout: _Layout, pooling: str
 ) -> Iterator[tuple[int, int | None, list[int]]]:
     """Where an item is read: each window's `low` and `high`, and the positions in its pass.
 
     `high` is None where the pass can stop at the last position that any item reads.
     """
-    owned = range(view.stop - 1 if only_last else view.first, view.stop)
+    if pooling == "mean-all":
+        low = max(view.stop - layout.room, 0)
+        yield low, view.stop, list(range(len(layout.start) + view.stop - low + len(layout.end)))
+        return
+    chosen = {"first": slice(1), "last": slice(-1, None)}.get(pooling, slice(None))
+    owned = range(view.first, view.stop)[chosen]
     for (low, high), tokens in groupby(owned, lambda token: layout.window(token, view)):
         positions = [len(layout.start) + token - low for token in tokens]
         if reads_end := layout.ends_read and high == view.stop:
-            after_text = len(layout.start) + high - low
-            positions += range(after_text, after_text + layout.ends_read)
+            length = len(layout.start) + high - low + len(layout.end)
+            positions += range(length - layout.ends_read, length)
         whole = reads_end or not layout.causal
-        yield low, high if whole else None, positions[-1:] if only_last else positions
+        yield low, high if whole else None, [0] if layout.reads_start else positions[chosen]
 
 
 def _merged(reads: dict[tuple[int, ...], _Reads], causal: bool) -> list[Pass]:
@@ -147,10 +180,11 @@ def _merged(reads: dict[tuple[int, ...], _Reads], causal: bool) -> list[Pass]:
 
 def _room(reading: Reading, tokenizer: Tokenizer, specials: int) -> tuple[int, int]:
     """The room for text in one pass, and the stride."""
-    full = reading.window or tokenizer.limit
+    full = reading.window or min(tokenizer.limit, reading.default_window or tokenizer.limit)
     if not specials < full <= tokenizer.limit:
         raise InputError(
             f"window is {full}, but this model needs {specials + 1} to {tokenizer.limit} tokens."
+            + " That counts the `prefix` and `suffix`." * bool(reading.prefix or reading.suffix)
         )
     if reading.stride and reading.stride > full:
         raise InputError(f"stride {reading.stride} would skip text: the window is {full} tokens.")
@@ -177,19 +211,19 @@ def _centred_window(token: int, length: int, window: int, stride: int) -> Span:
 
 
 def _views(
-    document: Document, reading: Reading, context: Extent, tokenizer: Tokenizer
+    document: Document, reading: Reading, context: Extent, framer: Framer
 ) -> Iterator[_View]:
     if not document.items:
         return
     texts, spans = _joined(document, reading.join)
     if reading.join == "separate":
-        views = _separate_views(document, context, tokenizer)
+        views = _separate_views(document, context, framer)
     elif reading.join == "brainscore" or not (context == "document" or isinstance(context, Tokens)):
         lows = _context_starts(document, texts[-1], spans, context)
-        views = _own_views(texts, spans, lows, reading.join, tokenizer)
+        views = _own_views(texts, spans, lows, reading.join, framer)
     else:
-        ids, offsets = tokenizer.encode(texts[:1])[0]
-        views = [_View(ids, *owned) for owned in _align(texts[0], offsets, spans)]
+        [(ids, offsets, frame)] = framer.encode(texts[:1])
+        views = [_View(ids, *owned, frame) for owned in _align(texts[0], offsets, spans)]
     for item, part, view in zip(document.items, document.parts, views, strict=True):
         if view.first >= view.stop:
             raise InputError(
@@ -197,10 +231,12 @@ def _views(
                 "Remove the item, or join it to its neighbour."
             )
         if reading.item_tokens:
-            view = _View(view.tokens, view.first, min(view.stop, view.first + reading.item_tokens))
+            view = replace(view, stop=min(view.stop, view.first + reading.item_tokens))
         if isinstance(context, Tokens):
             low = max(view.first - context.tokens, 0)
-            view = _View(view.tokens[low : view.stop], view.first - low, view.stop - low)
+            view = _View(
+                view.tokens[low : view.stop], view.first - low, view.stop - low, view.frame
+            )
         yield view
 
 
@@ -235,7 +271,7 @@ def _context_starts(document: Document, text: str, spans: list[Span], context: E
 
 
 def _own_views(
-    texts: list[str], spans: list[Span], lows: list[int], join: str, tokenizer: Tokenizer
+    texts: list[str], spans: list[Span], lows: list[int], join: str, framer: Framer
 ) -> list[_View]:
     """Tokenise each item afresh, with just its context."""
     pieces, starts = [], []
@@ -243,26 +279,28 @@ def _own_views(
         pieces.append(text[low:end])
         starts.append(end - len(text[start:end].lstrip()) - low)
     views = []
-    for piece, start, (ids, offsets) in zip(pieces, starts, tokenizer.encode(pieces), strict=True):
+    for piece, start, (ids, offsets, frame) in zip(
+        pieces, starts, framer.encode(pieces), strict=True
+    ):
         [(first, stop)] = _align(piece, offsets, [(start, len(piece))])
         # Brain-Score reads the last position, even where that is a lone space.
-        views.append(_View(ids, first, len(ids) if join == "brainscore" else stop))
+        views.append(_View(ids, first, len(ids) if join == "brainscore" else stop, frame))
     return views
 
 
-def _separate_views(document: Document, context: Extent, tokenizer: Tokenizer) -> list[_View]:
+def _separate_views(document: Document, context: Extent, framer: Framer) -> list[_View]:
     if isinstance(context, Words):
         raise InputError("`join: separate` counts context in tokens: use `context: {tokens: N}`.")
     texts, spans = _joined(document, "separate")
     lows = _context_starts(document, texts[-1], spans, context)
-    encodings = tokenizer.encode([part.strip() for part in document.parts])
+    encodings, frame = framer.encode_apart([part.strip() for part in document.parts])
     views = []
     tokens: list[int] = []
-    for (ids, _), (start, _), low in zip(encodings, spans, lows, strict=True):
+    for ids, (start, _), low in zip(encodings, spans, lows, strict=True):
         if low == start:
             tokens = []
         tokens += ids
-        views.append(_View(tokens, len(tokens) - len(ids), len(tokens)))
+        views.append(_View(tokens, len(tokens) - len(ids), len(tokens), frame))
     return views
 
 

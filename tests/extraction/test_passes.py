@@ -65,6 +65,40 @@ def test_what_a_bidirectional_model_sees(reading, middle_item):
     assert seen(STORY, causal=False, marks=True, **reading)[0][1] == [middle_item]
 
 
+@pytest.mark.parametrize(
+    ("reading", "item", "expected"),
+    [
+        ({"pooling": "first"}, 2, ["ab cd ef[ gh]"]),
+        ({"leading_space": True}, 0, ["[ ab]", " ab[ cd]"]),
+        ({"leading_space": True, "context": "item"}, 1, ["[ ef]"]),
+        ({"leading_space": True, "context": {"words": 1}}, 1, [" cd[ ef]"]),
+        ({"leading_space": True, "join": "separate"}, 1, [" ab cd[ ef]"]),
+        ({"leading_space": True, "prefix": "xy ("}, 0, ["xy[ (a]", "xy (a[b]", "xy (ab[ cd]"]),
+        ({"prefix": "Q:", "suffix": "zz"}, 0, ["Q:[ ab]", "Q: ab[ cd]"]),
+        ({"prefix": "Q: ", "context": "item"}, 1, ["Q:[ ef]"]),
+        ({"prefix": "Q:", "context": {"tokens": 1}}, 1, ["Q: cd[ ef]"]),
+        ({"prefix": "Q:", "join": "separate"}, 1, ["Q:ab cd[ef]"]),
+        ({"prefix": "Q:", "window": 3, "stride": 2}, 2, ["Q: ef[ gh]", "Q:[ ij]"]),
+        ({"default_window": 3, "stride": 1}, 2, [" cd ef[ gh]", " ef gh[ ij]"]),
+        ({"default_window": 1, "window": 3}, 1, ["ab cd[ ef]"]),
+        ({"default_window": 1000}, 1, ["ab cd[ ef]"]),
+        (
+            {"suffix": "zz", "marks": True, "special_tokens": "read"},
+            1,
+            ["^ab cd[ ef]", "^ab cd ef zz[$]"],
+        ),
+        ({"suffix": "zz", "causal": False, "marks": True}, 1, ["^ab cd[ ef] zz$"]),
+        ({"suffix": "zz", "causal": False, "lookahead": True}, 1, ["ab cd[ ef] gh ij zz"]),
+    ],
+)
+def test_what_surrounds_the_text(reading, item, expected):
+    assert sorted(seen(STORY, **reading)[0][item]) == sorted(expected)
+
+
+def test_text_that_begins_with_a_capital_or_a_digit_gets_no_space():
+    assert seen(stimuli_of(["Ab"], ["12"]), leading_space=True)[0] == [["[Ab]"], ["[12]"]]
+
+
 def test_brainscore_keeps_trailing_spaces_and_closes_up_punctuation():
     stimuli = stimuli_of(["ab ", "cd ", " ", ", ef"])
     views, passes = seen(stimuli, join="brainscore", pooling="last")
@@ -84,7 +118,13 @@ def test_a_token_belongs_to_the_item_in_which_it_begins():
 
 @pytest.mark.parametrize(
     ("reading", "message"),
-    [({"window": 101}, "needs 1 to 100 tokens"), ({"window": 4, "stride": 5}, "would skip text")],
+    [
+        ({"window": 101}, "needs 1 to 100 tokens"),
+        ({"window": 4, "stride": 5}, "would skip text"),
+        ({"window": 2, "prefix": "xy zz"}, "needs 3 to 100 tokens. That counts the `prefix`"),
+        ({"window": 1, "pooling": "mean-all"}, "Cut it with `item_tokens: 1`"),
+        ({"causal": False, "lookahead": True, "pooling": "mean-all"}, "the same row"),
+    ],
 )
 def test_impossible_windows_are_refused(reading, message):
     with pytest.raises(InputError, match=message):

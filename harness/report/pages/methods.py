@@ -23,6 +23,8 @@ _POOLING = {
     "mean": "the mean over its tokens",
     "last": "its last token",
     "sum": "the sum over its tokens",
+    "first": "its first token",
+    "mean-all": "the mean over every token of its pass, context and special tokens included",
 }
 _CHOICES = {
     "inner": "chosen within each fold, on inner folds of its training rows",
@@ -56,6 +58,7 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
             f"A language model read each item {_context(reading['context'])}, and an item's "
             f"activation was {_POOLING[reading['pooling']]}."
         )
+        yield from _framing(reading)
         if reading["lookahead"]:
             yield "Bidirectional models also saw the text after the item."
         elif reading["bidirectional_context"]:
@@ -83,6 +86,22 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
             "Scores were averaged over seeds first. The 95% intervals reflect the sampling of "
             "held-out groups and of any subjects, and models were compared by permuting groups."
         )
+
+
+def _framing(reading: dict[str, Any]) -> Iterator[str]:
+    """What a model was given beside the text. Records omit these parts at their defaults."""
+    if reading["pooling"] == "first" and reading["special_tokens"] == "read":
+        yield "For bidirectional models that was the start token."
+    if reading.get("start_token") and reading["special_tokens"] != "none":
+        yield "A start token preceded the text, as context."
+    if reading.get("prefix"):
+        yield f"The text followed the prefix “{reading['prefix']}”."
+    elif reading.get("leading_space"):
+        yield "Text that began in lower case was given a leading space."
+    if reading.get("suffix"):
+        yield f"The suffix “{reading['suffix']}” followed the text."
+    if window := reading["window"] or reading.get("default_window"):
+        yield f"A pass held at most {window:,} tokens."
 
 
 def _context(context: Any) -> str:

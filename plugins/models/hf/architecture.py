@@ -158,12 +158,15 @@ class Architecture:
         marked = tokenizer("a", return_special_tokens_mask=True)
         ids = marked["input_ids"]
         text = [i for i, special in enumerate(marked["special_tokens_mask"]) if not special]
+        configured = getattr(self.config.get_text_config(), "bos_token_id", None)
+        openers = tokenizer.bos_token_id, configured, tokenizer.eos_token_id
         return Tokenizer(
             encode,
             limit=self._limit(tokenizer.model_max_length),
             causal=self._is_causal() if self._causal is None else self._causal,
             start=tuple(ids[: text[0]]),
             end=tuple(ids[text[-1] + 1 :]),
+            opening=tuple(i for i in openers if isinstance(i, int) and 0 <= i < rows)[:1],
         )
 
     def _limit(self, claimed: float) -> int:
