@@ -3,8 +3,10 @@
 from harness.base.digests import Added, digest, file_digest
 from harness.base.errors import InputError, blaming, listing, suggest
 from harness.base.file_names import file_stem
+from harness.base.findings import Finding
 from harness.base.globs import fits_glob, matching
 from harness.base.locations import cache_dir, replacing
+from harness.base.ownership import OwnedFolder
 from harness.base.textfile import read_text
 from harness.contracts.columns import Column
 from harness.contracts.datasets import Dataset
@@ -49,6 +51,7 @@ __all__ = [
     "Document",
     "Download",
     "Feature",
+    "Finding",
     "Fit",
     "FitRequest",
     "Fitted",
@@ -63,6 +66,7 @@ __all__ = [
     "Model",
     "Network",
     "Options",
+    "OwnedFolder",
     "Pass",
     "Plot",
     "Prediction",

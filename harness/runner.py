@@ -9,9 +9,13 @@ from itertools import groupby
 
 from harness.analysis.misses import find_misses
 from harness.base import memory
+from harness.base.digests import digest
 from harness.base.errors import InputError
+from harness.base.findings import labels_of
+from harness.base.ownership import OwnedFolder
 from harness.contracts.kinds import Context
 from harness.execution.cluster import score_on_cluster
+from harness.execution.destination import check_destination
 from harness.execution.disk import check_room
 from harness.execution.progress import Progress
 from harness.execution.settings import Settings
@@ -36,19 +40,23 @@ Stage = Callable[[str], Report]
 
 def run_suite(suite: Suite, settings: Settings) -> OpenResults:
     folder = settings.folder(suite)
-    with suite.scope.entered(), memory.budget(settings.memory):
+    with suite.scope.entered(), memory.budget(settings.memory), ExitStack() as held:
         cells = plan_cells(suite)
+        described = {cell.label: describe_cell(cell) for cell in cells}
+        check_destination(folder, cells, described.values(), suite.compare)
         own, finished = share_of(cells, settings.part), folder.finished()
         pending = [c for c in own if not (c.key in finished and SavedFiles(c, folder).current)]
         check_cells(suite, pending)
         check_room(pending, folder, cache=not settings.scheduler)
         if pending and not settings.scheduler:
             usable_device(settings.device)
-        described = {cell.label: describe_cell(cell) for cell in cells}
+        work = digest([(label, cell.key) for label, cell in described.items()])
+        held.enter_context(OwnedFolder(folder.path).held_for(work))
         folder.begin(suite.name, list(described.values()), finished, suite.compare)
 
         with Progress(len(own), len(pending), show=settings.progress) as progress:
             progress.explain({cell.label: folder.stale(described[cell.label]) for cell in pending})
+            progress.warn({cell.benchmark.name: cell.benchmark.findings for cell in pending})
             if settings.scheduler or settings.jobs > 1:
                 scored = score_on_cluster(score_cells, suite, batched(pending), settings, progress)
             else:
@@ -59,8 +67,8 @@ def run_suite(suite: Suite, settings: Settings) -> OpenResults:
                     SavedFiles(cell, folder).settle(failed=outcome.status == "failed")
                     progress.finish(cell.label, outcome)
 
-    results = load_results([folder.path])
-    publish(results, folder.path)
+        results = load_results([folder.path])
+        publish(results, folder.path)
     labels = {cell.label for cell in own}
     elsewhere = {(c.model.name, c.benchmark.name) for c in cells if c.label not in labels}
     expected = [each for each in suite.expect if (each.model, each.benchmark) not in elsewhere]
@@ -113,10 +121,12 @@ def _score(cell: Cell, context: Context, saved: SavedFiles, begin: Stage) -> Out
         notes += files.finish(scored, outcome)
 
     ceiling, method = recorded_ceiling([scores.task for scores in scored])
+    notes += ceiling_notes(method, outcome.scores)
     return replace(
         outcome,
         ceiling=ceiling,
         ceiling_method=method,
         provenance=dict(cell.model.plugin.provenance()),
-        notes=list(dict.fromkeys([*outcome.notes, *notes, *ceiling_notes(method, outcome.scores)])),
+        notes=[*map(str, dict.fromkeys([*outcome.notes, *notes]))],
+        flags=labels_of([*benchmark.findings, *notes]),
     )

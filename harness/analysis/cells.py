@@ -106,6 +106,31 @@ class Cells:
         headline = self.headline(benchmark)
         return "features" if "all" not in headline else "brain" if headline["all"] == "r" else None
 
+    def findings(self, benchmark: str, *models: str) -> list[str]:
+        """The flags in any record of these models or, with no model, in those of every model."""
+        flagged = self._findings.get(benchmark, {})
+        if models:
+            return list(dict.fromkeys(flag for model in models for flag in flagged.get(model, ())))
+        first = next(iter(flagged.values()), ())
+        return [flag for flag in first if all(flag in own for own in flagged.values())]
+
+    @cached_property
+    def _findings(self) -> dict[str, dict[str, dict[str, None]]]:
+        found: dict[str, dict[str, dict[str, None]]] = {}
+        for cell in (cell for cell in self.cells if cell.status == "ok"):
+            own = found.setdefault(cell.benchmark, {}).setdefault(cell.model, {})
+            own |= dict.fromkeys(cell.record.flags)
+        return found
+
+    def flagged(self, table: pd.DataFrame, *models: str) -> pd.DataFrame:
+        """The table with a last column `flags`, if any of its rows has a finding. `models` are the
+        columns that name models."""
+        if not any(own for each in self._findings.values() for own in each.values()):
+            return table
+        rows = list(table[["benchmark", *models]].itertuples(index=False, name=None))
+        flags = {row: "; ".join(self.findings(*row)) for row in set(rows)}
+        return table.assign(flags=[flags[row] for row in rows]) if any(flags.values()) else table
+
     def complete(self, benchmark: str) -> list[str]:
         """The models that have a result on the benchmark for every seed."""
         cells = self.select(benchmark=benchmark)

@@ -104,7 +104,9 @@ def compare(
         for each in [target] if target else results.headline(name):
             row = {"benchmark": name, "target": each, "a": a, "b": b, "unit": unit}
             row |= {"layer_a": layers[0], "layer_b": layers[1], "note": ""}
-            rows.append(row | _row(sides, (a, b), each, layers, metric, unit))
+            rows.append(row := row | _row(sides, (a, b), each, layers, metric, unit))
+            if findings := results.findings(name, a, b):
+                row["note"] = f"Flags: {'; '.join(findings)}. {row['note']}".strip()
     table = pd.DataFrame(rows, columns=COLUMNS)
     if table["difference"].isna().all():
         raise InputError("Nothing can be compared. " + " ".join(table["note"].unique()))

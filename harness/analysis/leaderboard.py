@@ -10,7 +10,6 @@ import pandas as pd
 from harness.analysis.cells import CellResult, Cells
 from harness.analysis.comparison import distinct_pairs, estimate
 from harness.data.group import GROUP_MEAN
-from harness.records.format import BenchmarkInfo
 
 _NUMBERS = [
     *("score", "sd", "normalized", "ci_low", "ci_high"),
@@ -30,9 +29,9 @@ _ENTRY_FLAGS = {
 }
 
 
-def flags(info: BenchmarkInfo | None) -> list[str]:
+def flags(results: Cells, benchmark: str) -> list[str]:
     """What a reader must know before quoting a benchmark's numbers."""
-    if info is None:
+    if (info := results.info(benchmark)) is None:
         return []
     usual = ["controls", "significance", "examples"]
     usual += ["aligned"] * info.tasks[0].fits_group  # A fact about the data, and no change.
@@ -43,7 +42,7 @@ def flags(info: BenchmarkInfo | None) -> list[str]:
         "shuffled folds": any(task.shuffled for task in info.tasks),
         f"protocol changed: {', '.join(changed)}": bool(changed),
     }
-    return [flag for flag, holds in conditions.items() if holds]
+    return [flag for flag, holds in conditions.items() if holds] + results.findings(benchmark)
 
 
 def bounded_metric(headline: str) -> str:
@@ -74,7 +73,7 @@ def _ranking(results: Cells, benchmark: str, target: str, metric: str) -> list[d
     checks = [cell for cell in results.references if cell.benchmark == benchmark]
     leak = estimate(checks, target, "best", metric)
     shared = {"benchmark": benchmark, "target": target, "metric": metric}
-    shared_flags = flags(results.info(benchmark))
+    shared_flags = flags(results, benchmark)
 
     rows = []
     for model in [*scored, *(model for model in seeds if model not in scored)]:
@@ -100,7 +99,15 @@ def _ranking(results: Cells, benchmark: str, target: str, metric: str) -> list[d
         else:  # One seed without a result leaves the model without a score.
             faults = [cell.status for cell in cells if cell.status != "ok"] or ["missing"]
             row["status"] = "failed" if "failed" in faults else faults[0]
-        rows.append(shared | row | {"flags": "; ".join(shared_flags + own_flags)})
+        rows.append(
+            shared
+            | row
+            | {
+                "flags": "; ".join(
+                    dict.fromkeys([*shared_flags, *results.findings(benchmark, model), *own_flags])
+                )
+            }
+        )
     return rows
 
 

@@ -11,9 +11,16 @@ from typing import Any
 import numpy as np
 
 from harness.analysis.merging import Merged
-from harness.analysis.out_folder import check_folder, differences, write_files
+from harness.analysis.out_folder import differences
 from harness.base.errors import InputError
-from harness.records.folder import ResultFolder, StoredRecord, read_record, record_stem
+from harness.base.locations import replacing
+from harness.records.folder import (
+    ResultFolder,
+    StoredRecord,
+    is_record_file,
+    read_record,
+    record_stem,
+)
 from harness.records.format import Record, record_text
 from harness.records.group_scores import NEEDED_ARRAYS
 
@@ -63,8 +70,7 @@ def _compacted(stored: StoredRecord) -> tuple[Record, bytes]:
 
 def is_compact(out: Path, *, asked: bool) -> bool:
     """A compact folder stays so, and one that holds whole records never becomes so."""
-    check_folder(out)
-    folder = ResultFolder(out)
+    (folder := ResultFolder(out)).check()
     if manifest := folder.manifest():
         already = manifest.compact
     else:  # Its writing may have been cut short.
@@ -78,7 +84,12 @@ def is_compact(out: Path, *, asked: bool) -> bool:
 
 def write_merged(merged: Merged, out: Path, *, compact: bool) -> None:
     """As after a run, other records there are kept but not shown. A compact folder drops them."""
-    written = write_files(out, _files(merged, compact))
+    written = set()
+    for path, content in _files(merged, compact):
+        written.add(file := out / path)
+        if not file.is_file() or file.read_bytes() != content:
+            with replacing(file) as scratch:
+                scratch.write_bytes(content)
     for file in _others(out, written) if compact else ():
         file.unlink()
 
@@ -93,5 +104,4 @@ def merged_differences(merged: Merged, out: Path, *, compact: bool) -> list[str]
 
 
 def _others(out: Path, wanted: set[Path]) -> list[Path]:
-    files = (file for suffix in ("json", "npz") for file in out.glob(f"records/*.{suffix}"))
-    return sorted(file for file in files if file not in wanted)
+    return sorted(filter(is_record_file, set(out.glob("records/*")) - wanted))

@@ -34,7 +34,8 @@ class Results(Cells):
             for row in cell.record.scores
         ]
         frame = pd.DataFrame(rows, columns=SCORE_COLUMNS)
-        return self._with_variables(frame.astype(dict.fromkeys(SCORE_COLUMNS[6:], float)))
+        frame = self._with_variables(frame.astype(dict.fromkeys(SCORE_COLUMNS[6:], float)))
+        return self.flagged(frame, "model")
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
@@ -63,22 +64,22 @@ class Results(Cells):
             for layer, scores in detail.scores.items()
             for (task, fold), chosen, score in zip(detail.folds, detail.chosen, scores, strict=True)
         ]
-        return pd.DataFrame(rows, columns=FOLD_COLUMNS)
+        return self.flagged(pd.DataFrame(rows, columns=FOLD_COLUMNS), "model")
 
     @cached_property
     def gain(self) -> pd.DataFrame:
         """The rows of `gain.csv`."""
-        return training_gain(self)
+        return self.flagged(training_gain(self), "trained", "untrained")
 
     @cached_property
     def tracking(self) -> pd.DataFrame:
         """The rows of `tracking.csv`."""
-        return probe_tracking(self, self.scores)
+        return self.flagged(probe_tracking(self, self.scores))
 
     @cached_property
     def quality(self) -> pd.DataFrame:
         """The rows of `quality.csv`."""
-        return model_quality(self, self.leaderboard)
+        return self.flagged(model_quality(self, self.leaderboard), "model")
 
     def compare(
         self,

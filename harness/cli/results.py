@@ -1,5 +1,6 @@
 """Commands that read result folders."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,8 +30,10 @@ def leaderboard(
     from harness.analysis.merged_folder import is_compact, merged_differences, write_merged
     from harness.analysis.merging import merge
     from harness.analysis.out_folder import differences
+    from harness.base.ownership import OwnedFolder
     from harness.cli import terminal
     from harness.records.staleness import why_outdated
+    from harness.report.ownership import check_report
     from harness.report.publish import publish, render
 
     if out is None and len(folders) > 1:
@@ -49,10 +52,13 @@ def leaderboard(
         changes += differences(target, render(merged.results, compact=compact).items())
         print("\n".join(changes) or f"{target} is up to date.")
         raise typer.Exit(1 if changes else 0)
-    if copying:
-        write_merged(merged, target, compact=compact)
-    results = merge([target]).results if copying else merged.results
-    publish(results, target, compact=compact)
+    cells = [stored.record for stored in merged.records if stored]
+    check_report(target, cells, merged.manifest.compare, compact=compact)
+    with OwnedFolder(target).held_for("merge") if copying else nullcontext():
+        if copying:
+            write_merged(merged, target, compact=compact)
+        results = merge([target]).results if copying else merged.results
+        publish(results, target, compact=compact)
     terminal.show_results(results, target, compact=compact)
 
 
@@ -88,8 +94,10 @@ def compare(
     With --out, also where in the brain and on which examples they differ.
     """
     from harness.analysis.changes.tables import asked_changes
+    from harness.analysis.comparison import COLUMNS
     from harness.analysis.merging import merge
     from harness.base.locations import write_text
+    from harness.base.ownership import OwnedFolder, begins_with
     from harness.cli import terminal
     from harness.report.changes.page import ChangesPage
     from harness.report.pages.escape import csv_text
@@ -102,6 +110,11 @@ def compare(
         raise InputError(
             f"--{next(iter(options))} is for the comparison by voxel. Add --out FOLDER."
         )
+    if csv is not None:
+        header = ",".join(COLUMNS) + "\n"
+        OwnedFolder(
+            csv.parent, lambda file: begins_with(file, header), "choose another --csv"
+        ).check([csv])
     results = merge([folder]).results
     shared: dict[str, Any] = {"a": a, "b": b, "benchmark": benchmark, "metric": metric}
     shared |= {"layer": layer, "layer_b": layer_b}

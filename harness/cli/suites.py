@@ -30,6 +30,9 @@ def run(
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Score one of N shares, for a job array.")
     ] = None,
+    wait: Annotated[
+        float, Option(metavar="MINUTES", help="Stop when a cluster has had no worker this long.")
+    ] = 60,
 ) -> None:
     """Score what is missing or stale, and write the leaderboard."""
     from harness.cli import terminal
@@ -38,7 +41,7 @@ def run(
     from harness.runner import run_suite
     from harness.suite.loading import load_suite
 
-    settings = Settings(out, device, memory=memory, jobs=jobs, scheduler=scheduler, shard=shard)
+    settings = Settings(out, device, True, memory, jobs, scheduler, shard, wait)
     loaded = load_suite(suite)
     if dry_run:
         terminal.show_preview(preview(loaded, settings))
@@ -60,7 +63,8 @@ def validate(
         bool, Option("--no-data", help="Check names and options only: open no data or model.")
     ] = False,
 ) -> None:
-    """Check a suite, its data and its models without scoring."""
+    """Check a suite and its models without scoring, and show how its data were read."""
+    from harness.cli.data_summary import data_summary
     from harness.plan.cells import plan_cells
     from harness.plan.checks import check_cells
     from harness.suite.loading import load_suite
@@ -70,15 +74,7 @@ def validate(
         with loaded.scope.entered():
             cells = plan_cells(loaded)
             check_cells(loaded, cells)
-        for benchmark in {cell.benchmark.entry.name: cell.benchmark for cell in cells}.values():
-            for task in benchmark.tasks:
-                name = " ".join(filter(None, (benchmark.entry.name, task.name)))
-                print(
-                    f"{name}: {len(task.rows):,} rows in {len(set(task.groups)):,} groups, "
-                    f"{len(task.targets):,} targets, {len(task.folds)} folds."
-                )
-                for note in task.notes:
-                    print(f"  {note}")
+            print(*data_summary(cells), sep="\n")
     count = sum(len(model.seeds) for model in loaded.models) * len(loaded.benchmarks)
     print(f"{suite} is valid: {count} cells.")
 

@@ -13,6 +13,7 @@ from harness.data.reading import Reading
 from harness.options.plugin import Options
 
 Domain = Literal["brain", "behaviour", "features", "text"]
+MEASURED = ("brain", "behaviour")  # The domains whose responses were recorded from people.
 
 
 class Aggregation(Options):

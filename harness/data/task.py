@@ -17,7 +17,8 @@ from harness.base.errors import InputError, listing
 from harness.data.folds import Fold, Split
 from harness.data.group import with_sites
 from harness.data.plot import Plot
-from harness.data.protocol import Domain, Protocol
+from harness.data.protocol import MEASURED, Domain, Protocol
+from harness.data.repeats import held_together
 from harness.data.stimuli import Stimuli
 from harness.data.targets import Targets, screen
 from harness.files.downloads import Source
@@ -58,6 +59,8 @@ class Task:
     """If a benchmark has several tasks, each named one is also reported alone."""
     rows: Sequence[str] = ()
     """The id of each row of the targets. Default: the items. Without `to_rows`, item ids."""
+    places: Sequence[str] = ()
+    """Where each row stands in its file, such as `line 12`, for messages. Default: its id."""
     to_rows: RowTransform | None = None
     timeline: Timeline | None = None
     groups: Sequence[str] = ()
@@ -130,6 +133,12 @@ class Task:
                 f"Contiguous folds would leak: the rows that share a group (or a text) with row "
                 f"{row!r} do not follow one another. Use `method: groups`, or sort the rows."
             )
+        if plan.method == "groups" and self.to_rows is None and self.domain in MEASURED:
+            groups, notes = held_together(self.stimuli, self.rows, self.groups)
+            if notes and len(set(groups)) < 3:
+                raise InputError(f"{notes[0]} That leaves {len(set(groups))}, and folds need 3.")
+            object.__setattr__(self, "groups", groups)
+            object.__setattr__(self, "notes", (*self.notes, *notes))
         object.__setattr__(self, "folds", plan.divide(self.rows, self.groups))
         if contiguous and len(runs) < len(self.folds):  # Then the blocks are the units to count.
             block = {row: f"block{i}" for i, fold in enumerate(self.folds) for row in fold.test}
@@ -160,10 +169,12 @@ class Task:
             self.ceiling,
         )
         sides = [rows for s in self.splits for rows in (s.train, s.test) if len(rows)]
-        usable, notes = screen(targets, sides if self.protocol.missing == "skip" else None)
-        if notes:
+        usable, origin, notes = screen(targets, sides if self.protocol.missing == "skip" else None)
+        if len(usable) < len(targets):
             targets = targets.select(usable)
             ceiling = ceiling[usable] if isinstance(ceiling, np.ndarray) else ceiling
+        if origin.any():  # No score depends on an offset, but its digits would crowd out a fit's.
+            targets = targets.moved(origin)
         if targets is self.targets:
             return self
         return replace(self, targets=targets, ceiling=ceiling, notes=(*self.notes, *notes))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.base.errors import InputError, listing
+from harness.execution.destination import check_destination
 from harness.execution.disk import Needs, check_room, needs
 from harness.execution.settings import Settings
 from harness.execution.shards import share_of
@@ -74,6 +75,8 @@ def preview(suite: Suite, settings: Settings) -> Preview:
             shown.append(CellPreview(cell.model.name, cell.seed, cell.benchmark.name, *state))
         wanted = needs(pending, folder)
         with noting():
+            check_destination(folder, pending, map(describe_cell, pending), suite.compare)
+        with noting():
             check_room(pending, folder, cache=not settings.scheduler)
     unread = [entry.name for entry in suite.benchmarks if entry.name not in benchmarks]
     shown += [
@@ -97,9 +100,10 @@ def _work(suite: Suite, cell: Cell, counted: set[tuple[str, str]]) -> tuple[str,
     cached = bool(sources)
     for source in sources:
         entry, layers = source.cached, source.layers
-        missing = {(entry.key, layer) for layer in layers if layer not in entry.find([layer])}
+        stored = entry.find(layers) if source.entry.cache else {}
+        missing = {(entry.key, layer) for layer in layers if layer not in stored}
         cached &= not missing
-        if missing - counted:
+        if missing - counted or not source.entry.cache:
             needed.append(tokens.get(entry.key) or 0)
         if source.entry.cache:
             counted |= missing

@@ -1,6 +1,6 @@
 """Progress on standard error: bars on a terminal, and a line for each finished cell."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
 from rich import progress
@@ -49,6 +49,12 @@ class Progress:
         for reason in dict.fromkeys(filter(None, stale.values())):
             labels = listing((label for label in stale if stale[label] == reason), 3)
             self.say(f"Stale, because {reason}: {labels}.")
+
+    def warn(self, findings: Mapping[str, Sequence[str]]) -> None:
+        """Show what looks wrong in each benchmark's data, while the run can still be stopped."""
+        for benchmark, own in findings.items():
+            for finding in own:
+                self.say(f"Warning on {benchmark}: {finding}")
 
     def stage(self, description: str) -> Callable[[float], None]:
         """Start a stage of the current cell. The function takes the fraction that is done."""

@@ -12,6 +12,7 @@ from typing import Any
 from harness.base.errors import listing
 from harness.base.file_names import safe_name
 from harness.base.locations import replacing, write_text
+from harness.base.ownership import OwnedFolder
 from harness.contracts.readout import Readout
 from harness.data.task import Task
 from harness.export.activations import ActivationFile
@@ -59,18 +60,34 @@ class SavedFiles:
         """Where new files wait until the cell's new record is stored."""
         return self.folder / ".new"
 
+    def _listed(self) -> set[Path]:
+        """The files that the product wrote here, under any key, as its stamps list them."""
+        found = set()
+        for stamp in (self.folder / "saved.json", self.staged / "saved.json"):
+            with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+                kinds = json.loads(stamp.read_bytes())["files"].values()
+                found |= {stamp, *(self.folder / Path(name).name for own in kinds for name in own)}
+        return found
+
+    def check(self) -> None:
+        if missing := self.missing:
+            names = [self.folder / f"{kind}.nc" for kind in missing]
+            parts = (file for kind in missing for file in self.folder.glob(f"{kind}.[0-9]*.nc"))
+            owned = OwnedFolder(self.folder, self._listed().__contains__)
+            owned.check([*names, *parts, self.folder / "saved.json"])
+
     def settle(self, *, failed: bool) -> None:
         """Once the record is stored, put the new files in the place of those of another key."""
         if not failed and self.folder.is_dir():
-            kept, stamp = self.stamp(), self.staged / "saved.json"
-            for kind in (kind for kind in _KINDS if kind not in kept):
-                for file in (*self.folder.glob(f"{kind}.nc"), *self.folder.glob(f"{kind}.*.nc")):
-                    file.unlink()
-            if stamp.is_file():
-                listed = json.loads(stamp.read_bytes())["files"]
-                new = [name for kind, own in listed.items() if kind not in kept for name in own]
-                for name in (*new, stamp.name):
-                    (self.staged / name).replace(self.folder / name)
+            kept = {name for own in self.stamp().values() for name in own}
+            files = [
+                file for file in self._listed() if file.suffix == ".nc" and file.name not in kept
+            ]
+            for file in [*files, self.folder / "saved.json"]:
+                if (new := self.staged / file.name).is_file():
+                    new.replace(file)
+                elif file in files:
+                    file.unlink(missing_ok=True)
         shutil.rmtree(self.staged, ignore_errors=True)
 
 

@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from harness.base.digests import digest
+from harness.base.digests import digest, file_digest
 from harness.base.locations import cache_dir, replacing, write_text
 from harness.contracts.kinds import Request
 
+_HASHES = ".hashes.json"
 _Compute = Callable[[Request], Mapping[str, np.ndarray]]
 
 
@@ -38,12 +39,35 @@ class CacheEntry:
 
     @contextmanager
     def _held(self, label: str) -> Iterator[None]:
-        """For this process alone, labelled, and without what a killed one left."""
+        """For this process alone, labelled, and without what a killed one left or what is damaged.
+
+        Each file's hash is listed when the process that wrote it lets go of the entry.
+        """
         with self._lock():
             for leftover in self.folder.glob(".*.partial*"):
                 leftover.unlink()
             write_text(self.folder / "label.json", json.dumps(label))
-            yield
+            listed: dict[str, str] = {}
+            with suppress(OSError, ValueError):
+                listed = json.loads((self.folder / _HASHES).read_bytes())
+            sound = {}
+            for file in (file for file in self._contents() if file.name in listed):
+                if file_digest(file) == listed[file.name]:
+                    sound[file, file.stat().st_ctime_ns] = listed[file.name]
+                else:
+                    file.unlink()
+            try:
+                yield
+            finally:
+                files = self._contents()
+                hashes = {
+                    f.name: sound.get((f, f.stat().st_ctime_ns)) or file_digest(f) for f in files
+                }
+                if hashes != listed:
+                    write_text(self.folder / _HASHES, json.dumps(hashes))
+
+    def _contents(self) -> list[Path]:
+        return [f for f in self.folder.glob("[!.]*") if f.is_file() and f.name != "label.json"]
 
     def find(self, layers: Sequence[str]) -> dict[str, np.ndarray]:
         """Those of the layers that are stored whole."""
@@ -62,18 +86,6 @@ class CacheEntry:
             if missing := [layer for layer in request.layers if layer not in found]:
                 self._store(replace(request, layers=missing), compute, rows)
             return {layer: np.load(self._file(layer), mmap_mode="r") for layer in request.layers}
-
-    def get_in_memory(
-        self, request: Request, compute: _Compute, rows: int
-    ) -> dict[str, np.ndarray]:
-        """As `get`, but what has to be computed is not written."""
-        found = self.find(request.layers)
-        if missing := [layer for layer in request.layers if layer not in found]:
-            arrays = compute(replace(request, layers=missing))
-            for layer in missing:
-                _check(layer, arrays.get(layer), request, rows)
-                found[layer] = _floats(arrays[layer])
-        return {layer: found[layer] for layer in request.layers}
 
     def _store(self, request: Request, compute: _Compute, rows: int) -> None:
         with ExitStack() as stack:
@@ -94,11 +106,12 @@ class CacheEntry:
             mapped.clear()
 
     @property
-    def label(self) -> str:
-        try:
-            return str(json.loads((self.folder / "label.json").read_text(encoding="utf-8")))
-        except (OSError, ValueError):
-            return "(unfinished)"
+    def label(self) -> str | None:
+        """Every entry gets one first, so a folder without it is not the product's."""
+        with suppress(OSError, ValueError):
+            label = json.loads((self.folder / "label.json").read_text(encoding="utf-8"))
+            return label if isinstance(label, str) and not self.folder.is_symlink() else None
+        return None
 
     @property
     def size(self) -> int:
@@ -116,6 +129,14 @@ class CacheEntry:
         except Timeout:
             return False
         return True
+
+
+def uncached(request: Request, compute: _Compute, rows: int) -> dict[str, np.ndarray]:
+    """As `CacheEntry.get`, but nothing is read from the cache or written to it."""
+    arrays = compute(request)
+    for layer in request.layers:
+        _check(layer, arrays.get(layer), request, rows)
+    return {layer: _floats(arrays[layer]) for layer in request.layers}
 
 
 def cached_arrays(
@@ -176,9 +197,8 @@ def _check(layer: str, values: np.ndarray | None, request: Request, rows: int) -
 
 
 def entries() -> Iterator[CacheEntry]:
-    for folder in sorted((cache_dir() / "activations").glob("*")):
-        if folder.is_dir():
-            yield CacheEntry(folder.name)
+    found = (CacheEntry(folder.name) for folder in sorted((cache_dir() / "activations").glob("*")))
+    return (entry for entry in found if entry.label is not None)
 
 
 def prune(days: float) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from harness.contracts.kinds import Context, Request
 from harness.data.reading import Reading
 from harness.data.stimuli import Stimuli
 from harness.data.task import Task
-from harness.extraction.cache import CacheEntry
+from harness.extraction.cache import CacheEntry, uncached
 from harness.suite.entries import ModelEntry
 
 Report = Callable[[float], None]
@@ -78,7 +78,7 @@ class Extraction:
         request = replace(self.request, report=report)
         if self.entry.cache:
             return self.cached.get(request, compute, self.rows, label)
-        return self.cached.get_in_memory(request, compute, self.rows)
+        return uncached(request, compute, self.rows)
 
 
 @dataclass(frozen=True)

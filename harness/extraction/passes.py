@@ -240,6 +240,12 @@ def _views(
         yield view
 
 
+def text_as_read(document: Document, reading: Reading) -> str:
+    """A document's text as this reading joins it, for a user to check."""
+    text = _joined(document, reading.join)[0][-1]
+    return " ".join(filter(None, (reading.prefix.rstrip(), text))) + reading.suffix
+
+
 def _joined(document: Document, join: str) -> tuple[list[str], list[Span]]:
     """For each item, the text that it stands in and its span there."""
     if join == "brainscore":

@@ -16,6 +16,7 @@ from pydantic import Field
 from harness.base.errors import InputError, listing, suggest
 from harness.base.globs import fits_glob
 from harness.base.textfile import read_text
+from harness.files.summary_rows import labelled_rows, summary_rows
 from harness.files.table_formats import BINARY, WORKBOOK, Rows, check_size, parses, sheets
 from harness.options.plugin import Options
 
@@ -25,7 +26,6 @@ _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 # Files that were joined keep their byte-order marks.
 _INVISIBLE = str.maketrans({"\N{NO-BREAK SPACE}": " ", "\N{BYTE ORDER MARK}": None})
-_SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
 
 
 class TableFormat(Options):
@@ -149,7 +149,13 @@ class Table:
         if self.decimal == "," or (values := _plain_numbers(cells)) is None:
             values = self._typed_numbers(names)
         values = values.reshape(len(names), len(self)).T.copy()
-        self._refuse_summary_row(values)
+        if found := summary_rows(values, self._labelled_rows):
+            lines = listing(self.lines[row] for row in found)
+            several = f" The summary rows are {lines}." * (len(found) > 1)
+            row, name = next(iter(found.items()))
+            raise InputError(
+                f"{self.place(row)}: this row is the {name} of the others. Remove it.{several}"
+            )
         return values
 
     def _typed_numbers(self, names: Sequence[str]) -> np.ndarray:
@@ -183,21 +189,9 @@ class Table:
         self._check_marks(first, ambiguous)
         return values
 
-    def _refuse_summary_row(self, values: np.ndarray) -> None:
-        filled = np.isfinite(values[-1]) if len(values) > 2 else np.array(False)
-        if not filled.any():
-            return
-        above, last = values[:-1, filled], values[-1, filled]
-        total, count = np.nansum(above, axis=0), np.isfinite(above).sum(axis=0)
-        for name, summary in (("total", total), ("mean", total / np.maximum(count, 1))):
-            if np.allclose(last, summary, rtol=0.001, atol=0.006) and self._ends_in_a_summary:
-                raise InputError(
-                    f"{self.place(-1)}: this row is the {name} of the others. Remove it."
-                )
-
     @cached_property
-    def _ends_in_a_summary(self) -> bool:
-        return any(_SUMMARY.fullmatch(_text(column[-1])) for column in self.cells)
+    def _labelled_rows(self) -> dict[int, str]:
+        return labelled_rows(len(self), lambda row: (_text(column[row]) for column in self.cells))
 
     def _check_marks(self, first: dict[str, tuple[int, str]], ambiguous: bool) -> None:
         for mark, (row, text) in first.items():

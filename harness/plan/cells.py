@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from harness.base import versions
 from harness.base.digests import digest
 from harness.base.errors import InputError
+from harness.base.findings import Finding
 from harness.base.globs import selected
 from harness.contracts.kinds import Metric, Model
 from harness.data.task import Task
 from harness.extraction.instances import Extraction, SeededModel
 from harness.options.plugin import described
+from harness.plan.inspection import inspect_task
 from harness.scoring.ceilings import check_ceiling
 from harness.scoring.controls import Controls
 from harness.scoring.examples import example_arrays, example_features
@@ -53,7 +55,20 @@ class LoadedBenchmark:
                     "The layer is chosen on inner folds, but there are none. "
                     "Set `folds: {inner: 5}`, or `layer_choice: other-folds`."
                 )
-        return tasks
+        looks = map(inspect_task, tasks, self.controls)
+        return tuple(
+            replace(t, notes=(*t.notes, *own)) if own else t
+            for t, own in zip(tasks, looks, strict=True)
+        )
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What looks wrong in the data or the controls, and can change every model's score."""
+        notes = [
+            *(n for t in self.tasks for n in t.notes),
+            *(n for c in self.controls for n in c.notes()),
+        ]
+        return [note for note in dict.fromkeys(notes) if isinstance(note, Finding)]
 
     @cached_property
     def comparable(self) -> str:

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from harness.base.digests import digest, file_digest
-from harness.base.errors import InputError
 from harness.base.file_names import file_stem, safe_name
 from harness.base.locations import replacing, write_text
+from harness.base.ownership import OwnedFolder
 from harness.records.format import (
     CellInfo,
     DamagedError,
@@ -75,6 +75,11 @@ class ResultFolder:
         """Where a cell's `save` goes."""
         return self.path / "saved" / f"{file_stem(model)}.{seed}.{file_stem(benchmark)}"
 
+    def check(self) -> None:
+        """Refuse a folder in which records could not be kept without replacing a user's file."""
+        owned = OwnedFolder(self.path, _is_manifest)
+        owned.check([self._manifest, self.path / "records" / "record"])
+
     def files(self) -> list[Path]:
         return sorted(self.path.glob("records/[!.]*.json"))
 
@@ -121,12 +126,7 @@ class ResultFolder:
             if stored.path != self._file(cell) or record != stored.record:
                 renamed.append((record, stored.arrays()))
         manifest = Manifest(name=name, cells=listed, compare=list(compare))
-        try:
-            write_text(self._manifest, manifest.model_dump_json(indent=1))
-        except OSError as error:
-            raise InputError(
-                f"Cannot write results to {self.path}: {error.strerror}. Choose another --out."
-            ) from error
+        write_text(self._manifest, manifest.model_dump_json(indent=1))
         for record, arrays in renamed:
             self._write(record, arrays)
 
@@ -159,6 +159,19 @@ class ResultFolder:
 def _whole(cell: CellInfo) -> dict[str, Any]:
     """Its fields, with every default at any depth stated so that it is written."""
     return dict(type(cell).model_validate(cell.model_dump()))
+
+
+def is_record_file(file: Path) -> bool:
+    """Told by its name, which holds a digest, so that a damaged record is still the product's."""
+    return bool(
+        re.fullmatch(r"[\w-]+\.\d+\.[\w-]+(\.[0-9a-f]{8})+(\.rerun-failed)?\.(json|npz)", file.name)
+    )
+
+
+def _is_manifest(file: Path) -> bool:
+    with suppress(DamagedError):
+        return bool(read_stored(file, Manifest))
+    return False
 
 
 def read_record(path: Path) -> StoredRecord:

@@ -143,6 +143,8 @@ class Record(CellInfo):
     error: str | None = None
     traceback: str | None = None
     notes: list[str] = []
+    flags: list[str] = []
+    """The labels of those notes that are findings: things that can change the score."""
     provenance: dict[str, Any] = {}
     packages: dict[str, str] = {}
     device: str = ""
@@ -201,6 +203,7 @@ class Outcome:
     ceiling: float | None = None
     ceiling_method: str = ""
     notes: Sequence[str] = ()
+    flags: Sequence[str] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
     error: str | None = None
     traceback: str | None = None

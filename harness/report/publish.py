@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import product
@@ -12,17 +11,15 @@ from pathlib import Path
 import pandas as pd
 
 from harness.analysis.leaderboard import COLUMNS
-from harness.analysis.out_folder import check_folder, write_files
 from harness.analysis.results import Results
 from harness.base.digests import digest, file_digest
 from harness.base.locations import write_text
 from harness.report.changes.page import listed, report_files
+from harness.report.ownership import STAMP, read_stamp, report_folder
 from harness.report.pages.documents import latex_table, markdown_page
 from harness.report.pages.escape import csv_text
 from harness.report.pages.sections import sections
 from harness.report.pages.site import Shown, render_site, slug
-
-_STAMP = ".report.json"  # What the report was made from, and the files that it wrote.
 
 
 def render(results: Results, *, compact: bool = False) -> dict[str, bytes]:
@@ -62,7 +59,7 @@ def _significance(results: Results) -> pd.DataFrame:
         for c in results.cells
         if c.status == "ok" and (table := c.arrays("tables/significance/"))
     ]
-    return pd.concat(tables) if tables else pd.DataFrame()
+    return results.flagged(pd.concat(tables), "model") if tables else pd.DataFrame()
 
 
 def _draw(results: Results, files: dict[str, bytes]) -> Iterator[Shown]:
@@ -88,19 +85,15 @@ def _draw(results: Results, files: dict[str, bytes]) -> Iterator[Shown]:
 
 def publish(results: Results, folder: Path, *, compact: bool = False) -> None:
     """Write the report unless it stands there already, and remove what is left of an older one."""
-    check_folder(folder)
-    inputs, (made_from, before) = digest(_inputs(results), compact), _stamp(folder)
-    there = (path for path in before if (folder / path).is_file())
-    intact = [path for path in there if file_digest(folder / path) == before[path]]
-    if made_from == inputs and len(intact) == len(before):
+    inputs, (made_from, before) = digest(_inputs(results), compact), read_stamp(folder)
+    intact = (file_digest(f) == before[path] for path in before if (f := folder / path).is_file())
+    if made_from == inputs and sum(intact) == len(before):
         return
-    files = render(results, compact=compact)
-    write_files(folder, files.items())
-    for outdated in (folder / path for path in intact if path not in files):
-        if folder.resolve() in outdated.resolve().parents:
-            outdated.unlink()
+    files, owned = render(results, compact=compact), report_folder(folder)
+    owned.write(files)
+    owned.remove(folder / path for path in before if path not in files)
     hashes = {path: hashlib.sha256(content).hexdigest() for path, content in files.items()}
-    write_text(folder / _STAMP, json.dumps({"inputs": inputs, "files": hashes}, indent=1))
+    write_text(folder / STAMP, json.dumps({"inputs": inputs, "files": hashes}, indent=1))
 
 
 def _inputs(results: Results) -> str:
@@ -112,10 +105,3 @@ def _inputs(results: Results) -> str:
     ]
     maps = bool(results.pairs) and find_spec("nilearn") is not None
     return digest(results.name, cells, results.pairs, maps, code, version("matplotlib"))
-
-
-def _stamp(folder: Path) -> tuple[str, dict[str, str]]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        stamp = json.loads((folder / _STAMP).read_bytes())
-        return stamp["inputs"], dict(stamp["files"])
-    return "", {}

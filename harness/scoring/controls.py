@@ -13,6 +13,7 @@ from harness.contracts.kinds import Context, Feature, Model
 from harness.contracts.partial import PARTIAL, require_narrow
 from harness.contracts.transforms import Projection
 from harness.data.folds import Split
+from harness.data.precision import Extent, feature_notes
 from harness.data.task import Task
 from harness.extraction.instances import Report, SeededModel
 from harness.extraction.predictors import check_predictors, extractions, read_predictors
@@ -52,7 +53,10 @@ class Controls:
                 return control.key(self.task)
             if not control.exact:
                 return control
-            return self._columns(control).astype(np.float32)
+            values = self._columns(control)
+            if (origin := Extent.of(values).origin).any():  # Else only the offset would be left.
+                values = np.vstack([values - origin, origin])
+            return values.astype(np.float32)
 
         return [[name, [*map(content, step)]] for name, step in self.steps.items()]
 
@@ -68,7 +72,12 @@ class Controls:
         return [control for control in self._all if isinstance(control, SeededModel)]
 
     def check(self) -> None:
-        columns = sum(self._columns(c).shape[1] for c in self._all if isinstance(c, Feature))
+        if (columns := self.width()) and self.task.protocol.headline == PARTIAL:
+            require_narrow(columns, min(len(fold.train) for fold in self.task.folds))
+
+    def width(self) -> int:
+        """Their number of columns, with any delays. A control that cannot be read is refused."""
+        columns = sum(values.shape[1] for _, values in self.features())
         for control in self.models:
             for each in extractions(control, self.task):
                 each.entry.plugin.check(each.request)
@@ -78,9 +87,12 @@ class Controls:
                     f"under `models`, and choose one: {{model: {control.entry.name}, layer: 0}}."
                 )
             columns += sum(filter(None, layers.values()))
-        if self.task.protocol.headline == PARTIAL and columns:
-            columns *= self.task.features(np.ones((len(self.task.stimuli), 1))).shape[1]  # Delays.
-            require_narrow(columns, min(len(fold.train) for fold in self.task.folds))
+        one = np.ones((len(self.task.stimuli), 1))
+        return columns and columns * self.task.features(one).shape[1]
+
+    def features(self) -> list[tuple[Feature, np.ndarray]]:
+        """The controls that are no models, each with its items by columns."""
+        return [(c, self._columns(c)) for c in self._all if isinstance(c, Feature)]
 
     def _columns(self, feature: Feature) -> np.ndarray:
         values = self._made.once(id(feature), lambda: feature.columns(self.task.stimuli))
@@ -89,7 +101,12 @@ class Controls:
         return values
 
     def notes(self) -> list[str]:
-        return [note for plugin in self.plugins for note in plugin.notes(self.task.stimuli)]
+        notes = [note for plugin in self.plugins for note in plugin.notes(self.task.stimuli)]
+        resampled = self.task.to_rows is not None
+        for control in (each for each in self._all if isinstance(each, Feature)):
+            name = f"the control {control.use}"
+            notes += feature_notes(self._columns(control), name, resampled=resampled)
+        return notes
 
     def bands(self, device: str, report: Report) -> Callable[[Split], dict[str, list[np.ndarray]]]:
         """Each step's bands of rows by columns: its small controls together, then each other."""

@@ -71,7 +71,8 @@ def _control(
             return Column.configured("column", {"name": given})
     use, _ = split_use(given)
     if use in plugins and use not in features:
-        return _usable(ModelEntry(use, Model.model_validate(given)))
+        cache = not models or any(entry.cache for entry in models)
+        return _usable(ModelEntry(use, Model.model_validate(given), cache=cache))
     return Feature.model_validate(given)
 
 

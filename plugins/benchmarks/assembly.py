@@ -1,6 +1,7 @@
 """Turns an assembly into a task, given what its fields mean. Brain-Score's datasets are cases."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from harness.api import (
     Task,
 )
 
+from .missing_values import MissingValues, without_codes
 from .netcdf import Assembly, read_assembly
 from .protocols import (
     BRAINSCORE_LINEAR,
@@ -53,9 +55,15 @@ class Layout(Options):
     """The three fields of the neuroids that give their place."""
 
     def task(self, data: Assembly, source: Source, protocol: Protocol, **more: Any) -> Task:
-        """The setting `ceilings` has those published for the official data, by the task's name."""
+        """The setting `ceilings` has those published for the official data, by the task's name.
+
+        With `rows_by_id`, shuffled folds are drawn over the rows sorted by their ids as text.
+        """
         published = protocol.settings.get("ceilings", {}).get(more.get("name", ""))
-        stimuli, ids = self._stimuli(data), data.row_ids(self.id)
+        stimuli = self._stimuli(data)
+        if protocol.settings.get("rows_by_id") and protocol.folds.shuffled:
+            data = data.select_rows(np.argsort(data.row_ids(self.id)))
+        ids = data.row_ids(self.id)
         if units := self.hold_out or self.group:
             groups = data.row_labels(*units)
         else:  # Rows with the same text are held out together, or each would give the other away.
@@ -118,7 +126,7 @@ def experiment_of(data: Assembly, field: str, name: str, subject: str | None) ->
     return part.select_columns(np.isin(part.column(subject), part.column(subject)[recorded]))
 
 
-class AssemblyBenchmark(Benchmark, Layout):
+class AssemblyBenchmark(Benchmark, MissingValues, Layout):
     """Any NetCDF file in Brain-Score's layout: one variable of `presentation` by `neuroid`."""
 
     protocols = (WITH_SUBJECTS, WITH_SUBJECTS_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021)
@@ -146,6 +154,7 @@ class AssemblyBenchmark(Benchmark, Layout):
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         data, source = read_assembly(self.path), Source.of(self.path)
+        data = replace(data, values=without_codes(data.values, self.missing_values))
         for field, values in self.where.items():
             data = data.where(field, values)
         parts = {"": data}

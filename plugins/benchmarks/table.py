@@ -24,12 +24,14 @@ from harness.api import (
     suggest,
 )
 
+from .long_tables import repeating_column, repeats_within_passages
+from .missing_values import MissingValues, without_codes
 from .protocols import BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
 
 MAX_OTHER_COLUMNS = 500
 
 
-class TableBenchmark(Benchmark, TableFormat):
+class TableBenchmark(Benchmark, MissingValues, TableFormat):
     """A CSV, TSV, xlsx or Parquet table with a row per stimulus: its text, and responses to it.
 
     Each response column gets its own scores, and `all` is their mean. A row with no response at
@@ -59,9 +61,12 @@ class TableBenchmark(Benchmark, TableFormat):
         named = [name for name in self.responses if not set(name) & set("*?[")]
         table = self.read_table(self.path, labels + named)
         columns = self._response_columns(table, labels)
-        values = table.numbers(columns)
+        values = without_codes(table.numbers(columns), self.missing_values)
         texts = table.texts(self.text, required=True)
         passages = table.texts(self.group, required=True) if self.group else None
+        others = self._other_columns(table, columns)
+        if passages:
+            self._refuse_long_form(texts, passages, others)
         ids = self._ids(table, passages)
 
         members = defaultdict(list)
@@ -77,8 +82,12 @@ class TableBenchmark(Benchmark, TableFormat):
             raise InputError(f"{self.path}: there is no value under {listing(columns)}.")
         groups = passages or self._own_groups(texts, ids)
         task = Task(
-            stimuli=Stimuli(tuple(documents), self._other_columns(table, columns, order)),
+            stimuli=Stimuli(
+                tuple(documents),
+                {name: [own[row] for row in order] for name, own in others.items()},
+            ),
             rows=[ids[row] for row in scored],
+            places=[table.place(row).rpartition(", ")[2] for row in scored.tolist()],
             groups=[groups[row] for row in scored],
             targets=Targets(values[scored], columns).labelled({"measure": columns}),
             domain=self.domain,
@@ -109,9 +118,7 @@ class TableBenchmark(Benchmark, TableFormat):
             )
         return list(found.values())
 
-    def _other_columns(
-        self, table: Table, responses: list[str], order: list[int]
-    ) -> dict[str, list[Any]]:
+    def _other_columns(self, table: Table, responses: list[str]) -> dict[str, list[Any]]:
         """For controls and features: as numbers where they are, else as text."""
         taken = {table.find(name) for name in (self.text, *responses)}
         counts = Counter(table.header)
@@ -119,13 +126,28 @@ class TableBenchmark(Benchmark, TableFormat):
         found: dict[str, list[Any]] = {}
         for name in names[:MAX_OTHER_COLUMNS]:
             try:
-                cells = table.numbers([name])[:, 0].tolist()
+                cells = without_codes(table.numbers([name]), self.missing_values)[:, 0].tolist()
             except InputError:
                 cells = []
             if np.isnan(cells).all():  # Words such as None and NA may be the names of classes.
                 cells = table.texts(name)
-            found[name] = [cells[row] for row in order]
+            found[name] = cells
         return found
+
+    def _refuse_long_form(
+        self, texts: list[str], passages: list[str], others: dict[str, list[Any]]
+    ) -> None:
+        if found := repeating_column(texts, others):
+            cause = f"each of the {found[1]:,} values of {found[0]!r} has the same stimuli"
+        elif repeats_within_passages(texts, passages):
+            cause = f"the sentences repeat within each {self.group!r}"
+        else:
+            return
+        raise InputError(
+            f"{self.path}: {cause}, as in a table with a row for each subject and stimulus. A "
+            "model would read them over and over, or be tested on what it was trained on. Give "
+            "each stimulus one row and each subject a column, and list those under `responses`."
+        )
 
     def _ids(self, table: Table, passages: list[str] | None) -> list[str]:
         if self.id is not None:
@@ -175,7 +197,6 @@ def _notes(
     notes = []
     if empty.any():
         notes.append(f"{empty.sum()} rows have no response, and are not scored.")
-    if repeats := len(texts) - len(set(texts)):
-        held = "They leak if they lie in different groups" if passages else "Each shares its group"
-        notes.append(f"{repeats} rows repeat an earlier row's text. {held}.")
+    if not passages and (repeats := len(texts) - len(set(texts))):
+        notes.append(f"{repeats} rows repeat an earlier row's text. Each shares its group.")
     return notes

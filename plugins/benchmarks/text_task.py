@@ -12,6 +12,7 @@ from pydantic import Field
 from harness.api import (
     Benchmark,
     Document,
+    Finding,
     Fold,
     FoldPlan,
     InputError,
@@ -83,7 +84,8 @@ class TextTask(Benchmark, TableFormat):
         train, test = tuple(ids[: len(sample)]), tuple(ids[len(sample) :])
         known = set(texts[: len(sample)])
         if repeats := sum(text in known for text in texts[len(sample) :]):
-            notes.append(f"Leakage: {repeats:,} of the {len(test):,} test texts are trained on.")
+            note = f"Leakage: {repeats:,} of the {len(test):,} test texts are trained on."
+            notes.append(Finding("repeated stimuli", note) if 10 * repeats > len(test) else note)
         groups, inner = [digest(text)[:12] for text in texts], tuple[Fold, ...]()
         if plan.inner:
             nested = plan.model_copy(update={"count": max(plan.inner, 2), "inner": 0})

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -18,6 +18,7 @@ from .continuous.nifti import Mask
 from .continuous.recording import Presentation, Recording, Run, Subject
 from .continuous.responses import NIFTI, Responses, has_suffix, open_responses
 from .continuous.words import PAUSES, Words, table_words, textgrid_words
+from .missing_values import MissingValues, without_codes
 
 MAX_NAMED_REGIONS = 500
 _ONLY_RUN = "1"
@@ -34,7 +35,7 @@ class _Seen:
     """The first note of each kind."""
 
 
-class TimeSeries(Continuous, TableFormat):
+class TimeSeries(Continuous, MissingValues, TableFormat):
     """Your own recording of people who heard or read a text: word times, and responses.
 
     Rows are scans (fMRI) or words (word-locked MEG, EEG or ECoG). Paths may hold `{subject}` and
@@ -256,6 +257,13 @@ class TimeSeries(Continuous, TableFormat):
             raise InputError(
                 f"{path}: the array has 3 axes, {responses.shape}, but scans by columns is 2. "
                 "For words by sensors by time bins, set `rows: words`."
+            )
+        if codes := self.missing_values:
+            read = responses.read
+            return replace(
+                responses,
+                read=lambda: without_codes(np.asarray(read()), codes),
+                part=[responses.part, codes],
             )
         return responses
 

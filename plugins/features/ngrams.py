@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from harness.api import InputError
+from harness.api import Finding, InputError
 
 from ..corpora.corpus import Corpus
 from ..corpora.stream import Words, straightened
@@ -62,10 +62,12 @@ class NGram(CorpusFeature):
         unseen = np.mean(self._found(words) == 0)
         if not (unseen and self.corpus):
             return ()
-        return [
+        note = (
             f"counted in {self.corpus.name} ({self._counts.total():,} words), which lacks "
             f"{unseen:.0%} of these n-grams."
-        ]
+        )
+        # Any corpus lacks most pairs and triples, but one of the right language has most words.
+        return [Finding("unknown words", note) if self.length == 1 and unseen > 0.5 else note]
 
 
 class Unigram(NGram):

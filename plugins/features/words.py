@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from harness.api import Document, Feature, Stimuli
+from harness.api import Document, Feature, Finding, Stimuli
 
 from ..corpora.corpus import Corpus
 from ..corpora.plain import sentence_at, split_sentences
@@ -60,7 +60,10 @@ class WordFeature(Feature):
         return values.astype(float) if members is None else self._pooled(values, members)
 
     def notes(self, stimuli: Stimuli) -> Sequence[str]:
-        return [f"{self.target_name}: {note}" for note in self.describe(_text(stimuli)[0])]
+        named = ((note, f"{self.target_name}: {note}") for note in self.describe(_text(stimuli)[0]))
+        return [
+            Finding(note.label, text) if isinstance(note, Finding) else text for note, text in named
+        ]
 
     def _pooled(self, values: np.ndarray, members: Members) -> np.ndarray:
         rows = np.zeros((len(members), values.shape[1]))

@@ -87,7 +87,10 @@ def gather(sides: Sequence[Seeds], pair: Pair, metric: str) -> list[Participant]
 
 def _scores(cell: CellResult, task: int, layer: str, metric: str) -> np.ndarray:
     """(folds, voxels), whose mean over folds is each voxel's score."""
-    own = task_arrays(cell, task, "layers", "parcels", "target_parcels", "weights/", "row_folds")
+    sizes = "group_folds", "group_sizes"
+    own = task_arrays(
+        cell, task, "layers", "parcels", "target_parcels", "weights/", "row_folds", *sizes
+    )
     own |= cell.arrays(f"task{task}/scores/{metric}")
     if "" not in own:
         known = list(task_arrays(cell, task, "scores/"))
@@ -106,6 +109,9 @@ def _scores(cell: CellResult, task: int, layer: str, metric: str) -> np.ndarray:
     else:
         values = values[layers.index(layer)]
     weights = own.get(f"weights/{metric}")
+    if weights is None and next(iter(cell.record.targets.values())).by_rows:
+        rows = np.bincount(own["group_folds"], own["group_sizes"])
+        weights = rows[:, None] / rows.sum()
     return values if weights is None else values * weights * len(weights)
 
 

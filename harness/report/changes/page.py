@@ -12,10 +12,10 @@ import pandas as pd
 
 from harness.analysis.changes.tables import Changes, benchmarks_of, find_changes
 from harness.analysis.leaderboard import flags
-from harness.analysis.out_folder import check_folder, write_files
 from harness.analysis.results import Results
 from harness.base.errors import InputError
 from harness.records.pairs import Pair
+from harness.report.ownership import report_folder
 from harness.report.pages.escape import csv_text
 from harness.report.pages.sections import number
 from harness.report.pages.site import Listed, Shown, render_page, slug
@@ -58,12 +58,13 @@ class ChangesPage(Changes):
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write the tables, the figures and a page into a folder of their own within this one."""
-        check_folder(Path(folder))
         own = Path(folder, _folder(self.pair, self.benchmark))
-        written = write_files(own, _files(self, root=None).items())
-        for file in set(own.iterdir()) - written:
-            if _OWN_FILE.fullmatch(file.name):  # One of other options must not pass for current.
-                file.unlink()
+        owned, files = report_folder(own), _files(self, root=None)
+        # A figure of other options must not pass for one of these.
+        owned.remove(
+            f for f in own.glob("*") if _OWN_FILE.fullmatch(f.name) and f.name not in files
+        )
+        owned.write(files)
         return own
 
 
@@ -82,13 +83,15 @@ def participant_rows(changes: Changes) -> tuple[list[str], list[list[str]]]:
 def _files(changes: Changes, root: str | None) -> dict[str, bytes]:
     """`root` leads to the report that the page is part of, if any."""
     tables = {f"{name}.csv": table for name in TABLES if len(table := getattr(changes, name))}
-    files = {name: csv_text(table).encode() for name, table in tables.items()}
+    found = changes.results.findings(changes.benchmark, changes.pair.a, changes.pair.b)
+    marks = {"flags": "; ".join(found)} if found else {}
+    files = {name: csv_text(table.assign(**marks)).encode() for name, table in tables.items()}
     page = render_page(
         *("changes.html", changes.results, root),
         changes=changes,
         pair=changes.pair,
         benchmark=changes.benchmark,
-        flags=flags(changes.results.info(changes.benchmark)),
+        flags=dict.fromkeys([*flags(changes.results, changes.benchmark), *found]),
         participants=participant_rows(changes),
         examples=_extremes(changes.examples).to_dict("records"),
         figures=list(_draw(changes, files)),

@@ -106,7 +106,7 @@ def numbered_style(number: int) -> dict[str, Any]:
 
 def title(results: Results, *benchmarks: str, name: str = "") -> str:
     """The name, by default the first benchmark's, with what a reader must know of them all."""
-    warnings = dict.fromkeys(flag for each in benchmarks for flag in flags(results.info(each)))
+    warnings = dict.fromkeys(flag for each in benchmarks for flag in flags(results, each))
     remark = f" ({'; '.join(warnings)})" if warnings else ""
     return textwrap.fill((name or benchmarks[0]) + remark, 70)
 

@@ -75,7 +75,20 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
             f"Normalised scores were divided by the noise ceiling ({record.ceiling_method}; "
             f"{record.ceiling:.3f} overall)."
         )
-    if info.controls:
+    if any(task.fits_group for task in info.tasks):
+        yield (
+            "The readout was fitted to the mean of the subjects' responses, and its predictions "
+            "were scored against each subject."
+        )
+    metrics = {row.metric for row in record.scores}
+    if info.controls and "partial_r" in metrics:
+        yield (
+            f"For partial r, the controls ({', '.join(control_names(info.controls))}) were "
+            "fitted by least squares on the training rows, and taken out of the training and test "
+            "responses. The model was then fitted to what was left, and correlated with it on the "
+            "test rows."
+        )
+    if "unique_r2" in metrics:
         yield (
             f"Unique R² is the held-out R² of the model together with the controls "
             f"({', '.join(control_names(info.controls))}), each with its own penalty, minus that "
@@ -154,7 +167,8 @@ def _aggregation(how: dict[str, Any], record: Record) -> str:
             f"the {how['subjects']} over subjects",
         ]
     if record.benchmark.tasks[0].folds > 1:
-        steps.insert(0 if how["folds"] == "first" else len(steps), "the mean over folds")
+        step = "the mean over folds" + ", weighted by their rows" * how.get("by_rows", False)
+        steps.insert(0 if how["folds"] == "first" else len(steps), step)
     return f"The overall {record.targets['all'].metric} is {', then '.join(steps)}."
 
 

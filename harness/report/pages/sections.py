@@ -7,16 +7,20 @@ from typing import Any
 
 import pandas as pd
 
-from harness.analysis.leaderboard import BASELINES, flags
+from harness.analysis.leaderboard import BASELINES, bounded_metric, flags
 from harness.analysis.results import Results
 from harness.base.errors import listing
 from harness.records.statistics import LEVEL
 
+PARTIAL = "partial_r"
 LEGEND = (
     "Scores are held out. Brackets give 95% intervals over subjects and held-out groups, and ± the "
     "SD over seeds. A rank such as 1–2 is a tie: a paired test cannot tell those models apart. "
-    "Unique R² is what a model adds to the controls, omega the fraction of its R² that they "
-    "explain too, and Layer the one chosen most often."
+    "Partial r is the correlation with what the controls leave of the responses, and plain r that "
+    "with the responses themselves. Group mean is the score for the subjects' mean response. "
+    "Unique R² is what a model adds to the controls' R², less the cost of fitting it. Omega is the "
+    "fraction of its R² that they explain too, shown where that R² is clearly above 0. Layer is "
+    "the one chosen most often."
 )
 LAYER_CHOICES = {
     "inner": "layer chosen on inner folds",
@@ -60,7 +64,7 @@ def sections(results: Results) -> Iterator[Section]:
     for benchmark in results.benchmarks:
         board = results.leaderboard[results.leaderboard["benchmark"] == benchmark]
         single, info = board["target"].nunique() == 1, results.info(benchmark)
-        header, rows = ranking(board) if single else _by_target(board, results.models)
+        header, rows = ranking(results, board) if single else _by_target(results, board)
         summary = "no results yet"
         if info is not None:
             summary = f"protocol {info.protocol}"
@@ -69,7 +73,7 @@ def sections(results: Results) -> Iterator[Section]:
             summary += "; lower is better" * results.lower_is_better(benchmark)
         levels = list(_levels(results, benchmark, board)) if single else []
         notes = _notes(results, benchmark)
-        yield Section(benchmark, summary, flags(info), header, rows, levels, notes)
+        yield Section(benchmark, summary, flags(results, benchmark), header, rows, levels, notes)
 
 
 def number(
@@ -97,7 +101,9 @@ def _rank(row: Any) -> Value:
     return Value(f"{row.rank}{tie}", row.rank + row.rank_worst / 1e4)
 
 
-def ranking(board: pd.DataFrame, names: str = "model") -> tuple[list[str], list[list[Value]]]:
+def ranking(
+    results: Results, board: pd.DataFrame, names: str = "model"
+) -> tuple[list[str], list[list[Value]]]:
     """Rows of the leaderboard under the column `names`, without the columns that are empty."""
     rows = list(board.itertuples())
     metrics, several = set(board["metric"]), board["target"].nunique() > 1
@@ -109,38 +115,63 @@ def ranking(board: pd.DataFrame, names: str = "model") -> tuple[list[str], list[
         "Metric": [Value("" if metric else row.metric) for row in rows],
         metric or "Score": [_score(row) for row in rows],
         "Baseline": [number(row.baseline) if several else Value() for row in rows],
-        "Normalised": [number(row.normalized, digits=2) for row in rows],
+        "Partial r": [
+            number(r.partial_r, r.partial_ci_low, r.partial_ci_high)
+            if r.metric != PARTIAL
+            else Value()
+            for r in rows
+        ],
+        "Group mean": [number(row.group_mean) for row in rows],
+        "Plain r": [number(row.r_alone) if row.metric == PARTIAL else Value() for row in rows],
+        "Normalised" + " r" * (metric == PARTIAL): [
+            number(row.normalized, digits=2) for row in rows
+        ],
         "Unique R²": [number(r.unique_r2, r.unique_ci_low, r.unique_ci_high) for r in rows],
         "Omega": [number(row.omega, digits=2) for row in rows],
         "Layer": [Value(r.layer, int(r.layer) if r.layer.isdecimal() else None) for r in rows],
         "Seeds": [Value(str(row.seeds), row.seeds) if row.seeds > 1 else Value() for row in rows],
+        "Flags": [Value(_own_findings(results, row.benchmark, row.model)) for row in rows],
     }
     shown = {name: values for name, values in columns.items() if any(v.text for v in values)}
     return list(shown), [list(row) for row in zip(*shown.values(), strict=True)]
 
 
-def _by_target(board: pd.DataFrame, models: Sequence[str]) -> tuple[list[str], list[list[Value]]]:
-    table = []
+def _own_findings(results: Results, benchmark: str, model: str) -> str:
+    """Those that are not every model's, which stand above the table."""
+    shared = results.findings(benchmark)
+    return "; ".join(flag for flag in results.findings(benchmark, model) if flag not in shared)
+
+
+def _by_target(results: Results, board: pd.DataFrame) -> tuple[list[str], list[list[Value]]]:
+    table, models = [], results.models
     for (target, metric), rows in board.groupby(["target", "metric"], sort=False):
         scores = {row.model: _score(row, interval=False) for row in rows.itertuples()}
         baseline = number(rows["baseline"].max())
         table.append([Value(target), Value(metric), baseline, *(scores[m] for m in models)])
-    return ["Target", "Metric", "Baseline", *models], table
+    own = (_own_findings(results, board["benchmark"].iloc[0], model) for model in models)
+    names = [
+        f"{model} ({marks})" if marks else model for model, marks in zip(models, own, strict=True)
+    ]
+    return ["Target", "Metric", "Baseline", *names], table
 
 
 def _levels(results: Results, benchmark: str, board: pd.DataFrame) -> Iterator[str]:
-    target, metric = board["target"].iloc[0], board["metric"].iloc[0]
+    target, metric = board["target"].iloc[0], bounded_metric(headline := board["metric"].iloc[0])
     cells = [cell for cell in results.select(benchmark=benchmark) if cell.status == "ok"]
     if cells and (ceiling := cells[0].record.ceiling) is not None:
-        yield f"Noise ceiling ({cells[0].record.ceiling_method}): {metric} = {ceiling:.3f}."
+        method = cells[0].record.ceiling_method
+        bound = ", a lower bound" * ("leave-one-subject-out" in method)
+        yield f"Noise ceiling ({method}{bound}): {metric} = {ceiling:.3f}."
     for end, name in BASELINES.items():
         if row := next(filter(None, (c.row(target, "best", metric + end) for c in cells)), None):
             parts = f" ({', '.join(control_names(cells[0].record.benchmark.controls))})"
             value = number(row.score, row.ci_low, row.ci_high)
             yield f"{name}{parts if end == '_controls' else ''}: {metric} = {value}."
     for cell in (cell for cell in results.references if cell.benchmark == benchmark):
-        row = cell.row(target, "best", metric)
-        outcome = f"{metric} = {number(row.score, row.ci_low, row.ci_high)}" if row else cell.status
+        row = cell.row(target, "best", headline)
+        outcome = (
+            f"{headline} = {number(row.score, row.ci_low, row.ci_high)}" if row else cell.status
+        )
         yield f"{cell.model}, which knows nothing of the text: {outcome}."
 
 

@@ -95,7 +95,7 @@ def render_site(
             *("model.html", results, "../"),
             name=name,
             table=_table(results, "benchmark", name),
-            marks={benchmark: flags(results.info(benchmark)) for benchmark in results.benchmarks},
+            marks={benchmark: flags(results, benchmark) for benchmark in results.benchmarks},
             figures=[f for f in figures if f.model == name or f in grids],
             methods=[
                 *(methods.model_methods(r, (cell.seed for cell in cells)) for r in records[:1]),
@@ -116,7 +116,7 @@ def _table(results: Results, names: str, owner: str) -> dict[str, Any]:
     """A row for each `model` of one benchmark, with its bar, or each `benchmark` of one model."""
     ranked, board = names == "model", results.leaderboard
     board = board[board["benchmark" if ranked else "model"] == owner]
-    header, values = ranking(board, names)
+    header, values = ranking(results, board, names)
     rows = [
         {"cells": cells, "entry": row, "bar": ranked and row.status == "ok" and _bar(board, row)}
         for cells, row in zip(values, board.itertuples(), strict=True)

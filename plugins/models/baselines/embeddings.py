@@ -8,7 +8,17 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, PrivateAttr
 
-from harness.api import Context, InputError, Model, Request, Stimuli, digest, file_digest, listing
+from harness.api import (
+    Context,
+    Finding,
+    InputError,
+    Model,
+    Request,
+    Stimuli,
+    digest,
+    file_digest,
+    listing,
+)
 
 from ..hf.model import HuggingFace
 from .word_vectors import Vectors, read_vectors
@@ -117,7 +127,12 @@ class StaticEmbedding(Model):
         words = [word for text in stimuli.texts for word in words_of(text)]
         absent = [word for word in words if word not in vectors]
         note = f"{self.path.name} lacks {len(absent):,} of {len(words):,} words, which are skipped"
-        return [f"{note}: {listing(dict.fromkeys(absent), 5)}."] if absent else []
+        note += f": {listing(dict.fromkeys(absent), 5)}."
+        return (
+            [Finding("unknown words", note) if 2 * len(absent) > len(words) else note]
+            if absent
+            else []
+        )
 
     def provenance(self) -> dict[str, Any]:
         if self._model:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, PositiveInt, ValidationError
 
-from harness.api import InputError, Stimuli
+from harness.api import Finding, InputError, Stimuli
 
 from .overlap import covered
 
@@ -23,10 +23,11 @@ class History(BaseModel):
         seen = covered(stimuli, {size: set(each) for size, each in self.phrases.items()}).sum()
         if not seen:
             return []
-        return [
+        note = (
             f"Leakage: this checkpoint was tuned on responses to {seen:,} of these "
             f"{len(stimuli):,} items, so its score here is not a held-out one."
-        ]
+        )
+        return [Finding("not held out", note)]
 
 
 def read_history(folder: Path) -> History:

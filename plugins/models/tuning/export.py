@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from safetensors.torch import load_file
 
-from harness.api import InputError, file_stem
+from harness.api import OwnedFolder, file_stem
 
 from ..hf import overlap
 from ..hf.architecture import Architecture
@@ -17,6 +17,10 @@ from .examples import Lesson
 from .stages import Training
 
 Chain = Sequence[tuple[Training, Sequence[Lesson]]]
+_WRITTEN = re.compile(
+    r"(tuned_on|(generation_|tokenizer_)?config|tokenizer|special_tokens_map|added_tokens)\.json"
+    r"|model[-.\w]*\.safetensors(\.index\.json)?|vocab\.\w+|merges\.txt|\w+\.model|chat_template\.jinja"
+)
 
 
 def folder_of(root: Path, label: str, fold: int, subject: str) -> Path:
@@ -25,11 +29,19 @@ def folder_of(root: Path, label: str, fold: int, subject: str) -> Path:
     for part in (label, f"fold {fold + 1} {subject}".strip()):
         plain = re.sub(r"[()]", "", part).replace(" ", "-")
         folder /= file_stem(part, plain, digits=6, limit=100, blank="")
-    if folder.exists() and not (folder / HISTORY).is_file():
-        raise InputError(f"{folder} exists and is no earlier export. Move it, or change `export`.")
-    if blocking := [path for path in folder.parents if path.is_file()]:
-        raise InputError(f"{blocking[0]} is a file. Give `export` a folder.")
+    _owned(folder).check(
+        [folder / HISTORY, *(set(folder.glob("*")) - set(folder.glob(".harness-*")))]
+    )
     return folder
+
+
+def _owned(folder: Path) -> OwnedFolder:
+    """The first release kept no ledger, so its exports are known by their history and names."""
+
+    def recognise(file: Path) -> bool:
+        return (folder / HISTORY).is_file() and bool(_WRITTEN.fullmatch(file.name))
+
+    return OwnedFolder(folder, recognise, "change `export`")
 
 
 def export(
@@ -41,7 +53,8 @@ def export(
         made = Path(scratch) / "model"
         architecture.save(load_file(weights) if weights else {}, made)
         (made / HISTORY).write_text(_history(chain, earlier).model_dump_json(), encoding="utf-8")
-        if folder.exists():
+        _owned(made).adopt(list(made.iterdir()))
+        if folder.exists():  # `folder_of` has found nothing of a user's there.
             shutil.rmtree(folder)
         made.rename(folder)
 

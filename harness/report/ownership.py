@@ -1,0 +1,87 @@
+"""The files of a report: which a run may write, and how to know those of the first release."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from harness.base.digests import file_digest
+from harness.base.ownership import OwnedFolder, begins_with
+from harness.records.format import CellInfo
+from harness.records.pairs import Pair
+from harness.report.pages.site import page_of, slug
+
+STAMP = ".report.json"  # What the report was made from, and the files that it wrote.
+_RANKING = ("leaderboard.csv", "leaderboard.md")
+_TABLES = ("scores", "fold_scores", "gain", "tracking", "quality", "significance")
+_HEADERS = ("model,seed,benchmark,target,layer,metric,score,", "benchmark,target,metric,rank,")
+
+
+def report_folder(path: Path) -> OwnedFolder:
+    """The first release listed a report's files in its stamp. A copy or a clone may have lost
+    that, and is then known by its own pages, which link to every table and figure."""
+
+    @cache
+    def links() -> str:
+        pages = [
+            *path.glob("index.html"),
+            *path.glob("pages/*.html"),
+            *path.glob("changes/*/index.html"),
+        ]
+        return "".join(page.read_text("utf-8", "replace") for page in filter(_is_page, pages))
+
+    def recognise(file: Path) -> bool:
+        if (
+            sha256 := read_stamp(path)[1].get(file.relative_to(path).as_posix())
+        ) and sha256 == file_digest(file):
+            return True
+        if sha256 and file.name not in _RANKING:  # Git may have updated a committed ranking.
+            return False
+        if file.suffix == ".html":
+            return _is_page(file)
+        if file.parent == path and file.name in (*_RANKING, "scores.csv"):
+            ranking = begins_with(file, "# ") and b"Scores are held out." in file.read_bytes()
+            return (path / "records").is_dir() and (ranking or begins_with(file, *_HEADERS))
+        return any(f'{mark}{file.name}"' in links() for mark in '"/')
+
+    return OwnedFolder(path, recognise)
+
+
+def _is_page(file: Path) -> bool:
+    head = (
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta name="viewport"'
+    )
+    return begins_with(file, head) and b":root { --ink:" in file.read_bytes()
+
+
+def read_stamp(folder: Path) -> tuple[str, dict[str, str]]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        stamp = json.loads((folder / STAMP).read_bytes())
+        return stamp["inputs"], dict(stamp["files"])
+    return "", {}
+
+
+def check_report(
+    folder: Path, cells: Iterable[CellInfo], pairs: Sequence[Pair], *, compact: bool = False
+) -> None:
+    """Refuse, before any work, a folder where these cells' report could replace a user's file."""
+    patterns = _RANKING if compact else set(_patterns(cells, pairs))
+    report_folder(folder).check(
+        [
+            *(folder / name for name in patterns if "*" not in name),
+            *(file for name in patterns if "*" in name for file in folder.glob(name)),
+        ]
+    )
+
+
+def _patterns(cells: Iterable[CellInfo], pairs: Sequence[Pair]) -> Iterator[str]:
+    yield from (*_RANKING, "index.html", *(f"{name}.csv" for name in _TABLES))
+    for model, benchmark, sweep in {
+        (c.model.name, c.benchmark.name, c.benchmark.sweep) for c in cells
+    }:
+        yield from (page_of("model", model), page_of("benchmark", benchmark))
+        yield f"latex/{slug(benchmark)}.tex"
+        for name in (slug(benchmark), slug(sweep or benchmark), f"model.{slug(model)}"):
+            yield from (f"figures/{name}.*.{suffix}" for suffix in ("png", "svg", "pdf"))
+    yield from (f"changes/{slug(pair.a)}.vs.{slug(pair.b)}.*/index.html" for pair in pairs)
