@@ -39,10 +39,7 @@ def prepared(task: Task, metric: Metric) -> Task:
         notes += check_group(task.targets)
         notes.append("Readouts were fitted to the subjects' mean, and scored against each subject.")
     elif protocol.headline == PARTIAL and len(set(task.targets.labels[:, 0])) > 1:
-        notes.append(
-            "Each subject was fitted alone. Where all have the same targets, `aligned: true` fits "
-            "their mean, which finds more."
-        )
+        notes.append("Each subject was fitted alone, since their targets are not `aligned`.")
     sizes = np.array([len(fold.test) for fold in task.folds])
     if protocol.aggregation.by_rows and (usual := np.average(sizes, weights=sizes)) < SMALL_FOLD:
         notes.append(

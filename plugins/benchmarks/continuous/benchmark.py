@@ -40,8 +40,17 @@ BLOCKED = Protocol(
     folds=FoldPlan(gap=GAP_ROWS),
     note=sentences.BLOCKED.note,
 )
+ONE_RUN = BLOCKED.model_copy(update={"folds": FoldPlan(method="contiguous", gap=GAP_ROWS)})
 DELAY_SECONDS = (2, 4, 6, 8)
 MIN_ROWS = 10
+
+# The types of the options to which a dataset may give defaults of its own.
+Resample = Literal["lanczos", "bin-sum", "bin-mean", "spm", "glover"]
+Delays = Annotated[
+    tuple[Annotated[int, Field(ge=0, le=1000)], ...] | None, Field(min_length=1, max_length=32)
+]
+Trim = tuple[NonNegativeInt, NonNegativeInt]
+Degree = Annotated[int, Field(ge=0, le=5)]
 
 
 class Continuous(Benchmark):
@@ -49,21 +58,19 @@ class Continuous(Benchmark):
 
     protocols: ClassVar[Sequence[Protocol]] = (BLOCKED, blocked_v2(BLOCKED))
 
-    resample: Literal["lanczos", "bin-sum", "bin-mean", "spm", "glover"] = "lanczos"
+    resample: Resample = "lanczos"
     """How words become scans: a three-lobe Lanczos filter, the sum or mean of the words within
     each scan, or convolution with the `spm` or `glover` haemodynamic response."""
-    delays: tuple[Annotated[int, Field(ge=0, le=1000)], ...] | None = Field(
-        None, min_length=1, max_length=32
-    )
+    delays: Delays = None
     """In scans; each gets its own copy of the features. Default: those nearest to 2, 4, 6 and
     8 s or, with a haemodynamic response, just 0."""
-    trim: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
+    trim: Trim = (0, 0)
     """The rows to drop at the start and at the end of each run, before anything else. Default:
     none, unless the protocol has its own."""
     high_pass: PositiveFloat | None = 128.0
     """Drift with a period of this many seconds or more is removed from each run's responses.
     `null` turns that off."""
-    detrend: int = Field(2, ge=0, le=5)
+    detrend: Degree = 2
     """The degree of the polynomial that is removed with it."""
 
     @abstractmethod
@@ -89,10 +96,9 @@ class Continuous(Benchmark):
         made = [self._task(recording, members, protocol) for members in alike.values()]
         tasks = [task for task, alive in made if alive] or [made[0][0]]
         notes = list(recording.notes)
-        if any(self.trim):
-            notes.append(
-                "Left out the first {} and the last {} rows of each run.".format(*self.trim)
-            )
+        ends = zip(("first", "last"), self.trim, strict=True)
+        if trimmed := " and ".join(f"the {end} {count}" for end, count in ends if count):
+            notes.append(f"Left out {trimmed} rows of each run.")
         if dead := {s for task, alive in made if not alive for s in task.targets.subjects or ()}:
             notes.append(f"Left out subjects with no usable target: {listing(sorted(dead))}.")
         return [replace(tasks[0], notes=[*notes, *tasks[0].notes]), *tasks[1:]]
