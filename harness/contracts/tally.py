@@ -94,7 +94,11 @@ class Tally:
         observed = np.asarray(own.targets.values[:, columns])[own.split.test].astype(float)
         if observed.shape != chunk.values.shape:
             raise ValueError(f"Predictions have shape {chunk.values.shape}, not {observed.shape}.")
-        self._observe(replace(chunk, residuals=observed) if own.residual else chunk)
+        if own.residual:
+            # Features that the controls span predict only rounding, which must correlate with none.
+            varies = np.ptp(chunk.values, axis=0) > 1e-11 * np.ptp(observed, axis=0)
+            chunk = replace(chunk, values=chunk.values * varies, residuals=observed)
+        self._observe(chunk)
         by_row = {"r": correlation_terms(chunk.values, observed)}
         self._values["r"].append(by_row["r"].mean(axis=0))
         if not own.residual:

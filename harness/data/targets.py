@@ -12,6 +12,7 @@ import numpy as np
 from harness.base.digests import digest
 from harness.base.errors import InputError, listing, suggest
 from harness.base.memory import at_once
+from harness.data.precision import Extent, lost_digits
 
 CHUNK_VALUES = 2**22  # Larger chunks are no faster.
 _WORKING_BYTES = 64  # For each value of a chunk: the copies that fitting and scoring make.
@@ -45,6 +46,8 @@ class Targets:
     sites: Sequence[str] | None = None
     """For `aligned`: a name that is the same for the columns that correspond across subjects.
     Default: their coordinates or, without those, their order within each region."""
+    origin: np.ndarray | None = None
+    """Set by the core if it took an offset from some columns: add it to get the values as given."""
 
     def __post_init__(self) -> None:
         if self.regions is None or _joined(self.named) != list(self.regions):
@@ -73,6 +76,16 @@ class Targets:
     def derived(self, compute: Callable[[slice], np.ndarray]) -> Targets:
         """The same columns with other values, made on demand for each range of them."""
         return replace(self, values=_Lazy(self.values.shape, compute), key=digest(self, "derived"))
+
+    def moved(self, origin: np.ndarray) -> Targets:
+        """These targets less one number for each column."""
+
+        def read(columns: slice) -> np.ndarray:
+            values = np.asarray(self.values[:, columns])
+            return values - origin[columns].astype(values.dtype)
+
+        moved = self.derived(read) if self.key else replace(self, values=read(slice(None)))
+        return replace(moved, origin=origin)
 
     def ranges(self) -> list[slice]:
         """The columns of each chunk."""
@@ -104,6 +117,7 @@ class Targets:
             subjects=labels(self.subjects),
             regions=labels(self.regions),
             sites=labels(self.sites),
+            origin=None if self.origin is None else self.origin[columns],
             coordinates=None if self.coordinates is None else self.coordinates[columns],
             key=self.key and digest(self.key, columns),
         )
@@ -138,7 +152,7 @@ class Targets:
 
     @cached_property
     def _digest(self) -> str:
-        places = self.coordinates, self.mni
+        places = self.coordinates, self.mni, *(() if self.origin is None else [self.origin])
         return digest(self.key or self.values, list(self.ids), self.labels, *places)
 
     def fingerprint(self) -> str:
@@ -160,21 +174,23 @@ class _Lazy:
 
 def screen(
     targets: Targets, needed: Sequence[np.ndarray] | None = None
-) -> tuple[np.ndarray, list[str]]:
-    """The columns that can be scored, and a note on each kind that is left out.
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The columns that can be scored, the `origin` of each, and notes on those left out or moved.
 
     A column must be complete or, given `needed`, have a few observations in each of those sets of
     rows.
     """
-    missing, constant = np.zeros((2, len(targets)), dtype=bool)
+    missing, constant, rounded = np.zeros((3, len(targets)), dtype=bool)
+    origin = np.zeros(len(targets))
     for columns, values in targets.chunks():
         seen = np.isfinite(values)
         missing[columns] = ~seen.all(axis=0)
         if needed is not None:
             fewest = np.min([seen[rows].sum(axis=0) for rows in needed], axis=0)
             missing[columns] &= fewest < MIN_OBSERVED
-        first = values[seen.argmax(axis=0), np.arange(values.shape[1])]
-        constant[columns] = ((values == first) | ~seen).all(axis=0) & ~missing[columns]
+        extent = Extent.of(values)
+        constant[columns] = (extent.low == extent.high) & ~missing[columns]
+        origin[columns], rounded[columns] = extent.origin, lost_digits(values, extent)
     usable = ~(missing | constant)
     notes = [
         f"{LEFT_OUT} {bad.sum():,} of {len(targets):,} targets {why}: "
@@ -187,4 +203,10 @@ def screen(
     subjects = targets.labels[:, 0]
     if gone := sorted(set(subjects) - set(subjects[usable])):
         notes.append(f"{LEFT_OUT} subjects with no usable target: {listing(gone)}.")
-    return np.flatnonzero(usable), notes
+    for which, what in (
+        (origin != 0, "lie far from zero, and were scored less their least value"),
+        (rounded, "vary only in their last digits, so rounding has lowered their scores"),
+    ):
+        if len(ids := np.asarray(targets.ids)[which & usable]):
+            notes.append(f"{len(ids):,} of {len(targets):,} targets {what}: {listing(ids, 6)}.")
+    return np.flatnonzero(usable), origin[usable], notes

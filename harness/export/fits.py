@@ -20,6 +20,7 @@ class FitFiles:
 
     def __init__(self, files: Mapping[str, "Dataset"], task: Task, layers: Sequence[str]) -> None:
         self._files, self.given = files, set[str]()
+        self._origin = _origin(task)
         self._starts = np.cumsum([0, *(len(split.test) for split in task.splits)])
         for kind, file in files.items():
             _label(file, task, layers)
@@ -27,9 +28,10 @@ class FitFiles:
 
     def __call__(self, layer: int, split: Split, chunk: Prediction) -> None:
         files, fold = self._files if chunk.residuals is None else {}, split.index
+        origin = self._origin[chunk.columns]
         if "predictions" in files:
             rows = slice(self._starts[fold], self._starts[fold + 1])
-            files["predictions"]["predicted"][layer, rows, chunk.columns] = chunk.values
+            files["predictions"]["predicted"][layer, rows, chunk.columns] = chunk.values + origin
             self.given.add("predictions")
         if "alphas" in files and chunk.alphas is not None:
             files["alphas"]["alpha"][layer, fold, chunk.columns] = chunk.alphas
@@ -37,7 +39,7 @@ class FitFiles:
         if "weights" in files and chunk.weights is not None:
             weights, intercepts = chunk.weights()
             files["weights"]["weight"][layer, fold, : len(weights), chunk.columns] = weights
-            files["weights"]["intercept"][layer, fold, chunk.columns] = intercepts
+            files["weights"]["intercept"][layer, fold, chunk.columns] = intercepts + origin
             self.given.add("weights")
 
     def add_choices(self, best: Mapping[str, Sequence[str]]) -> None:
@@ -45,6 +47,11 @@ class FitFiles:
         for file in self._files.values():
             _put(file, "summary", ("summary",), list(best))
             _put(file, "best_layer", ("summary", "fold"), list(best.values()))
+
+
+def _origin(task: Task) -> np.ndarray:
+    """What was taken from each target before it was fitted."""
+    return np.zeros(len(task.targets)) if task.targets.origin is None else task.targets.origin
 
 
 def _put(file: "Dataset", name: str, dimensions: tuple[str, ...], values: Any) -> None:
@@ -77,10 +84,11 @@ def _predictions(file: "Dataset", task: Task) -> None:
     _put(file, "row", ("row",), np.asarray(task.rows, dtype=str)[tested])
     _put(file, "group", ("row",), np.asarray(task.groups, dtype=str)[tested])
     _put(file, "row_fold", ("row",), [s.index for s in task.splits for _ in s.test])
-    file.createVariable("predicted", "f4", ("layer", "row", "target"), fill_value=False)
-    observed = file.createVariable("observed", "f4", ("row", "target"), fill_value=False)
+    kind, origin = "f4" if task.targets.origin is None else "f8", _origin(task)
+    file.createVariable("predicted", kind, ("layer", "row", "target"), fill_value=False)
+    observed = file.createVariable("observed", kind, ("row", "target"), fill_value=False)
     for columns, values in task.targets.chunks():
-        observed[:, columns] = values[tested]
+        observed[:, columns] = values[tested] + origin[columns]
 
 
 def _alphas(file: "Dataset", task: Task) -> None:

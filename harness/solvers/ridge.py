@@ -88,6 +88,7 @@ class Design:
     def for_rows(self, spectrum: Spectrum, features: np.ndarray) -> Spectrum:
         """A spectrum of all this design's rows, with these features as its test rows Z."""
         z = (as_tensor(features, self.x) - self._mean).mul_(self._scale)
+        z -= self.x.mean(dim=0)  # What rounding left of a large mean.
         if len(spectrum.factors) == 1:
             return replace(spectrum, test=z @ self.x.T @ spectrum.basis, hats={})
         return replace(spectrum, test=z @ (spectrum.factors[1] * spectrum.eigenvalues), hats={})

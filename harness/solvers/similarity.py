@@ -28,7 +28,9 @@ def similarities(
         x = chunk[rows].astype(float)
         mean, spread = x[cut:].mean(axis=0), x[cut:].std(axis=0)
         varies = spread > 4 * rounding * np.abs(mean)
-        x = (x - mean)[:, varies] / (spread[varies] if standardize else 1)
+        x = (x - mean)[:, varies]
+        x -= x[cut:].mean(axis=0)  # What rounding left of a large mean.
+        x /= spread[varies] if standardize else 1
         products += x[:cut] @ x[cut:].T
         sums += x.sum(axis=1)
         squares += np.einsum("ij,ij->i", x, x)

@@ -36,9 +36,17 @@ class Ols(Readout):
     def fit(
         self, bands: Mapping[str, np.ndarray], targets: Targets, split: Split, context: Context
     ) -> Fit:
-        return LinearFit.decomposed(
+        fit = LinearFit.decomposed(
             bands, targets, split, context, standardize=self.standardize, cutoff=self.cutoff
         )
+        sizes = fit.design.x.norm(dim=0)
+        if not ((sizes > 0) & (sizes < self.cutoff * sizes.max())).any():
+            return fit
+        note = (
+            f"Some features vary less than {self.cutoff:g} times as much as others, so ols ignores "
+            "them. If they are only in other units, set the metric's `standardize: true`."
+        )
+        return replace(fit, notes=[note])
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> Fit:
         return StoredFit(**arrays)

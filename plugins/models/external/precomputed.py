@@ -30,6 +30,7 @@ class Precomputed(Model):
     for several runs, `document`. Their order never matters. `harness stimuli` writes the ids.
     """
 
+    version = 2
     uses_reading = False
     uses_annotations = False
     looks_up_ids = True
@@ -191,7 +192,7 @@ class Precomputed(Model):
         rows, found = self._rows(request.stimuli), {}
         for layer in request.layers:
             found[layer] = values = self._values(layer, rows)
-            if values.dtype != np.float64:  # Which keeps its digits, and so stays in memory.
+            if np.can_cast(values.dtype, np.float32):  # Others keep their digits, in memory.
                 found[layer] = request.allocate(layer, values.shape)
                 found[layer][:] = values
             request.report(len(found) / len(request.layers))
