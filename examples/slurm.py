@@ -1,4 +1,4 @@
-"""Scores a suite on four SLURM jobs, each with a GPU: python slurm.py SUITE"""
+"""Scores a suite on four SLURM jobs at a time, each with a GPU: python slurm.py SUITE"""
 
 import sys
 
@@ -15,12 +15,16 @@ def main(suite: str) -> None:
         walltime="04:00:00",
         job_extra_directives=["--gres=gpu:1"],
         job_script_prologue=["export HF_HUB_OFFLINE=1"],  # After `harness fetch SUITE`.
-        # Dask would count the cache's mapped files as memory, and stop the worker.
-        worker_extra_args=["--memory-limit", "0"],
+        worker_extra_args=[
+            "--memory-limit 0",  # Or Dask would count the cache's mapped files, and stop it.
+            "--lifetime 230m",  # Each worker hands its work back before its walltime,
+            "--lifetime-stagger 4m",  # and not all at once.
+        ],
         scheduler_options={"dashboard": False},
     ) as cluster:
-        cluster.scale(jobs=4)
-        results = harness.run(suite, scheduler=cluster.scheduler_address)
+        cluster.adapt(minimum_jobs=4, maximum_jobs=4)  # A new job follows each one that ends.
+        # `wait` is the minutes that may pass with no job running, as when all are in the queue.
+        results = harness.run(suite, scheduler=cluster.scheduler_address, wait=12 * 60)
     sys.exit(1 if results.failed else 0)
 
 

@@ -32,6 +32,7 @@ def run(
     jobs: int = 1,
     scheduler: str | None = None,
     shard: str | None = None,
+    wait: float = 60,
 ) -> OpenResults:
     """Score what is missing or stale in a suite (a file, a built-in name or a dict).
 
@@ -43,7 +44,7 @@ def run(
     from harness.runner import run_suite
     from harness.suite.loading import load_suite
 
-    settings = Settings(out, device, progress, memory, jobs, scheduler, shard)
+    settings = Settings(out, device, progress, memory, jobs, scheduler, shard, wait)
     return run_suite(load_suite(suite), settings)
 
 

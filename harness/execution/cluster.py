@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import logging
 import tempfile
+import time
 import uuid
-from collections import defaultdict
-from collections.abc import Container, Generator, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from importlib.util import find_spec
@@ -26,6 +27,32 @@ if TYPE_CHECKING:
     from distributed import Client, Future, Queue
 
 _POLL = 0.5  # Seconds between looks at the tasks, while no result comes.
+MAX_STARTS = 10  # Of one cell. A cell that outlasts every worker would else be tried for ever.
+_SUSPECT = 4  # Starts of one cell, from which the death of its worker is put down to it.
+
+
+class _Watch:
+    """Dask waits for ever on a cluster with no worker, as when its jobs have all ended."""
+
+    def __init__(self, client: Client, minutes: float, progress: Progress) -> None:
+        self._client, self._minutes, self._progress = client, minutes, progress
+        self._empty_since: float | None = None
+
+    def has_worker(self) -> bool:
+        """Raises `ConnectionError` once there has been none for too long."""
+        if self._client.nthreads():
+            self._empty_since = None
+            return True
+        address, limit = self._client.scheduler.address, f"{self._minutes:g} minutes"
+        if self._empty_since is None:
+            self._empty_since = time.monotonic()
+            self._progress.say(f"Waiting up to {limit} for a worker to join {address}.")
+        if time.monotonic() - self._empty_since > 60 * self._minutes:
+            raise ConnectionError(
+                f"The cluster at {address} has had no worker for {limit}. Its jobs may be queued, "
+                "or have reached their walltime. Start more workers, or raise --wait"
+            )
+        return False
 
 
 def score_on_cluster(
@@ -52,7 +79,10 @@ def score_on_cluster(
     )
     with ExitStack() as stack:
         if settings.scheduler:
-            client = _join(stack, settings.scheduler, progress)
+            client = _join(stack, settings.scheduler)
+            watch = _Watch(client, settings.wait, progress)
+            while not watch.has_worker():
+                time.sleep(_POLL)
             saves = any(cell.model.save for cell in cells.values())
             _check_workers(client, job, folder if saves else None)
         else:
@@ -60,10 +90,11 @@ def score_on_cluster(
 
             count = min(settings.jobs, len(batches))
             client = _start(stack, count)
+            watch = _Watch(client, settings.wait, progress)
             share = max(memory.limit() // count, memory.SMALLEST)
             job = replace(job, threads=max(torch.get_num_threads() // count, 1), memory=share)
         labels = [[cell.label for cell in batch] for batch in batches]
-        for label, outcome in stack.enter_context(closing(_outcomes(client, job, labels))):
+        for label, outcome in stack.enter_context(closing(_outcomes(client, job, labels, watch))):
             yield cells[label], outcome
 
 
@@ -76,20 +107,16 @@ def _start(stack: ExitStack, count: int) -> Client:
     return stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
 
 
-def _join(stack: ExitStack, address: str, progress: Progress) -> Client:
+def _join(stack: ExitStack, address: str) -> Client:
     from distributed import Client
 
     try:
-        client = stack.enter_context(Client(address, set_as_default=False))
+        return stack.enter_context(Client(address, set_as_default=False))
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address}: {error}. Start one with `dask scheduler`, "
             "and give the address that it prints."
         ) from error
-    if not client.nthreads():
-        progress.say(f"Waiting for a worker to join {address}.")
-        client.wait_for_workers(1)
-    return client
 
 
 def _check_workers(client: Client, job: worker.Job, shared: Path | None) -> None:
@@ -110,7 +137,7 @@ def _check_workers(client: Client, job: worker.Job, shared: Path | None) -> None
 
 
 def _outcomes(
-    client: Client, job: worker.Job, batches: Sequence[Sequence[str]]
+    client: Client, job: worker.Job, batches: Sequence[Sequence[str]], watch: _Watch
 ) -> Generator[tuple[str, Outcome], None, None]:
     """Each cell's label and outcome, exactly once, in the order in which they arrive.
 
@@ -132,7 +159,7 @@ def _outcomes(
     try:
         for event in wanted.values():
             event.set()
-        arrivals = _arrivals(client, job, batches, queue, wanted)
+        arrivals = _arrivals(client, job, batches, queue, wanted, watch)
         while wanted:
             label, outcome = next(arrivals)
             if label in wanted:
@@ -150,7 +177,8 @@ def _arrivals(
     job: worker.Job,
     batches: Sequence[Sequence[str]],
     queue: Queue,
-    wanted: Container[str],
+    wanted: Collection[str],
+    watch: _Watch,
 ) -> Iterator[tuple[str, Outcome]]:
     """Submit the tasks, and yield what they send, with a failure for each cell that they cannot.
 
@@ -159,25 +187,41 @@ def _arrivals(
     from distributed import KilledWorker
     from distributed.protocol import deserialize_bytes
 
-    def submit(batch: Sequence[str]) -> Future:
-        return client.submit(worker.score_batch, job, batch, pure=False)
+    running: dict[Future, tuple[Sequence[str], int]] = {}
+    starts = Counter[str]()
 
-    running = {submit(batch): batch for batch in batches}
+    def submit(batch: Sequence[str]) -> None:
+        running[client.submit(worker.score_batch, job, batch, pure=False)] = batch, len(wanted)
+
+    for batch in batches:
+        submit(batch)
     while True:
         # Note the ended tasks before reading the queue: all that they sent is then in it.
         ended = [task for task in running if task.done()]
+        sent = []
         with suppress(TimeoutError):
-            yield from map(deserialize_bytes, [queue.get(timeout=_POLL), *queue.get(batch=True)])
+            sent = [queue.get(timeout=_POLL), *queue.get(batch=True)]
+        for label, outcome in map(deserialize_bytes, sent):
+            if outcome is not None:
+                yield label, outcome
+                continue
+            starts[label] += 1
+            if starts[label] > MAX_STARTS:
+                why = f"{MAX_STARTS} workers ended before it did. Give them a longer walltime."
+                yield label, Outcome("failed", error=why)
         for task in ended:
             if task.cancelled() or client.status != "running":
                 raise ConnectionError("The Dask scheduler has gone, or cancelled the work")
-            if not (unsent := [label for label in running.pop(task) if label in wanted]):
+            batch, wanted_then = running.pop(task)
+            if not (unsent := [label for label in batch if label in wanted]):
                 continue
-            if isinstance(error := task.exception(), KilledWorker):
-                # Dask has given up trying it again. Blame the cell at hand, and go on without it.
-                culprit, *rest = unsent
-                why = f"Its workers died, the last {error.last_worker.address}. Out of memory?"
-                yield culprit, Outcome("failed", error=why)
-                running[submit(rest)] = rest
-            else:
+            if not isinstance(error := task.exception(), KilledWorker):
                 yield from ((label, Outcome("failed", error=str(error))) for label in unsent)
+            elif len(wanted) < wanted_then and starts[unsent[0]] < _SUSPECT:
+                submit(unsent)  # Dask counts a task's deaths together, whichever cell they cut off.
+            else:  # Blame the cell at hand, and go on without it.
+                last = error.last_worker.address
+                why = f"Its workers died, the last {last}. Out of memory, or of walltime?"
+                yield unsent[0], Outcome("failed", error=why)
+                submit(unsent[1:])
+        watch.has_worker()

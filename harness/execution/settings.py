@@ -22,6 +22,8 @@ class Settings:
     jobs: int = 1
     scheduler: str | None = None
     shard: str | None = None
+    wait: float = 60
+    """Minutes for which a cluster may have no worker."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.jobs <= MAX_JOBS:
@@ -30,6 +32,8 @@ class Settings:
             raise InputError("--scheduler is empty. Give an address, such as tcp://node1:8786.")
         if self.scheduler and self.jobs > 1:
             raise InputError("--jobs starts workers here and --scheduler joins others. Give one.")
+        if not self.wait > 0:
+            raise InputError(f"--wait takes minutes, above 0, or inf, not {self.wait:g}.")
         _ = self.part
 
     @property

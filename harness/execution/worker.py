@@ -72,7 +72,10 @@ async def inspect(job: Job, mark: str | None) -> str | None:
 
 
 def score_batch(job: Job, labels: Sequence[str]) -> None:
-    """Sends each outcome as soon as it is known, so that this worker's death loses one at most."""
+    """Sends each outcome as soon as it is known, so that this worker's death loses one at most.
+
+    Before it begins a cell, it sends that cell's label with no outcome.
+    """
     from distributed import Event, Queue, get_client, get_worker
     from distributed.protocol import serialize_bytes
 
@@ -83,10 +86,16 @@ def score_batch(job: Job, labels: Sequence[str]) -> None:
             with suite.scope.entered(), memory.budget(job.memory):
                 check_cells(suite, [cells[label] for label in labels])
                 queue = Queue(job.id, client)
-                wanted = (cells[k] for k in labels if Event(job.event(k), client).is_set())
+
+                def wanted() -> Iterator[Cell]:
+                    for label in labels:
+                        if Event(job.event(label), client).is_set():
+                            queue.put(serialize_bytes((label, None)))
+                            yield cells[label]
+
                 device = _own_gpu(job.device, me.name) if job.threads else job.device
                 scored = job.score(
-                    wanted, device, ResultFolder(job.folder), lambda _: lambda _: None
+                    wanted(), device, ResultFolder(job.folder), lambda _: lambda _: None
                 )
                 for cell, outcome in scored:
                     queue.put(serialize_bytes((cell.label, outcome)))

@@ -70,7 +70,14 @@ def test_shards_cover_the_suite_once_and_merge(first):
 
 @pytest.mark.parametrize(
     "options",
-    [{"shard": "4/3"}, {"shard": "1"}, {"jobs": 0}, {"jobs": 2, "scheduler": "127.0.0.1:1"}],
+    [
+        {"shard": "4/3"},
+        {"shard": "1"},
+        {"jobs": 0},
+        {"jobs": 2, "scheduler": "127.0.0.1:1"},
+        {"wait": 0},
+        {"wait": float("nan")},
+    ],
 )
 def test_bad_settings_are_refused(options):
     with pytest.raises(InputError, match=f"--{next(iter(options))}"):
@@ -181,10 +188,78 @@ def test_a_worker_killed_midway_loses_nothing(cluster, monkeypatch):
     assert_same(found, serial(suite))
 
 
+@pytest.fixture
+def scheduler():
+    """On loopback, with no worker yet."""
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
+    with LocalCluster(n_workers=0, processes=False, protocol="tcp://", **options) as cluster:
+        yield cluster
+
+
+def test_a_cluster_that_no_worker_joins_is_given_up(scheduler, suite_file, command):
+    address = scheduler.scheduler_address
+    status, _, error = command("run", suite_file(**SUITE), "--scheduler", address, "--wait", 0.01)
+    assert status == 1 and "has had no worker for 0.01 minutes" in error and "--wait" in error
+
+
+@pytest.mark.heavy
+def test_a_run_whose_last_worker_ends_stops_and_keeps_its_cells(scheduler, monkeypatch):
+    from distributed import Client
+
+    monkeypatch.setenv("WITNESS_LOG", str(Path("log").absolute()))
+    Path("witness.py").write_text(WITNESS)
+    suite = {"models": [{"use": "witness", "tag": 9}], "benchmarks": BENCHMARKS, "cache": False}
+    suite |= {"plugins": ["witness.py"]}
+    address = scheduler.scheduler_address
+    start = [sys.executable, "-m", "dask", "worker", address, "--host", "127.0.0.1", "--no-nanny"]
+    start += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--nthreads", "1"]
+    job = subprocess.Popen(start, stderr=subprocess.DEVNULL)
+    try:
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=120)
+        with pytest.raises(ConnectionError, match=r"no worker for 0\.02 minutes.*walltime"):
+            harness.run(suite, out="out", scheduler=address, progress=False, wait=0.02)
+    finally:
+        job.kill()
+        job.wait()
+    assert [cell.status for cell in harness.load("out").cells] == ["ok", "missing"]
+
+
+@pytest.mark.heavy
+def test_a_cell_that_outlasts_its_workers_is_not_begun_for_ever(monkeypatch):
+    monkeypatch.setattr("harness.execution.cluster.MAX_STARTS", 1)
+    monkeypatch.setenv("WITNESS_LOG", str(Path("log").absolute()))
+    Path("witness.py").write_text(WITNESS)
+    suite = {"models": [{"use": "witness", "tag": 9}], "benchmarks": BENCHMARKS, "cache": False}
+    [failed] = harness.run(suite | {"plugins": ["witness.py"]}, jobs=2, progress=False).failed
+    assert failed.benchmark == "other" and "longer walltime" in failed.record.error
+
+
 @pytest.mark.slow
-def test_the_slurm_recipe_against_a_stand_in_for_sbatch(suite_file):
-    scripts = {"sbatch": 'setsid bash -c "$(cat $1)" >>jobs.log 2>&1 &\necho "Submitted job $!"'}
-    for name, text in (scripts | {"scancel": "kill -9 -- -$1"}).items():
+def test_a_model_may_outlast_many_workers(monkeypatch):
+    """Each worker finishes one cell and dies in the next, as at a walltime."""
+    monkeypatch.setenv("WITNESS_LOG", str(Path("log").absolute()))
+    Path("witness.py").write_text(WITNESS.replace("log.open()) == 2", "log.open()) % 2 == 0"))
+    benchmarks = [PLAIN | {"name": f"b{seed}", "seed": seed} for seed in range(5)]
+    suite = {"models": [{"use": "witness", "tag": 9}], "benchmarks": benchmarks, "cache": False}
+    found = harness.run(suite | {"plugins": ["witness.py"]}, jobs=2, progress=False)
+    assert [cell.status for cell in found.cells] == ["ok"] * 5
+
+
+@pytest.mark.slow
+def test_the_slurm_recipe_replaces_jobs_that_end(suite_file):
+    """Against a stand-in for sbatch, whose first four jobs end as soon as they have joined."""
+    sbatch = """
+        script=$(cat $1)
+        for n in 1 2 3 4; do
+          mkdir short$n 2>/dev/null && script=$(sed 's/ 230m/ 1s/; s/ 4m/ 0s/' $1) && break
+        done
+        setsid bash -c "$script" >>jobs.log 2>&1 &
+        echo "Submitted job $!" | tee -a submitted
+    """
+    for name, text in {"sbatch": sbatch, "scancel": "kill -9 -- -$1"}.items():
         Path(name).write_text(f"#!/bin/bash\n{text}\n")
         Path(name).chmod(0o755)
     env = {"PATH": f"{Path.cwd()}:{os.environ['PATH']}", "DASK_JOBQUEUE__SLURM__INTERFACE": "lo"}
@@ -192,6 +267,7 @@ def test_the_slurm_recipe_against_a_stand_in_for_sbatch(suite_file):
     command = [sys.executable, recipe, suite_file(**SUITE)]
     subprocess.run(command, env=os.environ | env, check=True, timeout=900)
     assert_same(harness.load("results/suite"), serial(SUITE))
+    assert len(Path("submitted").read_text().splitlines()) > 4
 
 
 @pytest.mark.heavy
