@@ -28,6 +28,7 @@ TAG_SHARES = Plot(
 
 
 class CorpusBenchmark(Benchmark):
+    version = 2
     citation = """@mastersthesis{ware2024,
   author = {Ware},
   title = {The Hidden Knowledge of Untrained Neural Language Models},

@@ -9,6 +9,7 @@ from harness.api import InputError, read_text
 
 from .sentence import Sentence, Span, laid_out
 from .spacing import natural_text
+from .tags import is_unannotated
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _AS_TEXT = {name: lambda cells, index: cells[index] for name in COLUMNS[1:]}
@@ -45,12 +46,28 @@ def read_conllu(path: Path, encoding: str) -> Iterator[Sentence]:
             raise InputError(f"{path}, line {rows[0][0]}: in this sentence, {error}") from error
         words = [token for token in tokens if isinstance(token["id"], int)]
         forms = [word["form"] for word in words]
-        labels = {name: [word[name] for word in words] for name in COLUMNS}
-        labels["id"] = [str(number) for number in labels["id"]]
-        for name in ("lemma", "upos", "xpos", "head", "deprel", "deps"):
-            labels[name] = [None if label == "_" else label for label in labels[name]]
+        labels = _labels(words)
+        if set(forms) == {"_"} and {"NOUN", "VERB"} & set(labels["upos"]):
+            raise InputError(
+                f"{path}, line {rows[0][0]}: every word of this sentence is `_`, as in a treebank "
+                "that is published without its text. Restore the words, or remove such sentences."
+            )
         spelt = _spelt(tokens, marks_spacing) or natural_text(forms, labels["xpos"])
         yield Sentence(forms, *spelt, f"line {rows[0][0]}", document, labels)
+
+
+def _labels(words: Sequence[Any]) -> dict[str, list[str | None]]:
+    """Each column, with `None` for what nobody annotated."""
+    labels: dict[str, list[str | None]] = {n: [str(word[n]) for word in words] for n in COLUMNS}
+    for name in ("lemma", "upos", "xpos", "head", "deprel", "deps"):
+        labels[name] = [None if label == "_" else label for label in labels[name]]
+    if is_unannotated(labels["xpos"]):
+        labels["xpos"] = [None] * len(words)
+        labels["upos"] = [None if tag == "X" else tag for tag in labels["upos"]]
+    # Under FEATS, `_` says that a word has no features, but only if somebody has tagged it.
+    if set(labels["feats"]) == {"_"} and not any(labels["upos"] + labels["xpos"]):
+        labels["feats"] = [None] * len(words)
+    return labels
 
 
 def _checked(path: Path, rows: Sequence[tuple[int, str]]) -> Iterator[str]:

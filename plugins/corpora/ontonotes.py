@@ -97,7 +97,4 @@ def _sentence(
             raise InputError(
                 f"{path}, {place}: the tree has {len(depths)} words and the sentence {len(words)}."
             )
-        # An unparsed sentence is written as a flat tree with the tag XX.
-        if set(tags) == {"XX"} or ("XX" in tags and max(depths) <= 2):
-            depths = None
     return tagged_sentence(words, tags, depths, place=place, document=document)

@@ -1,6 +1,7 @@
 """Tag sets, and the maps between them."""
 
 import re
+from collections.abc import Sequence
 
 _PENN_BY_UNIVERSAL = {
     "NOUN": "NN NNP NNPS NNS",
@@ -30,3 +31,12 @@ def plain_tag(label: str) -> str:
     """A Penn tag in capitals, with no function tag or index, and one tag for every bracket."""
     label = label.upper()
     return _BRACKETS.get(label) or re.sub(r"(?<=[A-Z$])[-=]\w.*", "", label)
+
+
+def is_unannotated(tags: Sequence[str | None], *, flat: bool = False) -> bool:
+    """Whether a sentence's tags are placeholders.
+
+    OntoNotes writes a sentence that nobody annotated as a flat tree of XX, in which only predicates
+    may have another tag. A stray XX in an annotated sentence is a real tag, for a garbled word.
+    """
+    return "XX" in tags and (flat or 2 * tags.count("XX") > len(tags))

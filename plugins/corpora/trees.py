@@ -9,10 +9,11 @@ from harness.api import InputError, read_text
 
 from .sentence import Sentence
 from .spacing import natural_text, unescaped
-from .tags import plain_tag
+from .tags import is_unannotated, plain_tag
 
 MAX_DEPTH = 200
 _ROOTS = ("", "ROOT", "TOP", "S1")
+_NO_TAG = ("", "_", "-")
 _NOT_WORDS = ("-NONE-", "CODE", "SU")  # Traces, and a transcript's markup.
 _TRACE = re.compile(r"\*(T|PRO|U|EXP|ICH|RNR|PPA|NOT|\?)\*(-\d+)?")  # Even with a wrong tag.
 _STARTS_A_TREE = re.compile(r"\(\s*(\(|ROOT\b|TOP\b)")
@@ -31,7 +32,10 @@ def tagged_sentence(
 ) -> Sentence:
     """From words and tags as a treebank writes them."""
     words, tags = [unescaped(word) for word in words], [plain_tag(tag) for tag in tags]
-    labels = {"xpos": tags} | ({} if depths is None else {"depth": [str(d) for d in depths]})
+    labels = {}
+    if not is_unannotated(tags, flat=depths is not None and max(depths) <= 2):
+        labels["xpos"] = [None if tag in _NO_TAG else tag for tag in tags]
+        labels |= {} if depths is None else {"depth": [str(depth) for depth in depths]}
     return Sentence(words, *natural_text(words, tags), place, document, labels)
 
 

@@ -22,6 +22,7 @@ from .words import CorpusFeature
 class Labelled(CorpusFeature):
     """A class that follows from one column of annotation."""
 
+    version = 2
     needs: ClassVar[str]
     """That annotation, as a message calls it."""
 

@@ -11,10 +11,12 @@ from harness_plugins.corpora.plain import split_sentences
 from harness_plugins.corpora.stream import read_stream
 from hypothesis import given
 from hypothesis import strategies as st
-from support.builders import tiny_tokenizer
+from support.builders import LENGTH, tiny_tokenizer
 from support.corpus_files import CONLLU, GOLD, TREES, read
 
-from harness.api import InputError, Reading, Tokenizer, compile_passes
+from harness.api import Feature, InputError, Reading, Tokenizer, compile_passes
+from harness.plan.cells import load_benchmark
+from harness.suite.loading import load_suite
 
 TEXT = "Ann's dog doesn't bark. \"well-fed\" ($5)"
 DEPTHS = "4 4 4 4 4 5 3 3 3 3 3 3 3 3 3 3".split()
@@ -120,6 +122,62 @@ def test_gold_conll_gives_unparsed_sentences_no_depth(tmp_path):
     assert stream.words["depth"] == ["4", "4", "3", None, None]
 
 
+def conllu_rows(*rows):
+    """A sentence of (form, upos, xpos, feats)."""
+    cells = (
+        [str(i), form, "_", *tags, "_", "_", "_", "_"] for i, (form, *tags) in enumerate(rows, 1)
+    )
+    return "".join("\t".join(row) + "\n" for row in cells) + "\n"
+
+
+TAGGED = conllu_rows(
+    ("Dogs", "NOUN", "NNS", "Number=Plur"), ("bark", "VERB", "VBP", "_"), (".", "PUNCT", ".", "_")
+)
+PARSED = "(TOP (S (NP (NNS Dogs)) (VP (VBP bark)) (. .)))\n"
+PARTLY_ANNOTATED = {
+    "a.gold_conll": GOLD,
+    "flat.parse": PARSED + "(TOP (XX Oh) (XX dear))",
+    "predicate.parse": PARSED + "(TOP (XX Oh) (VERB dear))",
+    "blank.mrg": PARSED + "(TOP (S (_ Oh) (- dear)))",
+    "blank.conllu": TAGGED + conllu_rows(("Oh", "_", "_", "_"), ("dear", "_", "_", "_")),
+    "converted.conllu": TAGGED + conllu_rows(("Oh", "X", "XX", "_"), ("dear", "X", "XX", "_")),
+}
+
+
+@pytest.mark.parametrize("name", PARTLY_ANNOTATED)
+def test_words_that_nobody_annotated_have_no_class(tmp_path, name):
+    stimuli = read(tmp_path / name, PARTLY_ANNOTATED[name]).stimuli
+    expected = [
+        ("pos12", ["NOUN", "VERB", "."]),
+        ("pos51", ["NNS", "VBP", "."]),
+        ("function_content", ["content", "content", "punctuation"]),
+    ]
+    if name.endswith("conllu"):
+        expected.append(({"use": "morphology", "feature": "Number"}, ["Plur", "none", "none"]))
+    for feature, classes in expected:
+        assert Feature.model_validate(feature).values(stimuli).tolist() == [*classes, "", ""]
+
+
+def test_a_probe_leaves_out_untagged_sentences_and_says_so(tmp_path):
+    (tmp_path / "a.gold_conll").write_text("\n\n".join([GOLD] * 20))
+    entry = {"use": "probe", "corpus": "a.gold_conll", "targets": ["pos12"], "offsets": [0]}
+    suite = load_suite({"models": [LENGTH], "benchmarks": [entry | {"skip": 0}]})
+    [task] = load_benchmark(suite.benchmarks[0]).tasks
+    assert len(task.rows) == 60 and "X" not in task.tables["tag_shares"].tag.tolist()
+    assert any(note.startswith("Left out 40 of 100 words") for note in task.notes)
+
+
+def test_a_garbled_word_in_an_annotated_sentence_keeps_its_tag(tmp_path):
+    stream = read(tmp_path / "a.mrg", "(S (NP (XX do-) (NNS dogs)) (VP (VBP bark)))")
+    assert stream.words["penn"] == ["XX", "NNS", "VBP"]
+
+
+def test_a_treebank_without_its_words_is_refused(tmp_path):
+    masked = conllu_rows(("_", "NOUN", "NNS", "_"), ("_", "VERB", "VBP", "_"))
+    with pytest.raises(InputError, match=r"a\.conllu, line 5: every word .* Restore the words"):
+        read(tmp_path / "a.conllu", TAGGED + masked)
+
+
 def ontonotes_rows(names):
     tree = "(TOP(S(NP (NNS Dogs) )(VP (VBP bark) )(. /.) ))"
     sentences = [
@@ -156,7 +214,7 @@ def test_ontonotes_as_the_datasets_library_saves_it(tmp_path):
     datasets.DatasetDict(train=saved).save_to_disk(tmp_path / "folder")
     saved.to_parquet(tmp_path / "a.parquet")
     for name in ("folder", "a.parquet"):
-        assert read(tmp_path / name).words["penn"] == ["NNS", "VBP", ".", "XX", "XX"]
+        assert read(tmp_path / name).words["penn"] == ["NNS", "VBP", ".", None, None]
 
 
 def test_plain_text_is_split_as_a_treebank_splits_it(tmp_path):
