@@ -15,6 +15,8 @@ _LAYOUT = Layout(
     subject="subject_id",
     region="fROI_area",
 )
+# The 2021 code averaged each region's voxels stimulus by stimulus, which sorted the rows by id.
+_2021 = {"ceilings": {"": 0.200405}, "rows_by_id": True}
 
 
 class Blank2014(Benchmark):
@@ -23,14 +25,13 @@ class Blank2014(Benchmark):
     A row is one scan, with the words that were heard four seconds earlier.
     """
 
+    version = 2
     protocols = (
         WITH_SUBJECTS,
         blocked_v2(WITH_SUBJECTS, aligned=True),
         variant(BRAINSCORE_LINEAR, settings={"ceilings": {"": 0.21026591}}),
         BRAINSCORE_RIDGE,
-        variant(
-            SCHRIMPF2021, folds={"method": "stratified"}, settings={"ceilings": {"": 0.200405}}
-        ),
+        variant(SCHRIMPF2021, folds={"method": "stratified"}, settings=_2021),
     )
     citation = """@article{blank2014,
       author = {Blank, Idan and Kanwisher, Nancy and Fedorenko, Evelina},

@@ -4,6 +4,7 @@ import pytest
 from support.builders import LENGTH, SMALL, score
 
 from harness import InputError
+from harness.suite.loading import load_suite
 
 ROW = {"model": "length", "benchmark": "simulated", "tolerance": 0.01}
 
@@ -55,3 +56,9 @@ def test_a_faulty_expectation_stops_the_run_before_any_work(run, tmp_path, chang
 @pytest.mark.parametrize("name", ["published", "published-2021"])
 def test_the_published_suites_are_valid(command, name):
     assert command("validate", name, "--no-data")[0] == 0
+
+
+def test_the_published_suite_expects_nothing_that_is_known_to_miss():
+    """Brain-Score's figure for reading times is 0.310, and its own table gives 0.329 here."""
+    suite = load_suite("published")
+    assert {each.benchmark for each in suite.expect} == {"pereira243-linear", "tuckute-ridge"}

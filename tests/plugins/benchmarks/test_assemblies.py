@@ -67,6 +67,22 @@ def test_pereiras_context_is_a_passage_a_label_or_a_topic(tmp_path):
     assert (len(first.targets), len(second.targets), first.notes) == (12, 18, ())
 
 
+def test_schrimpf2021_draws_blanks_folds_over_ids_sorted_as_text(tmp_path):
+    entry = {"use": "blank2014", "path": files.blank(tmp_path / "data.nc")}
+    [today], [task] = (tasks(entry | {"protocol": name}) for name in PUBLISHED[::2])
+    assert today.rows[:3] == ("s0", "s1", "s2") and task.rows[:3] == ("s0", "s1", "s10")
+    assert task.stimuli.documents == today.stimuli.documents  # The stories are still read in order.
+    places = [today.rows.index(row) for row in task.rows]
+    assert np.array_equal(task.targets.values, today.targets.values[places])
+    random, expected = np.random.RandomState(1), [set() for _ in range(5)]
+    for story in range(4):
+        ids = np.array(sorted(f"s{row}" for row in range(story, 48, 4)))
+        folds = KFold(5, shuffle=True, random_state=random).split(ids)
+        for held_out, (_, test) in zip(expected, folds, strict=True):
+            held_out.update(ids[test])
+    assert [set(fold.test) for fold in task.folds] == expected
+
+
 def test_schrimpf2021_is_a_median_of_medians_over_merged_experiments(run, tmp_path):
     path = files.pereira(tmp_path / "data.nc")
     entry = {"use": "pereira2018", "path": path, "protocol": "schrimpf2021", "ceiling": 0.5}
