@@ -33,6 +33,8 @@ TRAINING_STORIES = tuple(
     haveyoumethimyet adollshouse inamoment theclosetthatateeverything adventuresinsayingyes buck
     swimmingwithastronauts thatthingonmyarm eyespy itsabox hangtime""".split()
 )
+# The dataset lacks one story for each of these subjects: the one, or the stories that it is among.
+_LACKS_ONE_OF = {"UTS04": TRAINING_STORIES, "UTS09": ("fromboyhoodtofatherhood",)}
 _FIRST_SCAN = 11.0  # The middle of the first released scan, from the start of the sound.
 _TRIMMED = 20  # Scans that `respdict.json` counts but the released responses lack.
 _CHUNK_ROWS, _HELD_CHUNKS, _HELD_SHARE = 40, 125, 0.55
@@ -107,9 +109,12 @@ class LeBel2023(Continuous):
         for name in sorted(set(self.subjects)):
             files = {s: root / "preprocessed_data" / name / f"{s}.hf5" for s in stories}
             absent = [s for s, path in files.items() if not (path.exists() or path.is_symlink())]
-            if name == "UTS04" and len(absent) == 1 and absent != [TEST_STORY]:
-                notes.append(f"UTS04 has no {absent[0]}; the dataset lacks one of its stories.")
-                del files[absent.pop()]
+            if len(gaps := [s for s in absent if s in _LACKS_ONE_OF.get(name, ())]) == 1:
+                notes.append(f"Left out {gaps[0]} for {name}, for whom the dataset lacks it.")
+                del files[gaps[0]]
+                absent.remove(gaps[0])
+            if len(files) < 2:
+                raise InputError(f"{name} has no story to train on. Add others to `stories`.")
             if absent:
                 raise InputError(
                     f"{files[absent[0]]}: no such file, so {name} has {len(files) - len(absent)} "

@@ -17,7 +17,7 @@ from harness import InputError
 
 
 def test_alice_pins_every_file_and_says_where_to_put_one_that_cannot_be_downloaded():
-    downloads = alice.downloads()
+    downloads = alice.PINS.downloads()
     assert len({d.pin for d in downloads}) == len(downloads) == 29
     assert downloads[0].url.endswith("/alice_data_shared/6mm/s18-timecourses.txt")
     assert "/alice_stim_shared/DownTheRabbitHole" in downloads[-1].url
@@ -137,6 +137,19 @@ def test_lebel_scores_under_both_protocols(run):
     assert (scores.score > 0.7).all() and "subject:UTS04" in scores.loc["lebel2023"].index
     assert scores.normalized["lebel2023", "all"] == pytest.approx(0.95, abs=0.08)
     assert scores.normalized["blocked"].isna().all()
+
+
+def test_lebel_leaves_out_only_the_stories_that_a_subject_is_known_to_lack():
+    entry, gap = write_lebel(subjects=["UTS09"]), "fromboyhoodtofatherhood"
+    [whole] = tasks_of(entry)
+    asked = entry | {"stories": [*entry["stories"], gap]}
+    [task] = tasks_of(asked)
+    assert task.rows == whole.rows and f"Left out {gap} for UTS09" in " ".join(task.notes)
+    with pytest.raises(InputError, match="UTS09 has no story to train on"):
+        tasks_of(entry | {"stories": [gap]})
+    Path("ds003020/derivative/preprocessed_data/UTS09/life.hf5").unlink()
+    with pytest.raises(InputError, match=r"life\.hf5: no such file, so UTS09 has 3 of the 4"):
+        tasks_of(asked)
 
 
 def test_lebel_names_what_is_missing_or_inconsistent():
