@@ -45,10 +45,10 @@ $(PEERS)/installed: bench/peers.txt
 	$(PEERS)/bin/python -m pip install --quiet -r bench/peers.txt
 	touch $@
 
-# A new clone starts from the committed records, and so scores only new and stale cells.
+# The committed records join those of earlier runs, so only cells that neither has are scored.
+SCORED = $(foreach folder,results/open leaderboard,$(dir $(wildcard $(folder)/manifest.json)))
 leaderboard: install
-	test -d results/open/records || ! test -d leaderboard/records || \
-	  { mkdir -p results/open && cp -R leaderboard/records results/open; }
+	test -z "$(strip $(SCORED))" || $(BIN)/harness leaderboard $(SCORED) --out results/open >/dev/null
 	$(BIN)/harness run suites/open.yaml --out results/open
 	$(BIN)/harness leaderboard results/open --out leaderboard --compact >/dev/null
 	$(BIN)/python leaderboard/head.py

@@ -45,7 +45,7 @@ jobs:
           key: scores-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: scores-
 
-      - name: Score new and stale cells
+      - name: Add the committed records, and score new and stale cells
         run: make leaderboard
         timeout-minutes: 300
       - name: Keep records and activations, also of a run that failed

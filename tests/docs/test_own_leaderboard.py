@@ -1,8 +1,11 @@
 """The committed leaderboard, and the README's copy of its head."""
 
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
+import pytest
 import yaml
 from support.builders import LENGTH, SMALL
 from support.paths import ROOT
@@ -40,3 +43,31 @@ def test_the_leaderboard_has_every_cell_of_the_open_suite():
         assert getattr(results, kind) == names
     assert {cell.status for cell in results.cells} <= {"ok", "not_applicable"}
     assert all(cell.record.compact for cell in results.cells)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("cached", [False, True])
+def test_make_scores_only_what_neither_the_cache_nor_the_commit_has(run, command, cached):
+    def models(**widths):
+        return [{"name": n, "use": "random_embedding", "width": w} for n, w in widths.items()]
+
+    benchmarks = [SMALL | {"controls": []}]
+    # `edited` is current in the older folder, and `updated` in the newer.
+    if cached:
+        run(models(kept=1, edited=2, updated=9), benchmarks, out="results/open", name="open")
+    run(models(added=3, edited=8, updated=4), benchmarks, out="laptop", name="open")
+    assert command("leaderboard", "laptop", "--out", "leaderboard", "--compact")[0] == 0
+    Path("leaderboard/head.py").touch()
+    Path("suites").mkdir()
+    wanted = models(kept=1, edited=2, added=3, updated=4, new=5)
+    suite = {"name": "open", "models": wanted, "benchmarks": benchmarks}
+    Path("suites/open.yaml").write_text(yaml.safe_dump(suite))
+
+    make = ["make", "-f", ROOT / "Makefile", "-o", "install", f"BIN={Path(sys.executable).parent}"]
+    done = subprocess.run([*make, "leaderboard"], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    scored = [each["name"] for each in wanted if f"] {each['name']} " in done.stderr]
+    assert scored == (["new"] if cached else ["kept", "edited", "new"])
+    results = harness.load("leaderboard")
+    assert results.models == [each["name"] for each in wanted]
+    assert {cell.status for cell in results.cells} == {"ok"}
