@@ -58,6 +58,9 @@ class Reading(Options):
     start_token: Added[bool] = False
     """Whether a causal model whose tokenizer adds no start token, as GPT-2's adds none, is given
     its start-of-text token before every pass, as context. `special_tokens: none` overrules it."""
+    word_boundary: Added[bool] = False
+    """Whether surprisal includes the chance that a word ends where it does, less the chance that it
+    begins there. It matters only where the tokenizer marks a word's start with a space."""
     leading_space: Added[bool] = False
     """Whether text that begins in lower case, with no `prefix`, gets a space before it, so that
     its first word has the tokens that it has in running text."""

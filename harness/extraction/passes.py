@@ -7,7 +7,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby, pairwise
 
@@ -19,7 +19,7 @@ from harness.data.stimuli import Document, Stimuli
 from harness.extraction.framing import Encoding, Frame, Framer, Span
 from harness.extraction.sentences import sentence_starts
 
-_Reads = list[tuple[int, int, float]]  # Item, position and weight.
+_Reads = list[tuple[int, int, float, int]]  # Item, position, weight and rank.
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Pass:
     items: np.ndarray
     positions: np.ndarray
     weights: np.ndarray
+    ranks: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    """How many of its item's tokens come before each of these, in this pass or in others."""
 
 
 @dataclass(frozen=True)
@@ -131,13 +133,15 @@ def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> 
         count = view.stop - view.first + layout.ends_read
         for low, high, positions in _places(view, layout, reading.pooling):
             weight = 1 / {"mean": count, "mean-all": len(positions)}.get(reading.pooling, 1)
-            windows[id(view.tokens), low, high] += [(item, at, weight) for at in positions]
+            first = len(layout.start) + view.first - low
+            own = [(item, at, weight, at - first) for at in positions]
+            windows[id(view.tokens), low, high] += own
 
     reads: dict[tuple[int, ...], _Reads] = defaultdict(list)
     for (text, low, high), own in windows.items():
         tokens, layout = texts[text].tokens, layout_in(texts[text].frame)
         if high is None:
-            length = max(position for _, position, _ in own) + 1 - len(layout.start)
+            length = max(position for _, position, *_ in own) + 1 - len(layout.start)
             reads[(*layout.start, *tokens[low : low + length])] += own
         else:
             reads[(*layout.start, *tokens[low:high], *layout.end)] += own

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import field_validator
 
 from harness.api import (
+    Added,
     Context,
     Feature,
     InputError,
@@ -36,6 +37,10 @@ class Surprisal(Feature):
     """A causal language model: a name on the hub, or a folder."""
     revision: str | None = None
     """A branch, tag or commit on the hub."""
+    start_token: Added[bool] = False
+    """Whether the whole text is read after the start-of-text token, and not just its first word."""
+    word_boundary: Added[bool] = False
+    """Whether to add the chance that a word ends where it does, less the chance that it begins."""
 
     @field_validator("checkpoint")
     @classmethod
@@ -44,7 +49,9 @@ class Surprisal(Feature):
 
     @cached_property
     def _model(self) -> HuggingFace:
-        return HuggingFace.configured("hf", dict(self))
+        return HuggingFace.configured(
+            "hf", {"checkpoint": self.checkpoint, "revision": self.revision}
+        )
 
     def fingerprint(self) -> dict[str, Any]:
         return super().fingerprint() | {"model": self._model}
@@ -62,7 +69,8 @@ class Surprisal(Feature):
                     f"{self.checkpoint} is no causal language model, so it gives no surprisal. "
                     "Name one, such as openai-community/gpt2."
                 )
-            request = Request(stimuli, Reading(join="as-written"), [SURPRISAL])
+            parts = {"start_token": self.start_token, "word_boundary": self.word_boundary}
+            request = Request(stimuli, Reading(join="as-written").changed(parts), [SURPRISAL])
             arrays[SURPRISAL][:] = self._model.activations(request, Context())[SURPRISAL]
 
         key, label = digest(self, stimuli.text_digest), f"surprisal of {self.checkpoint}"

@@ -29,6 +29,7 @@ CHANGES = {
     "item_tokens": 1,
     "final_norm": False,
     "start_token": True,
+    "word_boundary": True,
     "leading_space": True,
     "default_window": 16,
     "prefix": "Read this:",

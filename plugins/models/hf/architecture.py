@@ -15,6 +15,7 @@ from harness.api import Init, InputError, Network, Tokenizer, digest, listing, s
 from .checkpoint import Checkpoint
 from .layers import Trace, find_layers, trace
 from .placement import Spread, input_table
+from .words import WordMarks
 
 DEFAULT_LIMIT = 2048  # For models that state no limit, having no position embeddings.
 
@@ -168,6 +169,10 @@ class Architecture:
             end=tuple(ids[text[-1] + 1 :]),
             opening=tuple(i for i in openers if isinstance(i, int) and 0 <= i < rows)[:1],
         )
+
+    @cached_property
+    def word_marks(self) -> WordMarks | None:
+        return WordMarks.of(self._auto_tokenizer, self.config.get_text_config())
 
     def _limit(self, claimed: float) -> int:
         positions = getattr(self.config.get_text_config(), "max_position_embeddings", None) or -1

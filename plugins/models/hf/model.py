@@ -28,12 +28,15 @@ from harness.api import (
 
 from .checkpoint import Checkpoint
 from .history import History, read_history
+from .words import check_join, count_tokens
 
 if TYPE_CHECKING:
     from .architecture import Architecture
     from .placement import Spread
 
 SURPRISAL = "surprisal"
+TOKEN_COUNT = "token_count"
+_SUMS = (SURPRISAL, TOKEN_COUNT)  # The outputs that are sums over all of an item's tokens.
 
 
 class Pretrained(Model):
@@ -95,7 +98,7 @@ class HuggingFace(Pretrained):
 
     Layer 0 is the embedding output, and layer k the output of block k. `layers` also takes module
     paths, such as `h.*.mlp`. A causal model gives surprisal too: the sum over an item's tokens, in
-    bits, which `layers` takes as `surprisal`.
+    bits, which `layers` takes as `surprisal`. Every model gives those tokens' `token_count`.
     """
 
     version = 2
@@ -170,15 +173,13 @@ class HuggingFace(Pretrained):
         return [str(layer) for layer in range(self._architecture.depth + 1)]
 
     def select_layers(self, wanted: Sequence[str]) -> Sequence[str]:
-        layers = [name for name in wanted if name != SURPRISAL]
-        if len(layers) == len(wanted):
-            return self._architecture.select_layers(layers)
-        if SURPRISAL not in self.outputs():
+        layers = [name for name in wanted if name not in _SUMS]
+        if SURPRISAL in wanted and SURPRISAL not in self.outputs():
             raise InputError("Only a causal language model gives `surprisal`. Remove that layer.")
-        return [*self._architecture.select_layers(layers), SURPRISAL]
+        return [*self._architecture.select_layers(layers), *(k for k in _SUMS if k in wanted)]
 
     def layer_width(self, layer: str) -> int | None:
-        return 1 if layer == SURPRISAL else self._architecture.width(layer)
+        return 1 if layer in _SUMS else self._architecture.width(layer)
 
     def details(self) -> Sequence[str]:
         if self.init is None:
@@ -187,11 +188,11 @@ class HuggingFace(Pretrained):
 
     def outputs(self) -> Sequence[str]:
         predicts = self._architecture.has_head and self._architecture.tokenizer.causal
-        return ["layers", SURPRISAL] if predicts else ["layers"]
+        return ["layers", SURPRISAL, TOKEN_COUNT] if predicts else ["layers", TOKEN_COUNT]
 
     def _passes(self, request: Request) -> list[Pass]:
         reading = request.reading
-        if SURPRISAL in request.layers:  # Every token of an item counts, and no end token does.
+        if set(_SUMS) & set(request.layers):  # Every token counts, and no end token does.
             special = "none" if reading.special_tokens == "none" else "start"
             whole = {"pooling": "sum", "item_tokens": None, "special_tokens": special}
             reading = reading.model_copy(update=whole)
@@ -203,7 +204,10 @@ class HuggingFace(Pretrained):
             self._spread.check(self._architecture.skeleton)
         if self.init is not None:
             self.init.check(self._architecture.network(self._architecture.skeleton, seed=0))
-        return sum(len(each.tokens) for each in self._passes(request))
+        if SURPRISAL in request.layers and request.reading.word_boundary:
+            check_join(request.reading.join)
+        tokens = sum(len(each.tokens) for each in self._passes(request))
+        return 0 if list(request.layers) == [TOKEN_COUNT] else tokens
 
     def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
         from .forward import Forward
@@ -216,13 +220,17 @@ class HuggingFace(Pretrained):
         def load_head() -> Surprisal:
             body = forward.module
             model = self._architecture.with_head(body, self._trained, context.seed, self.dtype)
-            return Surprisal(model, forward.device)
+            return Surprisal(model, forward.device, self._architecture)
 
+        found: dict[str, np.ndarray] = {}
+        if TOKEN_COUNT in request.layers:
+            found[TOKEN_COUNT] = count_tokens(self._passes(request), request)[:, None].astype("f4")
+            if len(request.layers) == 1:
+                return found
         forward = context.once(("forward", id(self)), load)
         small = forward.device.type == "cpu" and not self.device_map
         size = self.batch_tokens or (1024 if small else 16_384)
-        found: dict[str, np.ndarray] = {}
-        if layers := [name for name in request.layers if name != SURPRISAL]:
+        if layers := [name for name in request.layers if name not in _SUMS]:
             part = replace(request, layers=layers)
             found |= forward.read(self._passes(part), part, size)
         if SURPRISAL in request.layers:
