@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 FAR = 1000  # Times its own range. Nearer to zero, float32 still resolves a column to 1e-4 of that.
+EXTREME = "pass 1e60 or stay below 1e-60, where no fit can be trusted. Give them another unit."
 _SINGLE, _DOUBLE = 2.0**-23, 2.0**-52
 _FEW_STEPS = 32  # Over a range of so few, rounding starts to lower a correlation.
 
@@ -28,12 +29,18 @@ class Extent:
     @property
     def far(self) -> np.ndarray:
         """A mask of the columns that vary, but little beside their distance from zero."""
-        return (self.low < self.high) & (np.abs(self.low) > FAR * (self.high - self.low))
+        return (self.low < self.high) & (np.abs(self.low) / FAR > self.high - self.low)
 
     @property
     def origin(self) -> np.ndarray:
         """What to take from each column so that none is far. The subtraction is exact."""
         return np.where(self.far, self.low, 0.0)
+
+    @property
+    def extreme(self) -> np.ndarray:
+        """A mask of the columns whose powers would overflow or vanish, even in float64."""
+        size = np.maximum(np.abs(self.low), np.abs(self.high))
+        return (self.low < self.high) & ((size > 1e60) | (size < 1e-60))
 
     def coarse(self, rounding: float) -> np.ndarray:
         """A mask of the columns, other than zeros, that span few steps of this relative size."""
@@ -55,8 +62,10 @@ def lost_digits(values: np.ndarray, extent: Extent) -> np.ndarray:
 
 
 def feature_notes(values: np.ndarray, name: str, *, resampled: bool) -> list[str]:
-    """What to know if most columns of these items by features lie too far from zero."""
+    """What to know if rounding may have swallowed these items by features."""
     extent = Extent.of(values)
+    if extent.extreme.any():
+        return [f"Some columns of {name} {EXTREME}"]
     if values.dtype == np.float32 and extent.coarse(rounding_of(values)).mean() > 0.5:
         return [
             f"Most columns of {name} are constant, or vary only in the last digits of float32. If "

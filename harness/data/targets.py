@@ -12,7 +12,7 @@ import numpy as np
 from harness.base.digests import digest
 from harness.base.errors import InputError, listing, suggest
 from harness.base.memory import at_once
-from harness.data.precision import Extent, lost_digits
+from harness.data.precision import EXTREME, Extent, lost_digits
 
 CHUNK_VALUES = 2**22  # Larger chunks are no faster.
 _WORKING_BYTES = 64  # For each value of a chunk: the copies that fitting and scoring make.
@@ -188,7 +188,9 @@ def screen(
         if needed is not None:
             fewest = np.min([seen[rows].sum(axis=0) for rows in needed], axis=0)
             missing[columns] &= fewest < MIN_OBSERVED
-        extent = Extent.of(values)
+        if (extent := Extent.of(values)).extreme.any():
+            names = listing(np.asarray(targets.ids)[columns][extent.extreme], 6)
+            raise InputError(f"The responses of {names} {EXTREME} Make any fill value missing.")
         constant[columns] = (extent.low == extent.high) & ~missing[columns]
         origin[columns], rounded[columns] = extent.origin, lost_digits(values, extent)
     usable = ~(missing | constant)

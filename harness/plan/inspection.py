@@ -66,7 +66,8 @@ def _odd(column: np.ndarray) -> _Odd | None:
 
 def _outliers(task: Task) -> Iterator[Finding]:
     targets, found = task.targets, {}
-    for columns, values in targets.chunks():
+    for columns, fitted in targets.chunks():
+        values = fitted if targets.origin is None else fitted + targets.origin[columns]
         squares = (values - np.nanmean(values, axis=0, dtype=float)) ** 2
         heavy = np.nanmean(squares**2, axis=0) > 6 * np.nanmean(squares, axis=0) ** 2  # Kurtosis.
         coded = np.isin([np.nanmin(values, axis=0), np.nanmax(values, axis=0)], CODES).any(axis=0)
@@ -88,7 +89,9 @@ def _outliers(task: Task) -> Iterator[Finding]:
                 fix = f"If it is one, set `missing_values: [{odd.code:g}]`."
                 yield Finding(_CODED, f"{name} has {odd.code:g} {where}, {_LIKE}.{others} {fix}")
             else:
-                far = f"values far from all its others ({listing(map('{:.4g}'.format, values), 3)})"
+                far = (
+                    f"values far from all its others ({listing(map('{:.10g}'.format, values), 3)})"
+                )
                 fix = "They can decide the score alone. Correct them, or make them missing."
                 yield Finding("outliers", f"{name} has {far} {where}.{others} {fix}")
 

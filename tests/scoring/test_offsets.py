@@ -10,6 +10,8 @@ from support import netcdf_files as files
 from support import stories
 from support.builders import ARRAYS_PLUGIN, LENGTH, score, sentences
 
+from harness import InputError
+
 FOLDS = {"count": 3, "inner": 2}
 SCORERS = {"use": "ridge", "scorers": ["pove", {"use": "twenty_vs_twenty", "draws": 50}]}
 COLUMNS = {"use": "features", "features": [{"use": "column", "name": "x*"}]}
@@ -191,3 +193,18 @@ def test_ols_says_when_its_cutoff_drops_a_feature_in_small_units(run):
     given = {"plain": study(), "small": study().assign(x0=study().x0 * 1e-9)}
     results = run([COLUMNS], [table(n, v, controls=[], metric="ols") for n, v in given.items()])
     assert ["ols ignores" in each for each in notes(results)] == [False, True]
+
+
+@pytest.mark.parametrize("unit", [1e170, 1e-170])
+def test_units_that_float64_cannot_square_are_named(run, unit):
+    with pytest.raises(InputError, match="The responses of y1 pass 1e60 or stay below"):
+        run([COLUMNS], [table("t", study().assign(y1=study().y1 * unit), controls=[])])
+    results = run([COLUMNS], [table("t", study().assign(x1=study().x1 * unit), controls=[])])
+    assert "Some columns of layer 0 pass 1e60" in notes(results)[0]
+
+
+def test_an_outlier_under_an_offset_is_named_as_it_was_written(run):
+    values = study() + 1e8
+    values.loc[5, "y0"] = 1e8 - 1000
+    [found] = notes(run([COLUMNS], [table("t", values, controls=[])]))
+    assert "(99999000) at line 7" in found and "missing_values" not in found
