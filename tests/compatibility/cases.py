@@ -37,6 +37,11 @@ MEG = {"use": "timeseries", "words": "megwords_{run}.csv", "rows": "words", "fol
 MEG |= {"responses": "meg-{subject}-{run}.npy"}
 LEBEL = {"use": "lebel2023", "path": "ds003020", "subjects": ["UTS01"], "folds": {"inner": 2}}
 LEBEL |= {"stories": ["avatar", "life", "souls"]}
+ALICE = {"use": "alice", "path": "alice", "subjects": ["s18", "s22"], "folds": FEW}
+WEHBE = {"use": "wehbe2014", "path": "wehbe", "folds": FEW}
+PIEMAN = {"use": "pieman", "path": "pieman", "subjects": ["sub-007", "sub-009"], "folds": FEW}
+CONCEPTS = {"use": "pereira2018_concepts", "path": "concepts", "subjects": ["M01", "M02"]}
+CONCEPTS |= {"folds": FEW}
 WORDS = {"corpus": "simulated", "sentences": 24, "skip": 2}
 PROBE = {"use": "probe", **WORDS, "targets": ["pos7", "word_length"], "offsets": [0, 1]}
 PROBE |= {"folds": 3}
@@ -57,8 +62,13 @@ def each(option, values, entry):
 
 
 def protocols(published, entry):
-    """A benchmark under `blocked`, with fewer folds, and under these protocols as they stand."""
-    return {entry["use"]: entry | {"folds": FEW}} | each("protocol", published, entry)
+    """A benchmark under both blocked protocols, with fewer folds, and under these as they stand."""
+    few = entry | {"folds": FEW}
+    return {entry["use"]: few} | v2(few) | each("protocol", published, entry)
+
+
+def v2(*entries):
+    return {f"{entry['use']}-v2": entry | {"protocol": "blocked-v2"} for entry in entries}
 
 
 def features(*names, **options):
@@ -72,7 +82,11 @@ MODELS = {
     "masked-lookahead": MASKED | {"lookahead": True, "context": "document", "overflow": "newest"},
     "masked-words": MASKED | {"bidirectional_context": {"words": 3}},
     **each("join", ["as-written", "brainscore", "separate"], CAUSAL),
-    **each("pooling", ["last", "sum"], CAUSAL),
+    **each("pooling", ["last", "sum", "first"], CAUSAL),
+    "start-token": MASKED | {"pooling": "first", "special_tokens": "read"},
+    "mean-all": MASKED | {"pooling": "mean-all", "context": "item"},
+    "opened": CAUSAL | {"start_token": True, "leading_space": True, "default_window": 20},
+    "carried": MASKED | {"prefix": "This is:", "suffix": "That ends."},
     **each("special_tokens", ["start", "read", "none"], MASKED),
     **each("context", ["sentence", "item"], CAUSAL | {"overflow": "newest"}),
     "words": CAUSAL | {"context": {"words": 3}, "overflow": "newest", "final_norm": False},
@@ -136,6 +150,8 @@ DATASETS = {
     },
     "timeseries": STORY,
     "timeseries-words": MEG,
+    **v2(STORY | {"aligned": True}),
+    **each("protocol", ["blocked-v2", "blocked"], CONCEPTS),
     "perplexity": {"use": "perplexity", "corpus": "simulated", "sentences": 12, "passage": 3},
     "probe": PROBE | {"identity": True, "control_task": True},
     "probe-ware2024": PROBE | {"protocol": "ware2024"},
@@ -149,9 +165,11 @@ FOR_COUNTS = {
     "significance": BRAIN | {"path": "weak.nc", "significance": 499},
     **protocols(PUBLISHED, {"use": "blank2014", "path": "blank.nc"}),
     **each("resample", ["bin-sum", "bin-mean", "spm", "glover"], STORY | {"controls": []}),
-    "alice": {"use": "alice", "path": "alice", "subjects": ["s18", "s22"], "folds": FEW},
-    "wehbe2014": {"use": "wehbe2014", "path": "wehbe", "folds": FEW},
+    "alice": ALICE,
+    "wehbe2014": WEHBE,
     **each("protocol", ["lebel2023", "blocked"], LEBEL),
+    **each("protocol", ["blocked-v2", "blocked"], PIEMAN),
+    **v2(ALICE, WEHBE, LEBEL),
 }
 
 WORD_FEATURES = features(
@@ -261,6 +279,8 @@ def _write_recordings():
     stories.write_study(scans=30)
     stories.write_meg(scans=12)
     dataset_files.write_lebel(subjects=["UTS01"])
+    dataset_files.write_pieman()
+    dataset_files.write_concepts()
     Path("wehbe").mkdir()
     dataset_files.write_wehbe("wehbe/subject_1.mat", 4)
     Path("alice/6mm").mkdir(parents=True)

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import scipy.io
-from harness_plugins.benchmarks import lebel2023
+from harness_plugins.benchmarks import lebel2023, pieman
 from scipy.stats import zscore
 from support.builders import sentences
 from support.stories import bold, story, write_textgrid
@@ -71,3 +72,35 @@ def write_lebel(folder="derivative", subjects=("UTS01", "UTS04")):
                     file["individual_repeats"] = repeats
     entry = {"use": "lebel2023", "path": "ds003020", "simulated": True}
     return entry | {"subjects": list(subjects), "stories": list(LENGTHS)[:3]}
+
+
+def write_pieman(subjects=("sub-007", "sub-009", "sub-017")):
+    """The source's layout and quirks, with 6 parcels of its 268. Network 1 follows word length."""
+    random, words, root = np.random.RandomState(3), story(430), Path("pieman")
+    (root / "extract_ts").mkdir(parents=True)
+    rows = [f"{w.word},<unk>,{w.onset},{w.onset + w.duration:.3f}" for w in words.itertuples()]
+    rows[1], rows[2] = "null,,,", "I'm," + rows[2].split(",", 1)[1]
+    (root / "align.csv").write_bytes("\r\n".join(rows).encode().replace(b"'", b"\x89\xdb\xaa"))
+    networks = "Node,Network\r1,1\r2,8\r3,1\r4,3\r5,3\r6,8"
+    (root / "shen_268_parcellation_networklabels.csv").write_bytes(networks.encode())
+    lengths = zscore(words.word.str.len())
+    scans = np.bincount(((words.onset + 0.1) // 1.5).astype(int) + 3, lengths, minlength=300)
+    for subject in subjects:
+        [name] = (each.name for each in pieman.PINS.downloads() if subject in each.name)
+        signal = zscore(scans)[:, None] * [1, 0, 1, 0, 0, 0, 9, 9]
+        np.save(root / name, (signal + random.normal(size=signal.shape)).round(4))
+    return {"use": "pieman", "path": "pieman", "subjects": list(subjects)}
+
+
+def write_concepts(subjects=("M01", "M02")):
+    """The source's layout, with invented words. Voxels follow a word's vowels, on any scale."""
+    random, root = np.random.RandomState(4), Path("concepts")
+    root.mkdir()
+    letters = np.array(list("aeioubdkmst"))
+    words = ["".join(random.choice(letters, random.randint(3, 9))) for _ in range(180)]
+    vowels = zscore([sum(map(word.count, "aeiou")) for word in words])
+    for subject in subjects:
+        values = (vowels[:, None] + random.normal(size=(180, 5))) * np.logspace(-2, 1, 5) + 3
+        table = pd.DataFrame(values.round(5), pd.Index(words, name="word")).add_prefix("v")
+        table.to_csv(root / f"scaled_1000_pereira_targets_{subject}.txt", sep=" ")
+    return {"use": "pereira2018_concepts", "path": "concepts", "subjects": list(subjects)}
