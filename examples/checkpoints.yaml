@@ -7,4 +7,4 @@ models:
     revision: step{step}
     matrix: {step: [0, 64, 512, 4000, 32000, 143000]}
 benchmarks:
-  - alice
+  - {use: alice, protocol: blocked-v2}

@@ -9,4 +9,4 @@ models:
   - {<<: *trained, name: "untrained-{words}", init: untrained}
   - {name: word-rate, use: features, features: [word_count]}
 benchmarks:
-  - alice
+  - {use: alice, protocol: blocked-v2}

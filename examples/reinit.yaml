@@ -7,4 +7,4 @@ models:
     matrix: {tensor: [attn.c_attn, attn.c_proj, mlp.c_fc, mlp.c_proj]}
     seeds: [0, 1, 2]
 benchmarks:
-  - alice
+  - {use: alice, protocol: blocked-v2}

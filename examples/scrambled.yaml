@@ -13,4 +13,9 @@ models:
     fit_on: bare
     matrix: {change: [bare, swapped, shuffled, other-words]}
 benchmarks:
-  - {name: sentences, use: table, path: bold_response_LH.csv, text: sentence, responses: "lang_LH_*"}
+  - name: sentences
+    use: table
+    protocol: blocked-v2
+    path: bold_response_LH.csv
+    text: sentence
+    responses: "lang_LH_*"

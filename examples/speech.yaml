@@ -4,6 +4,7 @@ models:
   - {name: speech, use: precomputed, path: speech.npz}
   - {name: text, use: hf, checkpoint: openai-community/gpt2}
 benchmarks:
-  - alice
-  - {name: beyond-text, use: alice, controls: [word_count, {model: text, layer: 6}]}
-  - {name: beyond-speech, use: alice, controls: [word_count, {model: speech, layer: 6}]}
+  - &alice {use: alice, protocol: blocked-v2}
+  # A whole layer is too wide a control for partial_r, so read unique_r2.
+  - {<<: *alice, name: beyond-text, headline: r, controls: [word_count, {model: text, layer: 6}]}
+  - {<<: *alice, name: beyond-speech, headline: r, controls: [word_count, {model: speech, layer: 6}]}

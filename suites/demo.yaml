@@ -9,7 +9,7 @@ models:
     seeds: [0, 1]
   - {name: length, use: features, features: [word_count, char_count]}
 benchmarks:
-  - simulated
+  - {use: simulated, protocol: blocked-v2}
   - name: simulated-words
     use: probe
     corpus: simulated

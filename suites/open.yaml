@@ -21,7 +21,7 @@ models:
   - {name: length-position, use: features, features: [word_count, char_count, position]}
   - {name: random-embedding, use: random_embedding}
 benchmarks:
-  - alice
+  - {use: alice, protocol: blocked-v2}
   # Reading times against surprisal, which only causal language models have.
   - {name: reading-times, use: futrell2018}
   - {use: perplexity, sentences: 120, passage: 10}
