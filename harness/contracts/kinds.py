@@ -155,6 +155,11 @@ class Learner(Model):
         layers, with the controls, as for any other model."""
         return True
 
+    def takes_controls(self) -> bool:
+        """Whether it learns only what the benchmark's controls leave. Their least-squares fit is
+        then taken out of the targets of `request.task`, and added to its predictions."""
+        return False
+
     def applies(self, task: Task) -> bool:
         """Whether it can learn such a task at all. If not, the cell is not applicable."""
         return task.output == "layers"

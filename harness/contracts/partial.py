@@ -9,6 +9,7 @@ from harness.base.errors import InputError
 from harness.contracts.kinds import Context, FoldScores
 from harness.contracts.predictions import Prediction
 from harness.contracts.tally import Responses, Tally
+from harness.data.precision import rounding_of
 from harness.data.targets import Targets
 
 PARTIAL = "partial_r"
@@ -48,7 +49,7 @@ def add_partial(
 
     def residuals() -> dict[str, Responses]:
         steps = steps_so_far(context).items()
-        return {step: _without(responses, np.hstack([*bands.values()])) for step, bands in steps}
+        return {step: without(responses, np.hstack([*bands.values()])) for step, bands in steps}
 
     *earlier, (name, last) = context.once(("residuals", split), residuals).items()
     steps = {step: Tally(left).of(predict(left.fitted)) for step, left in earlier}
@@ -74,7 +75,7 @@ def require_narrow(columns: int, rows: int) -> None:
         )
 
 
-def _without(responses: Responses, controls: np.ndarray) -> Responses:
+def without(responses: Responses, controls: np.ndarray) -> Responses:
     """The responses less their least-squares fit, on the training rows, to an intercept and the
     controls (rows, columns). Test rows lose what that same fit predicts for them.
 
@@ -83,7 +84,7 @@ def _without(responses: Responses, controls: np.ndarray) -> Responses:
     train = responses.split.train
     known = np.asarray(controls[train], dtype=float)
     spread = known.std(axis=0)
-    varies = spread > _ROUNDING * np.abs(known).max(axis=0)
+    varies = spread > 8 * rounding_of(controls) * np.abs(known).max(axis=0)
     scaled = (controls[:, varies] - known.mean(axis=0)[varies]) / spread[varies]
     design = np.column_stack([np.ones(len(controls)), scaled])
     u, s, vt = np.linalg.svd(design[train], full_matrices=False)

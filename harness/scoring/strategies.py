@@ -9,13 +9,14 @@ from typing import cast
 import numpy as np
 
 from harness.base.errors import InputError
-from harness.contracts.kinds import Context, FitRequest, FoldScores, Learner, Metric
-from harness.contracts.partial import PARTIAL, add_partial
+from harness.contracts.kinds import Context, FitRequest, Fitted, FoldScores, Learner, Metric
+from harness.contracts.partial import PARTIAL, add_partial, too_wide, without
 from harness.contracts.predictions import Prediction
 from harness.contracts.readout import MODEL, Readout
 from harness.contracts.tally import Responses
 from harness.contracts.transforms import Widths
 from harness.data.folds import Split
+from harness.data.precision import feature_notes
 from harness.data.task import Task
 from harness.extraction.instances import Extraction, Report, SeededModel
 from harness.extraction.predictors import check_predictors, extractions, read_predictors
@@ -110,6 +111,9 @@ class Extracted(Strategy):
                 show = [partial(watch, index, split) for watch in watchers]
                 scores[index].append(_watched(job, features(split), split, in_fold, show))
                 report((index + (split.index + 1) / len(task.splits)) / len(layers))
+            summed = task.to_rows is not None and predictors.tested.source.times is None
+            notes = feature_notes(predictors.tested[layer], f"layer {layer}", resampled=summed)
+            scores[index][0] = replace(scores[index][0], notes=[*scores[index][0].notes, *notes])
         names = layers if task.output == "layers" else [BEST]
         return TaskScores(task, names, scores, predictors.tested)
 
@@ -140,7 +144,8 @@ class Trained(Strategy):
         return cast(Learner, self.model.entry.plugin)
 
     def _needs_controls(self, task: Task) -> bool:
-        return not self._learner.has_head() or task.protocol.headline == PARTIAL
+        for_learner = self._learner.takes_controls() or not self._learner.has_head()
+        return for_learner or task.protocol.headline == PARTIAL
 
     def applies(self, task: Task, metric: Metric) -> bool:
         return isinstance(metric, Readout) and self._learner.applies(task)
@@ -157,6 +162,12 @@ class Trained(Strategy):
             raise InputError(f"{self._learner.use} cannot skip gaps. Set `missing: drop`.")
         if not self._learner.has_head():
             self._learner.check(self.model.on(job.task).request)
+        rows = min(len(fold.train) for fold in job.task.folds)
+        if self._learner.takes_controls() and too_wide(columns := job.controls.width(), rows):
+            raise InputError(
+                f"{self._learner.use} cannot be given {columns:,} columns of controls on {rows:,} "
+                f"training rows. Use at most {rows // 2:,}."
+            )
         for split in job.task.splits:
             self._learner.check_fit(FitRequest(job.task, split, job.tasks, job.label))
 
@@ -177,14 +188,16 @@ class Trained(Strategy):
             report((len(scores[0]) + part) / len(task.splits))
 
         for split in task.splits:
-            request = FitRequest(task, split, job.tasks, job.label, advance)
-            fitted = self._learner.fit(request, context)
             in_fold = replace(shared, controls=controls(split))
+            taught = self._taught(task, split, in_fold)
+            tasks = [taught if each is task else each for each in job.tasks]
+            request = FitRequest(taught, split, tasks, job.label, advance)
+            fitted = self._learner.fit(request, context)
             arrays = fitted.activations(self.model.on(task).request) if fitted.activations else {}
             for index, layer in enumerate(layers):
                 show = [partial(watch, index, split) for watch in watchers]
                 if self._learner.has_head():
-                    found = _by_head(job, np.asarray(fitted.predictions), split, in_fold, show)
+                    found = _by_head(job, taught, fitted, split, in_fold, show)
                 else:
                     found = _watched(job, task.features(arrays[layer]), split, in_fold, show)
                 tables = {**found.tables, **(fitted.tables if index == 0 else {})}
@@ -194,24 +207,40 @@ class Trained(Strategy):
             advance(0)
         return TaskScores(task, layers, scores)
 
+    def _taught(self, task: Task, split: Split, context: Context) -> Task:
+        """The task as the learner gets it: for one that takes the controls, less their fit."""
+        if not (context.controls and self._learner.takes_controls()):
+            return task
+        controls = np.hstack([band for bands in context.controls.values() for band in bands])
+        left = without(Responses(task.targets, split, context), controls)
+        return replace(task, targets=left.targets)
+
 
 def _by_head(
-    job: Job, predicted: np.ndarray, split: Split, context: Context, show: Sequence[Callable]
+    job: Job, taught: Task, fitted: Fitted, split: Split, context: Context, show: Sequence[Callable]
 ) -> FoldScores:
     def observe(chunk: Prediction) -> None:
         for each in show:
             each(chunk)
 
-    if not np.isfinite(predicted).all():
+    own = whole = np.asarray(fitted.predictions)
+    if not np.isfinite(own).all():
         raise ValueError(f"The predictions for fold {split.index + 1} are not finite.")
     note = f"Scored by its own head: no {job.metric.use} was fitted."
-    if context.controls:
+    if job.task.fits_group:
+        note += " It learnt each subject's responses, and not their mean."
+    if taught is not job.task:
+        pairs = zip(job.task.targets.chunks(), taught.targets.chunks(), strict=True)
+        whole = own + np.hstack([(y - left)[split.test] for (_, y), (_, left) in pairs])
+        note += f" It was given the controls, so every score but {PARTIAL} includes their share."
+    elif context.controls:
         note += f" The head learnt the responses with the controls in, which lowers its {PARTIAL}."
-    observe(prediction := Prediction(slice(None), predicted))
+    observe(prediction := Prediction(slice(None), whole))
     scores = cast(Readout, job.metric).score_predictions(
         [prediction], job.task.targets, split, context
     )
     responses = Responses(job.task.targets, split, replace(context, observe=observe))
     first = job.task.protocol.headline == PARTIAL
-    scores, _ = add_partial(scores, responses, lambda _: [prediction], first=first)
+    alone = [Prediction(slice(None), own)]
+    scores, _ = add_partial(scores, responses, lambda _: alone, first=first)
     return replace(by_target(scores, job.task), notes=[note, *scores.notes])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.base.errors import InputError
-from harness.contracts.kinds import Context, FitRequest, Learner
+from harness.contracts.kinds import Context, FitRequest, Fitted, Learner, Request
 from harness.data.task import Task
 from harness.testing.rules import Trial, empty_cache, read_only
 from harness.testing.samples import rewritten, target_values, with_other_answers, with_values
@@ -21,8 +21,11 @@ def check_learner(trial: Trial[Learner], task: Task) -> None:
         request = FitRequest(task, task.splits[0], [task], "check")
         with empty_cache():
             model.check_fit(request)
-            predictions = model.fit(request, Context(seed=seed)).predictions
-        return trial.array(predictions, (len(split.test), len(task.targets)), "`predictions`")
+            fitted = model.fit(request, Context(seed=seed))
+            if not model.has_head():
+                return _test_rows(trial, fitted, task)
+        shape = len(split.test), len(task.targets)
+        return trial.array(fitted.predictions, shape, "`predictions`")
 
     predictions = trial.repeated(fit)
     trial.seeded(model.is_random(), "`is_random()`", predictions, fit(seed=1))
@@ -38,3 +41,16 @@ def check_learner(trial: Trial[Learner], task: Task) -> None:
         rest = [row not in edited for row in task.folds[0].test]
         change = "with the text of another held-out document"
         trial.same(predictions[rest], changed[rest], "test-rows", change)
+
+
+def _test_rows(trial: Trial[Learner], fitted: Fitted, task: Task) -> np.ndarray:
+    """What a readout would predict the first fold from, with all layers side by side."""
+    model, found = trial.plugin, []
+    request = Request(task.stimuli, task.protocol.reading, [*map(str, model.layer_names())])
+    model.check(request)
+    arrays = fitted.activations(request) if fitted.activations else {}
+    for name in request.layers:
+        trial.require(name in arrays, "shapes", f"`activations` gives nothing for layer {name!r}.")
+        shape = len(task.stimuli), model.layer_width(name)
+        found.append(task.features(trial.array(arrays[name], shape, f"layer {name}")))
+    return np.hstack(found)[task.splits[0].test]

@@ -8,7 +8,7 @@ import pytest
 from harness_plugins.benchmarks import alice
 from support import netcdf_files as files
 from support.builders import SUBJECT, response_table, sentences
-from support.dataset_files import WEHBE, write_lebel, write_wehbe
+from support.dataset_files import WEHBE, write_concepts, write_lebel, write_pieman, write_wehbe
 from support.stories import story, tasks_of, write_study, write_textgrid
 
 from harness import testing
@@ -45,7 +45,7 @@ def conllu():
 
 
 def write_alice():
-    grid = Path("alice", alice.downloads()[-1].name)
+    grid = Path("alice", alice.PINS.downloads()[-1].name)
     Path("alice/6mm").mkdir(parents=True)
     write_textgrid(grid, story(200), tiers=("words",))
     np.savetxt("alice/6mm/s18-timecourses.txt", np.random.default_rng(0).normal(size=(90, 6)))
@@ -104,6 +104,8 @@ NEEDS = {
     "futrell2018": lambda _: reading_times(),
     "lebel2023": lambda _: write_lebel(subjects=["UTS01"]),
     "pereira2018": lambda _: {"path": files.pereira("data.nc")},
+    "pereira2018_concepts": lambda _: write_concepts(),
+    "pieman": lambda _: write_pieman(),
     "probe": lambda _: WORDS | {"targets": ["pos12", "word_length"]},
     # Its groups are word types, and its published method draws tokens regardless of them.
     "selectivity": lambda _: UNITS | {"given": {"skip": ["folds"]}},

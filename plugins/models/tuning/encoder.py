@@ -54,10 +54,13 @@ class Encoder:
     ) -> torch.Tensor:
         """The last layer at `positions[i]` of sequence `owners[i]`."""
         causal = self.architecture.tokenizer.causal
+        # A copy to a GPU waits for the work before it, so these go at once, and before the pass.
+        given = [[len(each) for each in sequences], owners, positions]
+        indices = torch.as_tensor(np.concatenate(given), device=self.device)
+        lengths, owner, position = indices.split([len(each) for each in given])
         with torch.autocast(torch.device(self.device).type, torch.bfloat16, enabled=self._half):
             output = module(**padded(sequences, causal, self.device))
         states = output.last_hidden_state.float()
-        lengths = torch.tensor([len(each) for each in sequences], device=self.device)
         if pooling == "pooler":
             pooled = output.pooler_output.float()
         elif pooling == "mean":
@@ -66,7 +69,6 @@ class Encoder:
         else:
             place = lengths - 1 if pooling == "last" else torch.zeros_like(lengths)
             pooled = states[torch.arange(len(states), device=self.device), place]
-        owner, position = (torch.as_tensor(x, device=self.device) for x in (owners, positions))
         return torch.where((position == POOLED)[:, None], pooled[owner], states[owner, position])
 
     def frozen(self, weights: Weights, inputs: Inputs, pooling: str | None) -> torch.Tensor:

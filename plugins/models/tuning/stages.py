@@ -51,7 +51,8 @@ class Stage(Training):
 
     subjects: tuple[str, ...] | None = None
     """Whose responses, of the benchmark that is scored: `each` (an encoder for each subject),
-    `all` (one for all), or names. Default: `each` or, with `data`, nobody's."""
+    `all` (one for all), or names. Default: `each`, or `all` under `score_by: readout`, or with
+    `data`, nobody's."""
     data: tuple[Benchmark, ...] = ()
     """Other benchmarks to train on, written as in `benchmarks`, with their own options only."""
     seed: int | None = Field(None, ge=0)

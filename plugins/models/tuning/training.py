@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -42,17 +43,31 @@ def predict(heads: Tensors, index: int, states: torch.Tensor, extras: np.ndarray
     return (scaled * heads[f"{index}.scale"] + heads[f"{index}.mean"]).numpy()
 
 
+def standardized(responses: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The responses as z-scores, with each column's mean and standard deviation."""
+    mean = responses.mean(axis=0, dtype=float).astype(responses.dtype)
+    scale = responses.std(axis=0, dtype=float).astype(responses.dtype)
+    return (responses - mean) / np.where(scale > 0, scale, 1), mean, scale
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The losses of some examples. They stay on the device, so that no step waits for it."""
+
+    losses: torch.Tensor
+    """Each head's mean, and last the weighted sum that was trained on."""
+    rows: list[int]
+    """Each head's number."""
+
+
 class _Head:
     """One linear head, and its examples."""
 
     def __init__(self, lesson: Lesson, number: Mapping[Any, int], states: torch.Tensor, seed: int):
         inputs, device = lesson.inputs.select(lesson.kept), states.device
-        responses = lesson.responses()
-        self.mean = responses.mean(axis=0, dtype=float).astype(responses.dtype)
-        self.scale = responses.std(axis=0, dtype=float).astype(responses.dtype)
-        scaled = (responses - self.mean) / np.where(self.scale > 0, self.scale, 1)
+        scaled, self.mean, self.scale = standardized(lesson.responses())
         self.targets = torch.as_tensor(scaled, dtype=torch.float32, device=device)
-        self.rows, self.positions = lesson.rows[1], inputs.positions
+        self.rows, self.positions = torch.as_tensor(lesson.rows[1], device=device), inputs.positions
         self.examples = np.array([number[tokens] for tokens in inputs.tokens])
         self.frozen = states
         self.extras = torch.as_tensor(inputs.extras, device=device)
@@ -61,7 +76,7 @@ class _Head:
         self.weight = (0.02 * torch.randn(shape, generator=random)).to(device).requires_grad_()
         self.bias = torch.zeros(shape[0], device=device, requires_grad=True)
 
-    def loss(self, own: np.ndarray, states: torch.Tensor) -> torch.Tensor:
+    def loss(self, own: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
         given = torch.nn.functional.dropout(torch.cat([states, self.extras[own]], dim=1), DROPOUT)
         predicted = torch.nn.functional.linear(given, self.weight, self.bias)
         return torch.nn.functional.mse_loss(predicted, self.targets[self.rows[own]])
@@ -135,13 +150,12 @@ class Trainer:
     def _epoch(self, epoch: int) -> None:
         how = self._how
         full = epoch >= how.head_epochs
-        sums, counts = np.zeros((2, len(self._heads)))
+        parts: list[_Part] = []
         batches = torch.randperm(len(self._examples)).split(how.batch_size)
         for step, batch in enumerate(batches, epoch * self._steps):
             attempt = partial(self._gradients, np.sort(batch.numpy()), epoch)
-            (losses, sizes), self._at_once = halving(self._at_once, attempt, TOO_LARGE)
-            sums += losses
-            counts += sizes
+            done, self._at_once = halving(self._at_once, attempt, TOO_LARGE)
+            parts += done
             # The encoder counts its own steps, and so warms up when it is unfrozen.
             planned = len(self._losses) * self._steps
             peak = how.head_learning_rate or how.learning_rate
@@ -149,37 +163,37 @@ class Trainer:
             if full:
                 since = step - how.head_epochs * self._steps
                 self._optimizers[1].step(how.learning_rate * rate_factor(since, planned))
-        self._losses[epoch] = torch.from_numpy(sums / counts)
+        losses = torch.stack([part.losses for part in parts]).cpu().numpy()
+        for total in (total for total in losses[:, -1] if not total < DIVERGED):
+            raise self._diverged(total, epoch)
+        rows = np.array([part.rows for part in parts])
+        self._losses[epoch] = torch.from_numpy(np.average(losses[:, :-1], axis=0, weights=rows))
 
-    def _gradients(self, batch: np.ndarray, epoch: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Those of one batch, summed over parts of `size` examples.
-
-        Gives each head's summed loss and its number of rows.
-        """
+    def _gradients(self, batch: np.ndarray, epoch: int, size: int) -> list[_Part]:
+        """Those of one batch, summed over parts of `size` examples."""
         for tensor in (self._own | self._body).values():
             tensor.grad = None  # An attempt that ran out of memory may have left some.
-        full, sums = epoch >= self._how.head_epochs, np.zeros(len(self._heads))
+        device, parts = self._encoder.device, []
         counts = np.array([np.isin(head.examples, batch).sum() for head in self._heads])
         for chosen in np.split(batch, range(size, len(batch), size)):
             owned = [np.flatnonzero(np.isin(head.examples, chosen)) for head in self._heads]
-            total = torch.zeros((), device=self._encoder.device)
-            for index, states in enumerate(self._states(chosen, owned, full)):
-                if rows := len(states):
-                    loss = self._heads[index].loss(owned[index], states)
-                    total = total + float(self._shares[index] * (rows / counts[index])) * loss
-                    sums[index] += loss.item() * rows
-            if not total.item() < DIVERGED:
-                raise self._diverged(total.item(), epoch)
+            rows = [len(own) for own in owned]
+            places = torch.as_tensor(np.concatenate(owned), device=device).split(rows)
+            states = self._states(chosen, owned) if epoch >= self._how.head_epochs else None
+            total = torch.zeros((), device=device)
+            losses = [total] * len(self._heads)
+            for index in np.flatnonzero(rows):
+                head, own = self._heads[index], places[index]
+                losses[index] = head.loss(own, states[index] if states else head.frozen[own])
+                share = self._shares[index] * (rows[index] / counts[index])
+                total = total + float(share) * losses[index]
             total.backward()
-        return sums, counts
+            parts.append(_Part(torch.stack([*losses, total]).detach(), rows))
+        return parts
 
-    def _states(
-        self, chosen: np.ndarray, owned: Sequence[np.ndarray], full: bool
-    ) -> Sequence[torch.Tensor]:
-        """What each head is given of a batch."""
+    def _states(self, chosen: np.ndarray, owned: Sequence[np.ndarray]) -> Sequence[torch.Tensor]:
+        """What each head is given of a batch by the encoder that is being trained."""
         pairs = list(zip(self._heads, owned, strict=True))
-        if not full:
-            return [head.frozen[own] for head, own in pairs]
         owners = np.searchsorted(chosen, np.concatenate([h.examples[own] for h, own in pairs]))
         positions = np.concatenate([head.positions[own] for head, own in pairs])
         sequences = [self._examples[index] for index in chosen]

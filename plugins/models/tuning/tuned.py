@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +14,7 @@ import pandas as pd
 from pydantic import Field, PositiveFloat, model_validator
 
 from harness.api import (
+    Added,
     Context,
     Feature,
     FitRequest,
@@ -21,19 +22,29 @@ from harness.api import (
     InputError,
     Learner,
     Options,
+    Request,
     Task,
     digest,
     listing,
     suggest,
 )
 
-from ..hf.model import Pretrained
+from ..hf.model import HuggingFace, Pretrained
 from .examples import Inputs, Lesson, tokenize
 from .lessons import Holdout, subjects_of
+from .reader import read, untuned, with_weights
 from .stages import Stage, Training
 from .windows import is_word_locked, scored_windows, sliding_windows
 
 _Chain = list[tuple[Training, list[Lesson]]]
+_UNCONVERGED = (
+    "In some folds the heads have not converged: their training loss ends well above what ridge "
+    "regression reaches from the same inputs. Raise `head_learning_rate` or `head_epochs`."
+)
+_WORSE_THAN_MEAN = (
+    "In some folds the heads fit their training rows worse than the mean does. They may need more "
+    "epochs, or another `head_learning_rate`."
+)
 
 
 class WordHead(Options):
@@ -54,8 +65,9 @@ class WordHead(Options):
 class Tuned(Training, Pretrained, Learner):
     """A Hugging Face model with a linear head for each subject, trained inside each fold.
 
-    It is scored by its own head. A scan is predicted from the words just before it, a response to
-    a word from that word's token, and any other row from its own text.
+    A head predicts a scan from the words just before it, a response to a word from that word's
+    token, and any other row from its own text. To test whether tuning helps, set `score_by:
+    readout` and compare with `hf`.
     """
 
     citation = """@inproceedings{schwartz2019,
@@ -63,11 +75,16 @@ class Tuned(Training, Pretrained, Learner):
       title = {Inducing brain-relevant bias in natural language processing models},
       booktitle = {Advances in Neural Information Processing Systems}, volume = {32}, year = {2019}
     }"""
-    uses_reading = False
     unkeyed = frozenset(
         {"checkpoint", "revision", "allow_pickle", "stages", "export", "keep_weights"}
     )
 
+    score_by: Added[Literal["head", "readout"]] = "head"
+    """`head` scores the last stage's heads. `readout` tunes one encoder in each fold, reads its
+    layers as `hf` does, and fits the benchmark's own metric to them, with the controls."""
+    head_controls: Added[bool] = False
+    """Whether the benchmark's controls are fitted first, by least squares on the training rows,
+    so that the heads learn only what those leave."""
     stages: tuple[Stage, ...] = Field((), min_length=1, max_length=20)
     """A schedule, whose last stage is scored. Default: one stage. A stage takes `subjects` (`each`,
     `all` or names), `data` (other benchmarks), `seed`, and any of the options from `head_epochs`
@@ -94,11 +111,17 @@ class Tuned(Training, Pretrained, Learner):
         own = {name: value for name, value in data.items() if name in Training.model_fields}
         stages = data.get("stages", {})
         listed = stages if isinstance(stages, list | tuple) else [stages]
-        return {**data, "stages": [{**own, **s} if isinstance(s, Mapping) else s for s in listed]}
+
+        def inherit(stage: Mapping[str, Any]) -> dict[str, Any]:
+            unsaid = stage.get("subjects") is None and not stage.get("data")
+            shared = {"subjects": "all"} if unsaid and data.get("score_by") == "readout" else {}
+            return {**own, **stage, **shared}
+
+        return {**data, "stages": [inherit(s) if isinstance(s, Mapping) else s for s in listed]}
 
     @model_validator(mode="after")
     def _trains_what_is_scored(self) -> Self:
-        if self.stages[-1].scope == "named":
+        if self.has_head() and self.stages[-1].scope == "named":
             raise ValueError(
                 "The last stage's heads are scored, so it needs `subjects: each` or `subjects: "
                 "all`. To score fewer subjects, choose them in the benchmark."
@@ -109,6 +132,32 @@ class Tuned(Training, Pretrained, Learner):
             if how.lora and not find_spec("peft"):
                 raise ValueError('`lora` needs peft. In a clone, run: pip install ".[tune]"')
         return self
+
+    def has_head(self) -> bool:
+        return self.score_by == "head"
+
+    def takes_controls(self) -> bool:
+        return self.head_controls
+
+    @property
+    def uses_reading(self) -> bool:  # type: ignore[override]
+        return not self.has_head()
+
+    @cached_property
+    def _reader(self) -> HuggingFace:
+        return untuned(self)
+
+    def layer_names(self) -> Sequence[str]:
+        return self._reader.layer_names()
+
+    def select_layers(self, wanted: Sequence[str]) -> Sequence[str]:
+        return self._reader.select_layers(wanted)
+
+    def layer_width(self, layer: str) -> int | None:
+        return self._reader.layer_width(layer)
+
+    def check(self, request: Request) -> int:
+        return self._reader.check(request)
 
     @cached_property
     def _schedule(self) -> list[Training]:
@@ -149,6 +198,7 @@ class Tuned(Training, Pretrained, Learner):
             "network": self._identity(),
             "stages": [stages, data],
             "export": self.export and str(self.export),
+            **({} if self.has_head() else {"reader": self._reader}),
         }
 
     def fetch(self) -> None:
@@ -166,10 +216,17 @@ class Tuned(Training, Pretrained, Learner):
         return task.output == "layers" and (task.timeline is not None or task.to_rows is None)
 
     def check_fit(self, request: FitRequest) -> None:
-        read = {how.head_input for how in self._schedule}
-        if "first" in read and self._architecture.tokenizer.causal:
+        subjects = subjects_of(request.task)
+        if not self.has_head() and self._one_for_each and len(subjects) > 1:
+            raise InputError(
+                "`score_by: readout` reads one encoder in each fold, but `subjects: each` would "
+                f"train one for each of {listing(subjects)}. Use `subjects: all`, or give each "
+                "subject a benchmark entry of their own."
+            )
+        places = {how.head_input for how in self._schedule}
+        if "first" in places and self._architecture.tokenizer.causal:
             raise InputError("A decoder's first token sees no other. Use `head_input: last`.")
-        if "pooler" in read and not self._made.once("pooler", self._architecture.has_pooler):
+        if "pooler" in places and not self._made.once("pooler", self._architecture.has_pooler):
             raise InputError(f"{self.checkpoint} has no trained pooler. Use `head_input: first`.")
         if not all(self.applies(task) for tasks in self._data for task in tasks):
             raise InputError("A benchmark under `data` has no responses that a head could learn.")
@@ -208,12 +265,15 @@ class Tuned(Training, Pretrained, Learner):
 
         return self._made.once((task.fingerprint(), digest(task.stimuli), sliding), make)
 
+    @property
+    def _one_for_each(self) -> bool:
+        return any(stage.scope == "each" for stage in self.stages)
+
     def _chains(self, request: FitRequest, seed: int) -> Iterator[tuple[str, _Chain]]:
         """The stages of each encoder, with the subject that it is for, if it is for one."""
         scored = self._inputs(request.task, training=False).windows
         holdout = Holdout(request.tasks, request.task, request.split, scored, self._inputs)
-        each = any(stage.scope == "each" for stage in self.stages)
-        for subject in subjects_of(request.task) if each else [""]:
+        for subject in subjects_of(request.task) if self._one_for_each else [""]:
             chain = []
             for stage, how, data in zip(self.stages, self._schedule, self._screened, strict=True):
                 shuffle = (how.shuffle, stage.seed_of(seed)) if how.shuffle else None
@@ -222,6 +282,7 @@ class Tuned(Training, Pretrained, Learner):
 
     def fit(self, request: FitRequest, context: Context) -> Fitted:
         from .chain import train_stage
+        from .convergence import falls_short, reachable_by
         from .encoder import Encoder, Weights
         from .export import export
 
@@ -233,6 +294,7 @@ class Tuned(Training, Pretrained, Learner):
         chains = list(self._chains(request, seed))
         predicted = np.full((len(test), len(task.targets)), np.nan)
         inputs, curves, done = self._inputs(task, training=False), {}, 0
+        ends, reader = [], None
 
         def report(part: float) -> None:
             request.report((done + part) / (len(chains) * len(self.stages)))
@@ -243,27 +305,38 @@ class Tuned(Training, Pretrained, Learner):
                 label = f"{request.label}: fold {request.split.index + 1}, stage {number}"
                 own_seed = self.stages[number - 1].seed_of(seed)
                 trained = train_stage(encoder, weights, lessons, how, own_seed, label, report)
-                weights, done = trained.weights, done + 1
+                start, weights, done = weights, trained.weights, done + 1
                 curves[trained.key] = _curve(number, how, lessons, trained.losses)
             if folder := self._export_folder(request, subject):
                 export(self._architecture, weights.file, chain, self._read_history(), folder)
+            if self.has_head() or how.full_epochs:
+                reachable = [reachable_by(encoder, start, lesson, how) for lesson in lessons]
+                ends += zip(trained.losses[-1], reachable, strict=True)
+            reader = None if self.has_head() else with_weights(self._reader, weights.file)
             wanted = np.flatnonzero(task.targets.labels[:, 0] == subject) if subject else None
-            for index, lesson in enumerate(lessons):
+            for index, lesson in enumerate(lessons if self.has_head() else ()):
                 own = np.isin(lesson.columns, lesson.columns if wanted is None else wanted)
                 if lesson.task is task and own.any():
                     values = trained.predict(encoder, index, inputs, test)
                     predicted[:, lesson.columns[own]] = values[:, own]
             if not self.keep_weights and self.stages[-1].seed is None:
                 trained.discard()
-        losses = pd.concat(curves.values(), ignore_index=True)
-        return Fitted(predicted, {"losses": losses}, list(self._remarks(request, losses)))
+        tables, notes = {"losses": pd.concat(curves.values(), ignore_index=True)}, []
+        loss, least = np.mean(ends, axis=0) if ends else (0, 0)
+        if falls_short(loss, least):
+            notes.append(_UNCONVERGED)
+        elif loss > 1:
+            notes.append(_WORSE_THAN_MEAN)
+        notes += self._remarks(request)
+        if reader is None:
+            return Fitted(predicted, tables, notes)
+        return Fitted(None, tables, notes, partial(read, reader, context))
 
-    def _remarks(self, request: FitRequest, losses: pd.DataFrame) -> Iterator[str]:
-        last = losses[losses["stage"] == len(self.stages)]
-        if last[last["epoch"] == last["epoch"].max()]["loss"].mean() > 1:
+    def _remarks(self, request: FitRequest) -> Iterator[str]:
+        if not self.has_head() and any(stage.full_epochs for stage in self.stages):
             yield (
-                "In some folds the heads fit their training rows worse than the mean does. They "
-                "may need more epochs, or another `head_learning_rate`."
+                "The encoder was tuned on each fold's training rows, inner folds included, so the "
+                "penalty and layer that those choose may suit new rows less well."
             )
         for number, (stage, data) in enumerate(zip(self.stages, self._data, strict=True), 1):
             if stage.shuffle:
