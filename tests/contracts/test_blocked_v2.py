@@ -163,6 +163,44 @@ def test_responses_that_are_just_the_controls_leave_nothing(drawn, scored):
     assert score(scored(), metric="partial_r") == 0
 
 
+@pytest.mark.parametrize("protocol", ["blocked-v2", "blocked"])
+def test_omega_is_shown_only_for_a_model_that_clearly_predicts_something(run, drawn, protocol):
+    drawn(sizes=[10] * 20)
+    models = ["given", {"name": "useless", "use": "random_embedding"}]
+    results = run(models, [V2 | {"protocol": protocol}], plugins=["drawn.py"])
+    omega = results.leaderboard.set_index("model")["omega"]
+    assert 0 < omega["given"] < 1 and np.isnan(omega["useless"])
+    kept = results.scores.query("target == 'all' and metric == 'omega'")["model"]
+    assert ("useless" in set(kept)) == (protocol == "blocked")
+
+
+def test_a_weak_signal_is_found_where_unique_r2_shows_only_the_cost_of_fitting(drawn, scored):
+    drawn(subjects=20, signal=0.4, noise=4, width=60, sizes=[10] * 30)
+    old, new = (
+        scored(protocol="blocked", metric="ridge"),
+        scored(aligned=True, metric={"penalty": "shared"}),
+    )
+    assert score(old, metric="unique_r2", layer="1") < 0 < new.leaderboard["ci_low"].item()
+
+
+def test_ties_comparisons_and_bars_are_of_partial_r(run, drawn):
+    drawn(subjects=6, signal=0.3, sizes=[10] * 40)
+    models = [{"name": k, "use": "given", "layers": [k]} for k in "01"] + ["random_embedding"]
+    results = run(models, [V2 | {"aligned": True, "ceiling": 0.9}], plugins=["drawn.py"])
+    board = results.leaderboard.set_index("model")
+    assert board["tied_with"].to_dict() == {
+        "1": "",
+        "0": "random_embedding",
+        "random_embedding": "0",
+    }
+    assert results.compare("0", "random_embedding", metric="r")["p"].item() < 0.001
+    [row] = results.compare("1", "0").itertuples()
+    assert (row.metric, row.p < 0.001, row.ci_low > 0) == ("partial_r", True, True)
+    assert row.difference == pytest.approx(board["score"]["1"] - board["score"]["0"])
+    # The ceiling is that of r, so it has no place on a scale of partial r.
+    assert 'class="ceiling"' not in Path("out/index.html").read_text()
+
+
 def test_without_controls_it_is_r(drawn, scored):
     drawn()
     results = scored(controls=[], aligned=True)

@@ -1,6 +1,7 @@
 """Intervals, paired tests and ties. bench/calibration.py measures their rates at length."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from support.builders import LENGTH, SMALL, score
 
 import harness
 from harness import InputError
+from harness.analysis.comparison import Estimate, distinct_pairs
 from harness.records.statistics import GroupScores, benjamini_hochberg, half_width, permutation_p
 
 FOLDS = {"count": 5, "inner": 2}
@@ -43,6 +45,44 @@ def test_intervals_cover_whether_subjects_or_groups_vary(spreads):
     values = sum(sd * random.normal(size=s) for sd, s in zip(spreads, shapes, strict=True))
     covered = np.abs(values.mean(axis=(1, 2))) <= half_width(even(values))
     assert 0.93 < covered.mean() < 0.995
+
+
+@pytest.mark.parametrize("subjects", [2, 3])
+def test_a_cautious_interval_covers_for_a_few_unlike_subjects(subjects):
+    random = np.random.default_rng(0)
+    shapes = (4000, subjects, 1), (4000, 1, 10), (4000, subjects, 10)
+    values = sum(sd * random.normal(size=s) for sd, s in zip((1, 0.5, 1), shapes, strict=True))
+    usual, cautious = (
+        (np.abs(values.mean(axis=(1, 2))) <= half_width(replace(even(values), cautious=c))).mean()
+        for c in (False, True)
+    )
+    assert usual < 0.93 < cautious
+
+
+@pytest.mark.parametrize(
+    ("subjects", "headline", "noted"),
+    [("aabb", "r", True), ("abcd", "r", False), ("aabb", "partial_r", False)],
+)
+def test_an_interval_that_is_not_cautious_has_a_note_on_few_subjects(
+    run_arrays, subjects, headline, noted
+):
+    x, y = np.random.default_rng(0).normal(size=(2, 60, 4))
+    [cell] = run_arrays(x[None], y, subjects=list(subjects), headline=headline, folds=FOLDS).cells
+    assert any("say little of how people differ" in note for note in cell.record.notes) == noted
+    assert cell.by_group("all", headline).cautious == (headline == "partial_r")
+
+
+def test_models_that_differ_by_subject_but_not_on_average_are_tied():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(400, 6, 1)) + random.normal(size=(400, 6, 10))
+
+    def apart(differences):
+        sides = {"a": differences, "b": 0 * differences}
+        return bool(distinct_pairs({k: Estimate(v.mean(), even(v)) for k, v in sides.items()}))
+
+    assert (permutation_p(even(values)) <= 0.05).mean() > 0.25  # They do differ in these subjects.
+    assert np.mean([apart(each) for each in values]) < 0.06
+    assert np.mean([apart(each + 3) for each in values[:50]]) > 0.95
 
 
 @given(count=st.integers(2, 9), seed=st.integers(0, 99))

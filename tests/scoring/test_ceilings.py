@@ -63,6 +63,18 @@ def test_extrapolation_nears_the_true_ceiling(run, tmp_path, subjects):
     assert results.cells[0].record.ceiling == pytest.approx(0.6, abs=0.05)
 
 
+def test_a_model_that_passes_the_leave_one_subject_out_ceiling_has_a_note(run_arrays):
+    cause, useless, *noise = np.random.default_rng(0).normal(size=(4, 400, 1))
+    models = {"true": cause[None], "useless": useless[None]}
+    options = {"subjects": ["a", "b"], "ceiling": LEAVE_ONE_OUT, "folds": {"count": 3, "inner": 2}}
+    results = run_arrays(models, cause + np.hstack(noise), **options)
+    # The cause gives r = √½, and the other subject only ½.
+    assert results.leaderboard["normalized"][0] == pytest.approx(2**0.5, abs=0.15)
+    noted = ["only a lower bound" in " ".join(cell.record.notes) for cell in results.cells]
+    assert noted == [True, False]
+    assert "a lower bound): r = " in Path("out/leaderboard.md").read_text()
+
+
 def test_subjects_of_pure_noise_give_no_ceiling(run, tmp_path):
     results = run([LENGTH], [files.lab_entry(tmp_path / "lab.nc", files.lab(signal=0, rows=400))])
     assert results.scores.normalized.isna().all()

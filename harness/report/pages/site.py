@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from harness.analysis.leaderboard import flags
+from harness.analysis.leaderboard import bounded_metric, flags
 from harness.analysis.results import Results
 from harness.base.file_names import file_stem
 from harness.records.format import BenchmarkInfo, Record
@@ -128,7 +128,8 @@ def _table(results: Results, names: str, owner: str) -> dict[str, Any]:
 
 def _bar(board: Any, row: Any) -> dict[str, float]:
     """Where each mark lies on a row's bar, in percent of a scale that its target's rows share."""
-    marks = ["score", "ci_low", "ci_high", "ceiling", "baseline", "leak_check"]
+    marks = ["score", "ci_low", "ci_high", "baseline", "leak_check"]
+    marks += ["ceiling"] * (bounded_metric(row.metric) == row.metric)
     ends = board.loc[board["target"] == row.target, marks]
     low, high = min(0, ends.min().min()), max(1e-9, ends.max().max())
     places = (100 * (ends.loc[row.Index] - low) / (high - low)).dropna().round(1).to_dict()
