@@ -115,6 +115,10 @@ class Model(Plugin):
         """What a reader of the scores on these stimuli must know, for the record."""
         return ()
 
+    def reading_notes(self, request: Request) -> Sequence[str]:
+        """Notes that depend on the reading too. Only a model with `uses_reading` is asked."""
+        return ()
+
 
 @dataclass(frozen=True)
 class FitRequest:

@@ -41,7 +41,8 @@ class Reading(Options):
     `brainscore`: unstripped items with a space between, but none before punctuation, each prefix
     tokenised afresh. `separate`: each stripped item tokenised on its own."""
     window: PositiveInt | None = None
-    """The most tokens in one pass, special ones included. Default: the model's limit."""
+    """The most tokens in one pass, special ones included. Default: the model's limit, and for
+    `hf` at most 8,192."""
     stride: PositiveInt | None = None
     """Tokens between the starts of windows. Default: half the window."""
     special_tokens: Literal["context", "start", "read", "none"] = "context"

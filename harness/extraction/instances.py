@@ -108,6 +108,8 @@ class SeededModel:
     def notes(self, task: Task) -> list[str]:
         entry = self.entry
         notes = list(entry.plugin.notes(self.on(task).stimuli))
+        if entry.plugin.uses_reading:
+            notes += entry.plugin.reading_notes(self.on(task).request)
         if entry.texts:
             notes.append(entry.texts.note(task.stimuli))
         if entry.fit_on:

@@ -21,23 +21,58 @@ class Untrained2021(Init):
     """Every matrix and embedding from N(0, 0.02²), with zero biases and norm gains of 1.
 
     This is the untrained model of Schrimpf et al. (2021). Today's GPT-2 default differs: it scales
-    each block's two output projections by 1 / sqrt(2 x blocks).
+    each block's two output projections by 1 / sqrt(2 x blocks). Constants that the architecture
+    sets to values of one sign, such as Mamba's and RWKV's time constants, stay as they are.
     """
+
+    version = 2
 
     def apply(self, network: Network) -> None:
         for name, tensor in network.module.named_parameters():
+            if not tensor.numel() or _is_constant(tensor):
+                continue
             if tensor.ndim > 1:
                 tensor.data.normal_(0, 0.02, generator=network.generator(name))
             elif name.endswith("bias"):
                 tensor.data.zero_()
 
 
+def _is_constant(default: Any) -> bool:
+    """Whether a tensor starts with one sign and is not small, as decay rates and gains do."""
+    return bool((default.min() >= 0 or default.max() <= 0) and default.abs().max() > 0.5)
+
+
+def _gain_offset(module: Any, name: str) -> float:
+    """1 for the tensor w of a norm that multiplies by 1 + w, as Gemma's does, and otherwise 0.
+
+    Such a norm gives twice as much with w = 1 as with w = 0, where a usual one gives nothing.
+    """
+    import torch
+
+    path, _, own = name.rpartition(".")
+    norm, tensor = module.get_submodule(path), module.get_parameter(name)
+    if tensor.ndim != 1 or own == "bias" or any(each.ndim > 1 for each in norm.parameters()):
+        return 0.0
+    zeros = {key: torch.zeros_like(value) for key, value in norm.named_parameters()}
+    states = torch.linspace(-1, 2, len(tensor))[None, None]
+    try:
+        without, doubled = (
+            torch.func.functional_call(norm, zeros | {own: zeros[own] + w}, states) for w in (0, 1)
+        )
+        return float(without.any() and torch.allclose(2 * without, doubled))
+    except Exception:  # A module that takes or gives something else is no such norm.
+        return 0.0
+
+
 class Gaussian(Init):
     """Some tensors redrawn from a normal distribution, in an untrained or a trained network.
 
     The defaults are those of Ware (2024): all of block 0, norm gains and biases included. For
-    Hosseini et al., set `std: 0.02`, `blocks: all` and `embeddings: true`.
+    Hosseini et al., set `std: 0.02`, `blocks: all` and `embeddings: true`. What is drawn for a norm
+    is its gain, even where the architecture stores the gain less 1.
     """
+
+    version = 2
 
     base: Literal["untrained-2021", "untrained", "pretrained"] = "untrained-2021"
     """The weights that are not redrawn. `pretrained` makes a lesion."""
@@ -122,6 +157,5 @@ class Gaussian(Init):
             Untrained2021().apply(network)
         for name in self._chosen(network):
             tensor = network.module.get_parameter(name)
-            tensor.data.normal_(
-                self.mean, self.std, generator=network.generator(f"gaussian {name}")
-            )
+            mean = self.mean - _gain_offset(network.module, name)
+            tensor.data.normal_(mean, self.std, generator=network.generator(f"gaussian {name}"))

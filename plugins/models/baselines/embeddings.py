@@ -122,7 +122,7 @@ class StaticEmbedding(Model):
 
     def notes(self, stimuli: Stimuli) -> list[str]:
         if self.path is None:
-            return []
+            return list(self._model.notes(stimuli)) if self._model else []
         vectors = self._vectors(self.path, stimuli)
         words = [word for text in stimuli.texts for word in words_of(text)]
         absent = [word for word in words if word not in vectors]

@@ -5,19 +5,34 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
 
-from harness.api import Init, InputError, Network, Tokenizer, digest, listing, suggest
+from harness.api import Init, InputError, Network, Stimuli, Tokenizer, digest, listing, suggest
 
+from .batches import padded
 from .checkpoint import Checkpoint
+from .hub_kernels import hub_kernels
+from .influence import Influence, trial_sequences
 from .layers import Trace, find_layers, trace
 from .placement import Spread, input_table
+from .positions import position_tables, untrained_positions
+from .stand_in import stand_in
+from .unknown import unknown_words
 from .words import WordMarks
 
 DEFAULT_LIMIT = 2048  # For models that state no limit, having no position embeddings.
+
+
+class _Head(NamedTuple):
+    """How transformers puts a head for the next token on a network."""
+
+    auto: Any
+    path: str
+    """Of the network inside the whole. Empty where the network has the head already."""
+    size: int
 
 
 class Architecture:
@@ -33,13 +48,15 @@ class Architecture:
             self.skeleton = self._from_config()
         if "input_ids" not in self.skeleton.main_input_name:
             raise InputError(f"{files.source} is not a text model.")
+        with self._loading("token embeddings"):  # CLIP, for one, has no single network for text.
+            self.skeleton.get_input_embeddings()
         self.depth: int = self.config.get_text_config().num_hidden_layers
 
     @contextmanager
     def _loading(self, part: str) -> Iterator[None]:
         """Words the errors of transformers."""
         try:
-            with _quiet():
+            with _quiet(), hub_kernels(allowed=self._files.use_kernels):
                 yield
         except (InputError, MemoryError):
             raise
@@ -56,14 +73,21 @@ class Architecture:
     def _encoder(self, module: Any) -> Any:
         return module.get_encoder() if self.config.is_encoder_decoder else module
 
-    def blocks(self, module: torch.nn.Module) -> list[torch.nn.Module]:
-        """The largest list with one module per layer; empty where layers share their weights."""
-        lists = [
-            child
-            for child in module.modules()
-            if isinstance(child, torch.nn.ModuleList) and len(child) == self.depth
-        ]
-        return list(max(lists, key=lambda m: sum(p.numel() for p in m.parameters()), default=[]))
+    def blocks(self, module: Any) -> list[torch.nn.Module]:
+        """The list with one module per layer that is nearest the token embeddings, and so is not a
+        vision tower's. Empty where layers share their weights, or lie in several such lists."""
+        table = module.get_input_embeddings()
+        for part in reversed([part for part in module.modules() if table in part.modules()]):
+            lists = {
+                path: child
+                for path, child in part.named_modules()
+                if isinstance(child, torch.nn.ModuleList) and len(child) == self.depth
+            }
+            if lists:
+                largest = max(lists.values(), key=_size)
+                outer = [child for path, child in lists.items() if path.count(".") == 0]
+                return list(largest) if _size(largest) >= 0.9 * sum(map(_size, outer)) else []
+        return []
 
     def network(self, module: torch.nn.Module, seed: int) -> Network:
         return Network(module, self.blocks(module), seed)
@@ -105,6 +129,8 @@ class Architecture:
         return [n for n in dict.fromkeys([*order, *map(str, range(self.depth + 1))]) if n in found]
 
     def width(self, layer: str) -> int | None:
+        if layer == str(self.depth) and "last_hidden_state" in (self._trial or ()):
+            return self._trial[0].shape[2]  # OPT-350m, for one, ends with a projection.
         if layer.isdecimal():
             return getattr(self.config.get_text_config(), "hidden_size", None)
         return None if self._trace is None else self._trace.width(layer)
@@ -112,11 +138,7 @@ class Architecture:
     @cached_property
     def parameters(self) -> int:
         """As model cards count them: with a causal model's output head, unless that is tied."""
-        whole = self.skeleton
-        if self.has_head and self.tokenizer.causal:
-            with torch.device("meta"):
-                whole = self._head_from_config(self.config, "float32")
-        return sum(tensor.numel() for tensor in whole.parameters())
+        return self._head.size if self.tokenizer.causal and self._head else _size(self.skeleton)
 
     @property
     def parameters_without_embeddings(self) -> int:
@@ -163,7 +185,7 @@ class Architecture:
         openers = tokenizer.bos_token_id, configured, tokenizer.eos_token_id
         return Tokenizer(
             encode,
-            limit=self._limit(tokenizer.model_max_length),
+            limit=self._limit,
             causal=self._is_causal() if self._causal is None else self._causal,
             start=tuple(ids[: text[0]]),
             end=tuple(ids[text[-1] + 1 :]),
@@ -174,26 +196,58 @@ class Architecture:
     def word_marks(self) -> WordMarks | None:
         return WordMarks.of(self._auto_tokenizer, self.config.get_text_config())
 
-    def _limit(self, claimed: float) -> int:
+    def unknown(self, stimuli: Stimuli) -> list[str]:
+        """A note on the text that the tokenizer has no tokens for, if there is any."""
+        return unknown_words(stimuli.texts, self.tokenizer, self._auto_tokenizer)
+
+    @cached_property
+    def _limit(self) -> int:
+        claimed = self._auto_tokenizer.model_max_length
         positions = getattr(self.config.get_text_config(), "max_position_embeddings", None) or -1
         table = getattr(getattr(self.skeleton, "embeddings", None), "position_embeddings", None)
         if (padding := getattr(table, "padding_idx", None)) is not None:
             positions -= padding + 1  # RoBERTa counts positions from after its padding index.
         return int(min((n for n in (positions, claimed) if 0 < n < 1e9), default=DEFAULT_LIMIT))
 
+    @cached_property
+    def _trial(self) -> Any:
+        """A stand-in's output for `trial_sequences`. None where its code needs real weights."""
+        inputs = padded(trial_sequences(self._limit), False, "cpu")
+        with suppress(InputError), self._loading("stand-in"), torch.no_grad():
+            return stand_in(self.skeleton, self.blocks)(**inputs, return_dict=True)
+        return None
+
     def _is_causal(self) -> bool:
-        config, kind = self.config, self.config.model_type
-        if config.is_encoder_decoder or getattr(config, "use_bidirectional_attention", False):
-            return False
-        if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
-            return bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False))
-        return self.has_head and kind != "xlnet"
+        """As the stand-in shows or, failing that, a guess. `confirm` tests the loaded network."""
+        shown = None if self._trial is None else Influence.on(self._trial[0]).causal
+        masked = type(self.config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+        return self.has_head and not masked if shown is None else shown
+
+    def confirm(self, last_layer: torch.Tensor) -> None:
+        """Refuse a loaded network whose states for `trial_sequences` belie its causality."""
+        Influence.on(last_layer).confirm(self.tokenizer.causal, stated=self._causal is not None)
+
+    @cached_property
+    def _head(self) -> _Head | None:
+        for auto in (transformers.AutoModelForCausalLM, transformers.AutoModelForImageTextToText):
+            with suppress(InputError), torch.device("meta"):
+                whole = self._head_from_config(auto, self.config, "float32")
+                for path, part in whole.named_modules():
+                    if type(part) is type(self.skeleton) and whole.get_output_embeddings():
+                        return _Head(auto, path, _size(whole))
+        return None
 
     @property
     def has_head(self) -> bool:
         """Whether the architecture comes with a head that predicts the next token."""
-        known = type(self.config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-        return known or "AutoModelForCausalLM" in getattr(self.config, "auto_map", {})
+        return self._head is not None
+
+    @cached_property
+    def untrained_positions(self) -> int:
+        """How many of the last positions the checkpoint's training never reached."""
+        with self._loading("weights"):
+            tables = position_tables(self.skeleton, self._limit)
+            return untrained_positions(self._files.weights(), tables)
 
     def has_pooler(self) -> bool:
         """Whether the checkpoint has weights for BERT's layer on top of the first token."""
@@ -246,7 +300,11 @@ class Architecture:
 
         A tied head follows that network's embeddings. Any other is trained or the seeded default.
         """
-        auto, config = transformers.AutoModelForCausalLM, copy.deepcopy(self.config)
+        if self._head is None:
+            raise InputError(f"Cannot find the output head of {self._files.source}.")
+        if not self._head.path:
+            return body
+        auto, config = self._head.auto, copy.deepcopy(self.config)
         # The blocks that come with the head are thrown away, so there are few.
         with suppress(AttributeError, NotImplementedError):
             config.get_text_config().num_hidden_layers = min(self.depth, 2)
@@ -255,18 +313,16 @@ class Architecture:
             if trained:
                 model = self._pretrained(auto, dtype, config)
             else:
-                model = self._head_from_config(config, dtype)
+                model = self._head_from_config(auto, config, dtype)
         head = model.get_output_embeddings()
-        if head is None or type(model.base_model) is not type(body):
-            raise InputError(f"Cannot find the output head of {self._files.source}.")
         if head.weight is model.get_input_embeddings().weight:
             head.weight = input_table(body)
-        setattr(model, model.base_model_prefix, body)
+        model.set_submodule(self._head.path, body)
         return model.eval().requires_grad_(False)
 
-    def _head_from_config(self, config: Any, dtype: str) -> Any:
+    def _head_from_config(self, auto: Any, config: Any, dtype: str) -> Any:
         with self._loading("output head"):
-            return transformers.AutoModelForCausalLM.from_config(
+            return auto.from_config(
                 copy.deepcopy(config), dtype=getattr(torch, dtype), **self._trust
             )
 
@@ -279,6 +335,7 @@ class Architecture:
                 dtype=getattr(torch, dtype),
                 use_safetensors=safetensors,
                 output_loading_info=True,
+                use_kernels=self._files.use_kernels,
                 **placing,
                 **self._trust,
             )
@@ -291,6 +348,10 @@ class Architecture:
                 f"{listing(missing, 4)}. Save the checkpoint again, whole."
             )
         return module
+
+
+def _size(module: torch.nn.Module) -> int:
+    return sum(tensor.numel() for tensor in module.parameters())
 
 
 @contextmanager

@@ -22,13 +22,14 @@ def padded(sequences: Sequence[Sequence[int]], causal: bool, device: Any) -> dic
     return inputs | ({"use_cache": False} if causal else {})
 
 
-def batches(passes: Sequence[Pass], batch_tokens: int) -> Iterator[list[Pass]]:
-    """Runs of passes, which come shortest first, with little padding."""
+def batches(passes: Sequence[Pass], batch_tokens: int, *, pad: bool = True) -> Iterator[list[Pass]]:
+    """Runs of passes, which come shortest first, with little padding or none."""
     batch: list[Pass] = []
     used = 0
     for each in passes:
         size = (len(batch) + 1) * len(each.tokens)
-        if batch and (size > batch_tokens or size - used - len(each.tokens) > batch_tokens / 32):
+        padding = size - used - len(each.tokens)
+        if batch and (size > batch_tokens or padding > pad * batch_tokens / 32):
             yield batch
             batch, used = [], 0
         batch.append(each)
@@ -69,13 +70,16 @@ def run_batches(
     batch_tokens: int,
     request: Request,
     work: Callable[[Sequence[Pass], set[str]], None],
+    *,
+    pad: bool = True,
 ) -> None:
     """Give `work` every pass, and halve the batches from the time that one does not fit.
 
     `work` also gets the layers that its batch still owes, and removes each one as it stores it.
     So a batch that fails midway adds nothing twice.
     """
-    pending = deque((batch, set(request.layers)) for batch in batches(passes, batch_tokens))
+    planned = batches(passes, batch_tokens, pad=pad)
+    pending = deque((batch, set(request.layers)) for batch in planned)
     total, done = sum(len(each.tokens) for each in passes), 0
     while pending:
         batch, owed = pending.popleft()

@@ -31,6 +31,7 @@ class Checkpoint:
     revision: str | None
     allow_pickle: bool
     trust_remote_code: bool
+    use_kernels: bool
 
     @property
     def _patterns(self) -> list[str]:
@@ -71,6 +72,11 @@ class Checkpoint:
 
     def weight_digests(self) -> dict[str, str]:
         return {file.name: file_digest(file) for file in self.weights()}
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether some weights are here, without a download."""
+        return any(self.folder.glob("*.safetensors")) or any(self.folder.glob("pytorch_model*.bin"))
 
     def weights(self) -> list[Path]:
         """The weight files, downloaded if they must be."""

@@ -12,6 +12,7 @@ from harness.api import InputError, Pass, Request
 
 from .architecture import Architecture
 from .batches import padded, require_finite, run_batches
+from .influence import Influence, tolerance, trial_sequences
 from .layers import Trace, no_states, token_states, trace
 from .placement import input_table, moved
 from .shortcuts import skipping, use_cheaper_gelu
@@ -34,7 +35,8 @@ class Forward:
         self._depth, self._causal = architecture.depth, architecture.tokenizer.causal
         self._blocks = architecture.blocks(module)
         self._limit = architecture.tokenizer.limit
-        self._hooked = self._verify()
+        self._hooked = self._verify(architecture)
+        self._pads = self._causal or self._ignores_padding()
         use_cheaper_gelu(module)
 
     @cached_property
@@ -55,6 +57,7 @@ class Forward:
             batch_tokens,
             request,
             lambda batch, owed: self._read_batch(batch, owed, request, pooled),
+            pad=self._pads,
         )
         return pooled
 
@@ -156,39 +159,55 @@ class Forward:
         last = final_norm and int(layer) == self._depth
         return self.module if last else self._blocks[int(layer) - 1]
 
-    def _verify(self) -> bool:
-        """Test on a few tokens what is assumed of the architecture. Gives whether hooks serve.
+    @torch.inference_mode()
+    def _verify(self, architecture: Architecture) -> bool:
+        """Test on a few tokens what is assumed of the network. Gives whether hooks serve.
 
-        They do where blocks pass plain states along. Elsewhere `hidden_states` is read instead.
+        Layer k must be the output of block k. Hooks on the blocks may miss that, where blocks do
+        not pass plain states along, and so may the library's `hidden_states`: Mamba's begins with
+        block 1. Where the two disagree, the one that is used must begin with no context.
         """
-        length = min(self._limit, 4)
-        sequences = [[5, 6, 7, last][-length:] for last in (8, 9)]
-        inputs = padded(sequences, self._causal, self.device)
-        expected = self._hidden_states(inputs)
-        if len(expected) != self._depth + 1 or any(
-            state.shape[:2] != (2, length) for state in expected
-        ):
-            raise InputError("This architecture does not give one state per token and layer.")
-        first, second = expected[-1][:, :-1].float()
-        if self._causal and (first - second).norm() > _tolerance(expected[-1]) * first.norm():
-            raise InputError("This model's tokens see later ones. Set `causal: false`.")
-        found: dict[str, torch.Tensor] = {}
-        if self._blocks:
-            with suppress(KeyError, InputError):
-                keep = lambda layer, states: found.update({layer: states.clone()})  # noqa: E731
-                self._with_hooks(inputs, [*map(str, range(self._depth + 1))], True, keep)
-        return all(
-            str(layer) in found and _close(found[str(layer)], state)
-            for layer, state in enumerate(expected)
+        inputs = padded(trial_sequences(self._limit), self._causal, self.device)
+        output = self.module(**inputs, output_hidden_states=True)
+        architecture.confirm(output[0])
+        stated, found = list(output.get("hidden_states") or ()), self._through_blocks(inputs)
+        usable = len(stated) == self._depth + 1 and all(
+            state.ndim == 3 and state.shape[:2] == inputs["input_ids"].shape for state in stated
+        )
+        if found and usable and all(map(_close, found, stated)):
+            return True
+        shifted = found and all(map(_close, found[1:-1], stated))
+        if usable and not shifted and not Influence.on(stated[0]).has_context:
+            return False
+        if found and not Influence.on(found[0]).has_context:
+            return True
+        raise InputError(
+            "This architecture does not give one state per token for its embeddings and for each "
+            "block, so its layers cannot be numbered."
         )
 
+    @torch.inference_mode()
+    def _ignores_padding(self) -> bool:
+        """A mask hides padding from attention, but not from a convolution or FNet's transform."""
+        tokens = trial_sequences(self._limit)[0]
+        short = tokens[:2]
+        alone, beside = (
+            self.module(**padded([short, other], False, self.device))[0][0, : len(short)]
+            for other in (short, tokens)
+        )
+        return _close(beside, alone)
 
-def _tolerance(states: torch.Tensor) -> float:
-    return max(1e-4, 8 * torch.finfo(states.dtype).eps)
+    def _through_blocks(self, inputs: dict[str, Any]) -> list[torch.Tensor]:
+        """Every numbered layer as hooks give it. Empty unless the blocks run in their order."""
+        layers, found = [*map(str, range(self._depth + 1))], {}
+        if self._blocks:
+            with suppress(KeyError, InputError):
+                self._with_hooks(inputs, layers, True, lambda k, x: found.update({k: x.clone()}))
+        return list(found.values()) if list(found) == layers else []
 
 
 def _close(found: torch.Tensor, expected: torch.Tensor) -> bool:
-    tolerance = _tolerance(expected)
+    allowed = tolerance(expected)
     return found.shape == expected.shape and torch.allclose(
-        found.cpu(), expected.cpu(), rtol=tolerance, atol=tolerance
+        found.cpu(), expected.cpu(), rtol=allowed, atol=allowed
     )

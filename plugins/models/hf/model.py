@@ -14,7 +14,9 @@ import numpy as np
 from pydantic import ByteSize, Field, PositiveInt, field_validator, model_validator
 
 from harness.api import (
+    Added,
     Context,
+    Finding,
     Init,
     InputError,
     Model,
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 SURPRISAL = "surprisal"
 TOKEN_COUNT = "token_count"
 _SUMS = (SURPRISAL, TOKEN_COUNT)  # The outputs that are sums over all of an item's tokens.
+DEFAULT_WINDOW = 8192  # At most, since the memory of a pass grows with its length.
 
 
 class Pretrained(Model):
@@ -47,11 +50,13 @@ class Pretrained(Model):
     revision: str | None = None
     """A branch, tag or commit on the hub. The record has the commit that was used."""
     causal: bool | None = None
-    """Whether a token sees only earlier ones. Default: as the architecture says."""
+    """Whether a token sees only earlier ones. Default: as a trial of the architecture shows."""
     allow_pickle: bool = False
     """Load `pytorch_model.bin` where there are no safetensors. Only for sources that you trust."""
     trust_remote_code: bool = False
     """Run code that comes with the checkpoint. Only for sources that you trust."""
+    use_kernels: Added[bool] = False
+    """Let transformers download compiled kernels from the hub, and run them."""
 
     @field_validator("checkpoint")
     @classmethod
@@ -62,7 +67,8 @@ class Pretrained(Model):
 
     @cached_property
     def _files(self) -> Checkpoint:
-        return Checkpoint(self.checkpoint, self.revision, self.allow_pickle, self.trust_remote_code)
+        allowed = self.allow_pickle, self.trust_remote_code, self.use_kernels
+        return Checkpoint(self.checkpoint, self.revision, *allowed)
 
     @cached_property
     def _architecture(self) -> Architecture:
@@ -75,7 +81,7 @@ class Pretrained(Model):
         return read_history(self._files.folder)
 
     def notes(self, stimuli: Stimuli) -> Sequence[str]:
-        return self._read_history().leakage(stimuli)
+        return [*self._read_history().leakage(stimuli), *self._architecture.unknown(stimuli)]
 
     def _changes(self) -> Mapping[str, Any]:
         """To the configuration."""
@@ -101,7 +107,7 @@ class HuggingFace(Pretrained):
     bits, which `layers` takes as `surprisal`. Every model gives those tokens' `token_count`.
     """
 
-    version = 2
+    version = 3
     uses_annotations = False
     unkeyed = frozenset(
         {"checkpoint", "revision", "batch_tokens", "allow_pickle", "device_map", "max_memory"}
@@ -164,7 +170,30 @@ class HuggingFace(Pretrained):
         self._files.fetch(weights=self._trained)
 
     def notes(self, stimuli: Stimuli) -> Sequence[str]:
-        return super().notes(stimuli) if self._trained else ()
+        return super().notes(stimuli) if self._trained else self._architecture.unknown(stimuli)
+
+    def reading_notes(self, request: Request) -> Sequence[str]:
+        from .positions import position_tables, stranded
+
+        architecture, limit = self._architecture, self._architecture.tokenizer.limit
+        # A token's surprisal comes from the state before it, and a word's end from its own.
+        ends = SURPRISAL in request.layers and request.reading.word_boundary
+        own_state = ends or set(request.layers) - set(_SUMS)
+        if not (self._trained and own_state and position_tables(architecture.skeleton, limit)):
+            return ()
+        passes, items = self._passes(replace(request, layers=())), len(request.stimuli)
+        many = max(3, 0.02 * items)  # By chance, an item or two end any window.
+        # Without cause, `validate` downloads no weights.
+        if not self._files.has_weights and stranded(passes, limit - 1, items) < many:
+            return ()
+        first = limit - architecture.untrained_positions
+        if (count := stranded(passes, first, items)) < many:
+            return ()
+        note = (
+            f"{count:,} of {items:,} items are read at position {first}, which this model's "
+            f"training never reached, so their states are unusual. Set `window: {first}`."
+        )
+        return [Finding("untrained position", note)]
 
     def is_random(self) -> bool:
         return self.init is not None
@@ -187,11 +216,12 @@ class HuggingFace(Pretrained):
         return self.init.details(self._architecture.network(self._architecture.skeleton, seed=0))
 
     def outputs(self) -> Sequence[str]:
-        predicts = self._architecture.has_head and self._architecture.tokenizer.causal
+        predicts = self._architecture.tokenizer.causal and self._architecture.has_head
         return ["layers", SURPRISAL, TOKEN_COUNT] if predicts else ["layers", TOKEN_COUNT]
 
     def _passes(self, request: Request) -> list[Pass]:
         reading = request.reading
+        reading = reading.changed({"default_window": reading.default_window or DEFAULT_WINDOW})
         if set(_SUMS) & set(request.layers):  # Every token counts, and no end token does.
             special = "none" if reading.special_tokens == "none" else "start"
             whole = {"pooling": "sum", "item_tokens": None, "special_tokens": special}
@@ -211,6 +241,7 @@ class HuggingFace(Pretrained):
 
     def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
         from .forward import Forward
+        from .hub_kernels import hub_kernels
         from .surprisal import Surprisal
 
         def load() -> Forward:
@@ -220,22 +251,23 @@ class HuggingFace(Pretrained):
         def load_head() -> Surprisal:
             body = forward.module
             model = self._architecture.with_head(body, self._trained, context.seed, self.dtype)
-            return Surprisal(model, forward.device, self._architecture)
+            return Surprisal(model, body, forward.device, self._architecture)
 
         found: dict[str, np.ndarray] = {}
         if TOKEN_COUNT in request.layers:
             found[TOKEN_COUNT] = count_tokens(self._passes(request), request)[:, None].astype("f4")
             if len(request.layers) == 1:
                 return found
-        forward = context.once(("forward", id(self)), load)
-        small = forward.device.type == "cpu" and not self.device_map
-        size = self.batch_tokens or (1024 if small else 16_384)
-        if layers := [name for name in request.layers if name not in _SUMS]:
-            part = replace(request, layers=layers)
-            found |= forward.read(self._passes(part), part, size)
-        if SURPRISAL in request.layers:
-            head = context.once(("head", id(self)), load_head)
-            found[SURPRISAL] = head.read(self._passes(request), request, size)
+        with hub_kernels(allowed=self.use_kernels):
+            forward = context.once(("forward", id(self)), load)
+            small = forward.device.type == "cpu" and not self.device_map
+            size = self.batch_tokens or (1024 if small else 16_384)
+            if layers := [name for name in request.layers if name not in _SUMS]:
+                part = replace(request, layers=layers)
+                found |= forward.read(self._passes(part), part, size)
+            if SURPRISAL in request.layers:
+                head = context.once(("head", id(self)), load_head)
+                found[SURPRISAL] = head.read(self._passes(request), request, size)
         return found
 
     def input_embeddings(self, texts: list[str]) -> Iterator[np.ndarray]:

@@ -27,10 +27,12 @@ class Surprisal:
     transform the states before it, and others scale or cap the logits after it.
     """
 
-    def __init__(self, model: Any, device: torch.device, architecture: Architecture) -> None:
-        """The network inside is in place already, and takes its input on `device`."""
+    def __init__(
+        self, model: Any, body: Any, device: torch.device, architecture: Architecture
+    ) -> None:
+        """The network inside, `body`, is in place already, and takes its input on `device`."""
         for part in model.children():
-            if part is not model.base_model:
+            if model is not body and body not in part.modules():
                 moved(part, device)
         self._model, self._device, self._architecture = model, device, architecture
         self._head = model.get_output_embeddings()

@@ -34,8 +34,8 @@ class WordMarks:
         if (mark := next((letter for letter in used if letter in _MARKS), None)) is None:
             return None
         marked = [i for token, i in tokenizer.get_vocab().items() if token.startswith(mark)]
-        final = np.hstack([tokenizer.eos_token_id, getattr(config, "eos_token_id", None)])
-        return cls(marked, [int(i) for i in final if i is not None])
+        final: list[Any] = [tokenizer.eos_token_id, getattr(config, "eos_token_id", None)]
+        return cls(marked, [int(i) for i in np.hstack(final) if i is not None])
 
     def sets(self, size: int) -> np.ndarray:
         """Two rows of flags over a vocabulary: marked tokens, and the rest. Both have the ends."""

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 
 from ..hf.architecture import Architecture
 from ..hf.batches import halving, padded
+from ..hf.influence import trial_sequences
 from ..hf.placement import moved
 from .examples import POOLED, Inputs
 
@@ -42,7 +43,10 @@ class Encoder:
         for name, tensor in module.named_parameters():
             # Copied, since loaded tensors may be views of their file.
             tensor.data = (tensor.data if stored is None else stored[name]).clone().contiguous()
-        return moved(module, self.device)
+        module, tokenizer = moved(module, self.device), self.architecture.tokenizer
+        inputs = padded(trial_sequences(tokenizer.limit), tokenizer.causal, self.device)
+        self.architecture.confirm(module(**inputs)[0])
+        return module
 
     def read(
         self,

@@ -72,8 +72,8 @@ def test_blocks_past_the_deepest_layer_never_run(tiny, monkeypatch):
     calls = []
     verify = Forward._verify
 
-    def then_count(forward):
-        hooked = verify(forward)
+    def then_count(forward, *arguments):
+        hooked = verify(forward, *arguments)
         for index, block in enumerate(forward._blocks):
             block.register_forward_pre_hook(lambda *_, index=index: calls.append(index))
         return hooked
