@@ -151,6 +151,10 @@ class Architecture:
         with self._loading("tokenizer"):
             return transformers.AutoTokenizer.from_pretrained(self._files.folder, **self._trust)
 
+    @property
+    def _rows(self) -> int:
+        return len(self.skeleton.get_input_embeddings().weight)
+
     @cached_property
     def tokenizer(self) -> Tokenizer:
         source, tokenizer = self._files.source, self._auto_tokenizer
@@ -160,12 +164,20 @@ class Architecture:
             )
         if len(tokenizer) <= len(tokenizer.all_special_ids):
             raise InputError(f"{source} has no tokenizer. Save one there with `save_pretrained`.")
-        rows = self.skeleton.get_input_embeddings().weight.shape[0]
+        rows = self._rows
         if tokenizer.vocab_size > rows:
             raise InputError(
                 f"The tokenizer of {source} has {tokenizer.vocab_size:,} tokens, "
                 f"but the model has {rows:,} embeddings. Use the model's own tokenizer."
             )
+
+        def require_embeddings(ids: Sequence[int]) -> None:
+            if (last := max(ids, default=0)) >= rows:
+                raise InputError(
+                    f"The token {tokenizer.convert_ids_to_tokens(last)!r} was added to the "
+                    f"tokenizer of {source}, but the model has no embedding for it. Use the "
+                    "tokenizer that the model was trained with."
+                )
 
         def encode(texts: list[str]) -> list[tuple[list[int], list[tuple[int, int]]]]:
             # A stimulus that happens to spell "[SEP]" is still text.
@@ -176,11 +188,14 @@ class Architecture:
                 return_offsets_mapping=True,
                 verbose=False,
             )
+            for ids in batch["input_ids"]:
+                require_embeddings(ids)
             return list(zip(batch["input_ids"], batch["offset_mapping"], strict=True))
 
         marked = tokenizer("a", return_special_tokens_mask=True)
         ids = marked["input_ids"]
         text = [i for i, special in enumerate(marked["special_tokens_mask"]) if not special]
+        require_embeddings(ids[: text[0]] + ids[text[-1] + 1 :])
         configured = getattr(self.config.get_text_config(), "bos_token_id", None)
         openers = tokenizer.bos_token_id, configured, tokenizer.eos_token_id
         return Tokenizer(
@@ -199,6 +214,16 @@ class Architecture:
     def unknown(self, stimuli: Stimuli) -> list[str]:
         """A note on the text that the tokenizer has no tokens for, if there is any."""
         return unknown_words(stimuli.texts, self.tokenizer, self._auto_tokenizer)
+
+    def other_vocabulary(self) -> list[str]:
+        """A note on a tokenizer with far fewer tokens than there are embeddings. Tables are often
+        padded by a few percent, and some models were trained with a table much too large."""
+        if (size := len(self._auto_tokenizer)) >= 0.9 * self._rows:
+            return []
+        return [
+            f"The tokenizer has {size:,} tokens, but the model has {self._rows:,} embeddings. "
+            "Unless it is the one that the model was trained with, the scores mean nothing."
+        ]
 
     @cached_property
     def _limit(self) -> int:
@@ -246,8 +271,12 @@ class Architecture:
     def untrained_positions(self) -> int:
         """How many of the last positions the checkpoint's training never reached."""
         with self._loading("weights"):
-            tables = position_tables(self.skeleton, self._limit)
-            return untrained_positions(self._files.weights(), tables)
+            return untrained_positions(self._files.weights(), self.position_tables)
+
+    @property
+    def position_tables(self) -> tuple[str, ...]:
+        """Only causal training can miss a position, since its last token predicts nothing."""
+        return position_tables(self.skeleton, self._limit) if self.tokenizer.causal else ()
 
     def has_pooler(self) -> bool:
         """Whether the checkpoint has weights for BERT's layer on top of the first token."""

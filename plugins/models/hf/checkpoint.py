@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,8 @@ class Checkpoint:
         if not (folder / "config.json").is_file():
             raise InputError(
                 f"{self.source} has no config.json. Name a model on the hub, or a folder written "
-                "by `save_pretrained`, with the tokenizer in it."
+                "by `save_pretrained`, with the tokenizer in it. Of a PEFT adapter such as LoRA, "
+                "save what `merge_and_unload()` gives."
             )
         return folder
 
@@ -68,10 +70,21 @@ class Checkpoint:
     @property
     def weights_identity(self) -> Any:
         """Changes with the weights. On the hub the commit does, and needs no download."""
-        return self.commit or self.weight_digests()
+        return self.commit if self.commit and not self._adapter() else self.weight_digests()
 
     def weight_digests(self) -> dict[str, str]:
-        return {file.name: file_digest(file) for file in self.weights()}
+        for file in self.weights():
+            if _is_lfs_pointer(file):
+                raise InputError(f"{file} is a Git LFS pointer, not weights. Run `git lfs pull`.")
+        return {file.name: file_digest(file) for file in [*self.weights(), *self._adapter()]}
+
+    def _adapter(self) -> list[Path]:
+        """The files of a PEFT adapter beside the weights, which transformers applies to them."""
+        if not (settings := self.folder / "adapter_config.json").is_file():
+            return []
+        if not find_spec("peft"):
+            raise InputError(f'{settings} needs peft. In a clone, run: pip install ".[tune]"')
+        return [settings, *sorted(self.folder.glob("adapter_model.*"))]
 
     @property
     def has_weights(self) -> bool:
@@ -130,3 +143,8 @@ class Checkpoint:
             if quiet:
                 enable_progress_bars()
         return Path(str(folder))
+
+
+def _is_lfs_pointer(file: Path) -> bool:
+    small = file.is_file() and file.stat().st_size < 1000
+    return small and file.read_bytes().startswith(b"version https://git-lfs")

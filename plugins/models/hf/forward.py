@@ -169,6 +169,8 @@ class Forward:
         """
         inputs = padded(trial_sequences(self._limit), self._causal, self.device)
         output = self.module(**inputs, output_hidden_states=True)
+        if not output[0].isfinite().all():
+            _require_finite_weights(self.module)
         architecture.confirm(output[0])
         stated, found = list(output.get("hidden_states") or ()), self._through_blocks(inputs)
         usable = len(stated) == self._depth + 1 and all(
@@ -204,6 +206,16 @@ class Forward:
             with suppress(KeyError, InputError):
                 self._with_hooks(inputs, layers, True, lambda k, x: found.update({k: x.clone()}))
         return list(found.values()) if list(found) == layers else []
+
+
+def _require_finite_weights(module: Any) -> None:
+    for name, tensor in module.named_parameters():
+        if not (tensor.is_meta or tensor.isfinite().all()):
+            require_finite(tensor, tensor.dtype)
+            raise InputError(
+                f"The tensor {name} holds NaN or infinity, as after training that diverged. Use "
+                "an earlier checkpoint."
+            )
 
 
 def _close(found: torch.Tensor, expected: torch.Tensor) -> bool:

@@ -81,7 +81,8 @@ class Pretrained(Model):
         return read_history(self._files.folder)
 
     def notes(self, stimuli: Stimuli) -> Sequence[str]:
-        return [*self._read_history().leakage(stimuli), *self._architecture.unknown(stimuli)]
+        tokens = [*self._architecture.other_vocabulary(), *self._architecture.unknown(stimuli)]
+        return [*self._read_history().leakage(stimuli), *tokens]
 
     def _changes(self) -> Mapping[str, Any]:
         """To the configuration."""
@@ -173,13 +174,13 @@ class HuggingFace(Pretrained):
         return super().notes(stimuli) if self._trained else self._architecture.unknown(stimuli)
 
     def reading_notes(self, request: Request) -> Sequence[str]:
-        from .positions import position_tables, stranded
+        from .positions import stranded
 
         architecture, limit = self._architecture, self._architecture.tokenizer.limit
         # A token's surprisal comes from the state before it, and a word's end from its own.
         ends = SURPRISAL in request.layers and request.reading.word_boundary
         own_state = ends or set(request.layers) - set(_SUMS)
-        if not (self._trained and own_state and position_tables(architecture.skeleton, limit)):
+        if not (self._trained and own_state and architecture.position_tables):
             return ()
         passes, items = self._passes(replace(request, layers=())), len(request.stimuli)
         many = max(3, 0.02 * items)  # By chance, an item or two end any window.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,12 +11,14 @@ from safetensors import safe_open
 from harness.api import Pass
 
 
-def position_tables(skeleton: torch.nn.Module, limit: int) -> tuple[str, ...]:
+def position_tables(skeleton: Any, limit: int) -> tuple[str, ...]:
     """How the names end of the embeddings that have a row for each position."""
     return tuple(
         f".{path}.weight"
         for path, module in skeleton.named_modules()
-        if isinstance(module, torch.nn.Embedding) and 0 <= len(module.weight) - limit <= 2
+        if isinstance(module, torch.nn.Embedding)
+        and module is not skeleton.get_input_embeddings()
+        and 0 <= len(module.weight) - limit <= 2
     )
 
 
