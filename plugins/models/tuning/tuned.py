@@ -75,6 +75,7 @@ class Tuned(Training, Pretrained, Learner):
       title = {Inducing brain-relevant bias in natural language processing models},
       booktitle = {Advances in Neural Information Processing Systems}, volume = {32}, year = {2019}
     }"""
+    version = 2
     unkeyed = frozenset(
         {"checkpoint", "revision", "allow_pickle", "stages", "export", "keep_weights"}
     )
