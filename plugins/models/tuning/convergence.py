@@ -1,27 +1,41 @@
 """Whether a head has learnt what its inputs hold, judged on its training rows alone."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import torch
 
-from .encoder import Encoder, Weights
-from .examples import Lesson
-from .stages import Training
+from .chain import Trained
+from .encoder import Encoder
 from .training import DROPOUT, standardized
 
-# A head falls short when it is more than SLACK above the reachable loss, and has also missed more
+# Heads fall short when they are more than SLACK above the reachable loss, and have also missed more
 # than SHARE of the way down to it.
 SLACK, SHARE = 0.03, 0.25
 
 
-def falls_short(loss: float, reachable: float) -> bool:
-    return loss - reachable > max(SLACK, SHARE * (1 - reachable))
+def final_losses(encoder: Encoder, trained: Trained) -> Iterator[tuple[float, float]]:
+    """Each head's last loss, and the one it could reach on the encoder as its stage found it."""
+    for lesson, loss in zip(trained.course.lessons, trained.losses[-1], strict=True):
+        states = encoder.frozen(trained.start, lesson.inputs, trained.course.how.head_input)
+        inputs = np.hstack([states.cpu().numpy(), lesson.inputs.extras])[lesson.kept]
+        yield loss, reachable_loss(inputs, standardized(lesson.responses())[0], lesson.rows[1])
 
 
-def reachable_by(encoder: Encoder, start: Weights, lesson: Lesson, how: Training) -> float:
-    """The loss that this lesson's head could reach on the encoder as its stage found it."""
-    states = encoder.frozen(start, lesson.inputs, how.head_input).cpu().numpy()
-    inputs = np.hstack([states, lesson.inputs.extras])[lesson.kept]
-    return reachable_loss(inputs, standardized(lesson.responses())[0], lesson.rows[1])
+def convergence_notes(ends: Sequence[tuple[float, float]]) -> Iterator[str]:
+    """From the `final_losses` of all a fold's heads."""
+    loss, reachable = np.mean(ends, axis=0) if ends else (0, 0)
+    if loss - reachable > max(SLACK, SHARE * (1 - reachable)):
+        yield (
+            "In some folds the heads have not converged: their training loss ends well above what "
+            "ridge regression reaches from the same inputs. Raise `head_learning_rate` or "
+            "`head_epochs`."
+        )
+    elif loss > 1:
+        yield (
+            "In some folds the heads fit their training rows worse than the mean does. They may "
+            "need more epochs, or another `head_learning_rate`."
+        )
 
 
 def reachable_loss(inputs: np.ndarray, responses: np.ndarray, rows: np.ndarray) -> float:

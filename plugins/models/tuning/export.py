@@ -13,10 +13,8 @@ from harness.api import OwnedFolder, file_stem
 from ..hf import overlap
 from ..hf.architecture import Architecture
 from ..hf.history import HISTORY, History
-from .examples import Lesson
-from .stages import Training
+from .schedule import Course
 
-Chain = Sequence[tuple[Training, Sequence[Lesson]]]
 _WRITTEN = re.compile(
     r"(tuned_on|(generation_|tokenizer_)?config|tokenizer|special_tokens_map|added_tokens)\.json"
     r"|model[-.\w]*\.safetensors(\.index\.json)?|vocab\.\w+|merges\.txt|\w+\.model|chat_template\.jinja"
@@ -45,7 +43,11 @@ def _owned(folder: Path) -> OwnedFolder:
 
 
 def export(
-    architecture: Architecture, weights: Path | None, chain: Chain, earlier: History, folder: Path
+    architecture: Architecture,
+    weights: Path | None,
+    chain: Sequence[Course],
+    earlier: History,
+    folder: Path,
 ) -> None:
     """The folder appears whole or not at all, so that no weights lack their history."""
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -59,16 +61,16 @@ def export(
         made.rename(folder)
 
 
-def _history(chain: Chain, earlier: History) -> History:
+def _history(chain: Sequence[Course], earlier: History) -> History:
     stages, seen = list(earlier.stages), []
-    for how, lessons in (stage for stage in chain if stage[0].full_epochs):
+    for course in (course for course in chain if course.how.full_epochs):
         heads = []
-        for lesson in lessons:
+        for lesson in course.lessons:
             stimuli, sources = lesson.task.stimuli, lesson.task.sources
             seen.append((stimuli, lesson.inputs.windows.select(lesson.kept).items(len(stimuli))))
             files = {source.path.name: source.sha256 for source in sources}
             heads.append({"name": lesson.name, "rows": len(lesson.rows[0]), "files": files})
-        stages.append(how.model_dump() | {"heads": heads})
+        stages.append(course.how.model_dump() | {"heads": heads})
     found = overlap.phrases(seen)
     for size, hashes in earlier.phrases.items():
         found.setdefault(size, set()).update(hashes)

@@ -58,9 +58,6 @@ class Stage(Training):
     seed: int | None = Field(None, ge=0)
     """Fixes this stage's seed, so that all of the model's `seeds` can share it."""
 
-    def seed_of(self, cell: int) -> int:
-        return cell if self.seed is None else self.seed
-
     @property
     def scope(self) -> Literal["each", "all", "named"]:
         if self.subjects == ("each",) or (self.subjects is None and not self.data):

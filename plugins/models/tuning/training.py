@@ -182,7 +182,7 @@ class Trainer:
             states = self._states(chosen, owned) if epoch >= self._how.head_epochs else None
             total = torch.zeros((), device=device)
             losses = [total] * len(self._heads)
-            for index in np.flatnonzero(rows):
+            for index in np.flatnonzero(rows).tolist():
                 head, own = self._heads[index], places[index]
                 losses[index] = head.loss(own, states[index] if states else head.frozen[own])
                 share = self._shares[index] * (rows[index] / counts[index])

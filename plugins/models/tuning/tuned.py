@@ -1,8 +1,8 @@
-"""The `tuned` model: its options, and its schedule on one fold."""
+"""The `tuned` model: its options, and what it answers as a plugin."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -10,56 +10,31 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-import pandas as pd
 from pydantic import Field, PositiveFloat, model_validator
 
 from harness.api import (
     Added,
     Context,
-    Feature,
     FitRequest,
     Fitted,
     InputError,
     Learner,
-    Options,
     Request,
     Task,
     digest,
     listing,
-    suggest,
 )
 
 from ..hf.model import HuggingFace, Pretrained
-from .examples import Inputs, Lesson, tokenize
-from .lessons import Holdout, subjects_of
+from .inputs import TaskInputs, WordHead
 from .reader import read, untuned, with_weights
+from .schedule import Schedule
 from .stages import Stage, Training
-from .windows import is_word_locked, scored_windows, sliding_windows
 
-_Chain = list[tuple[Training, list[Lesson]]]
-_UNCONVERGED = (
-    "In some folds the heads have not converged: their training loss ends well above what ridge "
-    "regression reaches from the same inputs. Raise `head_learning_rate` or `head_epochs`."
+_INNER_FOLDS_SEEN = (
+    "The encoder was tuned on each fold's training rows, inner folds included, so the penalty and "
+    "layer that those choose may suit new rows less well."
 )
-_WORSE_THAN_MEAN = (
-    "In some folds the heads fit their training rows worse than the mean does. They may need more "
-    "epochs, or another `head_learning_rate`."
-)
-
-
-class WordHead(Options):
-    features: tuple[Feature, ...] = ()
-    """Numbers that the head gets beside the word's token, such as its length."""
-    tagger: Feature | None = None
-    """With `tags`: only words to which this feature gives one of those classes are trained on."""
-    tags: tuple[str, ...] = ()
-    """The classes of `tagger` to train on."""
-
-    @model_validator(mode="after")
-    def _both(self) -> Self:
-        if (self.tagger is None) != (not self.tags):
-            raise ValueError("Give `tagger` and `tags` together.")
-        return self
 
 
 class Tuned(Training, Pretrained, Learner):
@@ -161,17 +136,14 @@ class Tuned(Training, Pretrained, Learner):
         return self._reader.check(request)
 
     @cached_property
-    def _schedule(self) -> list[Training]:
-        """How each stage trains, with nothing left to a default."""
+    def _schedule(self) -> Schedule:
         tokenizer = self._architecture.tokenizer
-        usual = "last" if tokenizer.causal else "first" if tokenizer.start else "mean"
-        return [
-            Training.model_validate(
-                {name: getattr(stage, name) for name in Training.model_fields}
-                | {"head_input": stage.head_input or usual}
-            )
-            for stage in self.stages
-        ]
+        inputs = TaskInputs(tokenizer, self.window, self.word_head)
+        return Schedule(self.stages, self._data, tokenizer, inputs)
+
+    @cached_property
+    def _has_pooler(self) -> bool:
+        return self._architecture.has_pooler()
 
     @cached_property
     def _data(self) -> list[list[Task]]:
@@ -180,10 +152,6 @@ class Tuned(Training, Pretrained, Learner):
             [task for each in stage.data for task in each.tasks(each.protocols[0])]
             for stage in self.stages
         ]
-
-    @cached_property
-    def _screened(self) -> list[list[Task]]:
-        return [[task.screened() for task in tasks] for tasks in self._data]
 
     def _identity(self) -> list[Any]:
         """All that decides the weights, beside the stages and the seed."""
@@ -204,11 +172,12 @@ class Tuned(Training, Pretrained, Learner):
 
     def fetch(self) -> None:
         self._files.weights()
-        parts = [*self.word_head.features, self.word_head.tagger]
-        for plugin in (*parts, *(each for stage in self.stages for each in stage.data)):
-            if plugin is not None:
-                plugin.fetch()
-        _ = self._data
+        for feature in (*self.word_head.features, self.word_head.tagger):
+            if feature is not None:
+                feature.fetch()
+        for benchmark in (each for stage in self.stages for each in stage.data):
+            benchmark.fetch()
+            benchmark.tasks(benchmark.protocols[0])  # Some files are downloaded as they are read.
 
     def is_random(self) -> bool:
         return True
@@ -217,24 +186,23 @@ class Tuned(Training, Pretrained, Learner):
         return task.output == "layers" and (task.timeline is not None or task.to_rows is None)
 
     def check_fit(self, request: FitRequest) -> None:
-        subjects = subjects_of(request.task)
-        if not self.has_head() and self._one_for_each and len(subjects) > 1:
+        if not all(self.applies(task) for tasks in self._data for task in tasks):
+            raise InputError("A benchmark under `data` has no responses that a head could learn.")
+        if not self.has_head() and len(subjects := self._schedule.encoders(request.task)) > 1:
             raise InputError(
                 "`score_by: readout` reads one encoder in each fold, but `subjects: each` would "
                 f"train one for each of {listing(subjects)}. Use `subjects: all`, or give each "
                 "subject a benchmark entry of their own."
             )
-        places = {how.head_input for how in self._schedule}
+        places = {how.head_input for how in self._schedule.trainings}
         if "first" in places and self._architecture.tokenizer.causal:
             raise InputError("A decoder's first token sees no other. Use `head_input: last`.")
-        if "pooler" in places and not self._made.once("pooler", self._architecture.has_pooler):
+        if "pooler" in places and not self._has_pooler:
             raise InputError(f"{self.checkpoint} has no trained pooler. Use `head_input: first`.")
-        if not all(self.applies(task) for tasks in self._data for task in tasks):
-            raise InputError("A benchmark under `data` has no responses that a head could learn.")
         self._read_history()
-        for subject, chain in self._chains(request, 0):
+        for subject, chain in self._schedule.chains(request, 0).items():
             self._export_folder(request, subject)
-            for lesson in (lesson for _, lessons in chain for lesson in lessons):
+            for lesson in (lesson for course in chain for lesson in course.lessons):
                 lesson.order()
 
     def _export_folder(self, request: FitRequest, subject: str) -> Path | None:
@@ -244,115 +212,45 @@ class Tuned(Training, Pretrained, Learner):
         part = subject or (f"task {request.tasks.index(task) + 1}" if several else "")
         return self.export and folder_of(self.export, request.label, request.split.index, part)
 
-    @cached_property
-    def _made(self) -> Context:
-        return Context()
-
-    def _inputs(self, task: Task, training: bool = True) -> Inputs:
-        """A task's windows as tokens. Only responses to words have others for training."""
-        sliding = training and is_word_locked(task)
-
-        def make() -> Inputs:
-            windows = (sliding_windows if sliding else scored_windows)(task, self.window)
-            stimuli, head = task.stimuli, self.word_head
-            if sliding and head.tagger:
-                tags = np.asarray(head.tagger.values(stimuli), dtype=str)
-                for tag in (tag for tag in head.tags if tag not in tags):
-                    raise InputError(f"No word has the tag {tag!r}. {suggest(tag, set(tags))}")
-                windows = windows.select(np.isin(tags[windows.words], head.tags))
-            used = head.features if is_word_locked(task) else ()
-            features = np.hstack([np.zeros((len(stimuli), 0)), *(f.columns(stimuli) for f in used)])
-            return tokenize(stimuli, windows, features, self._architecture.tokenizer)
-
-        return self._made.once((task.fingerprint(), digest(task.stimuli), sliding), make)
-
-    @property
-    def _one_for_each(self) -> bool:
-        return any(stage.scope == "each" for stage in self.stages)
-
-    def _chains(self, request: FitRequest, seed: int) -> Iterator[tuple[str, _Chain]]:
-        """The stages of each encoder, with the subject that it is for, if it is for one."""
-        scored = self._inputs(request.task, training=False).windows
-        holdout = Holdout(request.tasks, request.task, request.split, scored, self._inputs)
-        for subject in subjects_of(request.task) if self._one_for_each else [""]:
-            chain = []
-            for stage, how, data in zip(self.stages, self._schedule, self._screened, strict=True):
-                shuffle = (how.shuffle, stage.seed_of(seed)) if how.shuffle else None
-                chain.append((how, holdout.lessons(stage, data, subject, shuffle)))
-            yield subject, chain
-
     def fit(self, request: FitRequest, context: Context) -> Fitted:
-        from .chain import train_stage
-        from .convergence import falls_short, reachable_by
+        from .chain import FoldTraining
+        from .convergence import convergence_notes, final_losses
         from .encoder import Encoder, Weights
         from .export import export
 
-        task, test, seed = request.task, request.split.test, context.seed
-        encoder = context.once(
-            ("encoder", id(self)),
-            lambda: Encoder(self._architecture, self.precision, context.device),
-        )
-        chains = list(self._chains(request, seed))
+        task, test = request.task, request.split.test
+        build = partial(Encoder, self._architecture, self.precision, context.device)
+        encoder = context.once(("encoder", id(self)), build)
+        chains = self._schedule.chains(request, context.seed)
+        fold = FoldTraining(encoder, Weights(digest(self._identity())), request, chains.values())
         predicted = np.full((len(test), len(task.targets)), np.nan)
-        inputs, curves, done = self._inputs(task, training=False), {}, 0
-        ends, reader = [], None
-
-        def report(part: float) -> None:
-            request.report((done + part) / (len(chains) * len(self.stages)))
-
-        for subject, chain in chains:
-            weights = Weights(digest(self._identity()))
-            for number, (how, lessons) in enumerate(chain, 1):
-                label = f"{request.label}: fold {request.split.index + 1}, stage {number}"
-                own_seed = self.stages[number - 1].seed_of(seed)
-                trained = train_stage(encoder, weights, lessons, how, own_seed, label, report)
-                start, weights, done = weights, trained.weights, done + 1
-                curves[trained.key] = _curve(number, how, lessons, trained.losses)
+        inputs = self._schedule.inputs.scored(task)
+        ends: list[tuple[float, float]] = []
+        for subject, chain in chains.items():
+            last = fold.train(chain)
             if folder := self._export_folder(request, subject):
-                export(self._architecture, weights.file, chain, self._read_history(), folder)
-            if self.has_head() or how.full_epochs:
-                reachable = [reachable_by(encoder, start, lesson, how) for lesson in lessons]
-                ends += zip(trained.losses[-1], reachable, strict=True)
-            reader = None if self.has_head() else with_weights(self._reader, weights.file)
-            wanted = np.flatnonzero(task.targets.labels[:, 0] == subject) if subject else None
-            for index, lesson in enumerate(lessons if self.has_head() else ()):
-                own = np.isin(lesson.columns, lesson.columns if wanted is None else wanted)
-                if lesson.task is task and own.any():
-                    values = trained.predict(encoder, index, inputs, test)
-                    predicted[:, lesson.columns[own]] = values[:, own]
+                export(self._architecture, last.weights.file, chain, self._read_history(), folder)
+            if self.has_head() or last.course.how.full_epochs:
+                ends += final_losses(encoder, last)
+            if self.has_head():
+                for columns, values in last.predictions(encoder, request, inputs, subject):
+                    predicted[:, columns] = values
+            else:
+                reader = with_weights(self._reader, last.weights.file)
             if not self.keep_weights and self.stages[-1].seed is None:
-                trained.discard()
-        tables, notes = {"losses": pd.concat(curves.values(), ignore_index=True)}, []
-        loss, least = np.mean(ends, axis=0) if ends else (0, 0)
-        if falls_short(loss, least):
-            notes.append(_UNCONVERGED)
-        elif loss > 1:
-            notes.append(_WORSE_THAN_MEAN)
-        notes += self._remarks(request)
-        if reader is None:
+                last.discard()
+        tables = {"losses": fold.losses()}
+        notes = [*convergence_notes(ends), *self._schedule.notes(task)]
+        if self.has_head():
             return Fitted(predicted, tables, notes)
+        if any(stage.full_epochs and stage.subjects for stage in self.stages):
+            notes.append(_INNER_FOLDS_SEEN)
         return Fitted(None, tables, notes, partial(read, reader, context))
-
-    def _remarks(self, request: FitRequest) -> Iterator[str]:
-        if not self.has_head() and any(stage.full_epochs for stage in self.stages):
-            yield (
-                "The encoder was tuned on each fold's training rows, inner folds included, so the "
-                "penalty and layer that those choose may suit new rows less well."
-            )
-        for number, (stage, data) in enumerate(zip(self.stages, self._data, strict=True), 1):
-            if stage.shuffle:
-                yield f"A control: stage {number} trained on block-shuffled responses."
-            if any(task.simulated for task in data):
-                yield f"Stage {number} trained on simulated data."
-            if own := [
-                name for name in subjects_of(request.task) if name in (stage.subjects or ())
-            ]:
-                yield f"Stage {number} trained on {listing(own)}, whose own score is no transfer."
 
     def provenance(self) -> dict[str, Any]:
         return self._described() | {
             "weights_sha256": self._files.weight_digests(),
-            "head_input": [how.head_input for how in self._schedule],
+            "head_input": [how.head_input for how in self._schedule.trainings],
             "data_sha256": {
                 source.path.name: source.sha256
                 for tasks in self._data
@@ -361,14 +259,3 @@ class Tuned(Training, Pretrained, Learner):
             },
             "precision": self.precision,
         }
-
-
-def _curve(
-    stage: int, how: Training, lessons: Sequence[Lesson], losses: np.ndarray
-) -> pd.DataFrame:
-    rows = [
-        (stage, lesson.name, len(lesson.rows[0]), epoch + 1, epoch >= how.head_epochs, float(loss))
-        for lesson, own in zip(lessons, losses.T, strict=True)
-        for epoch, loss in enumerate(own)
-    ]
-    return pd.DataFrame(rows, columns=["stage", "head", "rows", "epoch", "full", "loss"])

@@ -56,13 +56,13 @@ def test_no_stage_trains_on_a_word_or_row_that_a_block_sets_aside(tiny, seconds)
     [task] = tasks_of(write_study(runs="1", scans=80) | {"folds": 3})
     [meg] = tasks_of(write_meg(runs=1, scans=80))
     model = Model.model_validate({"use": "tuned", "checkpoint": tiny("bert"), "window": seconds})
-    onsets = np.array([onset for _, onset in items_of(task)])
+    inputs, onsets = model._schedule.inputs, np.array([onset for _, onset in items_of(task)])
     for split in task.splits:
         times = task.extras["times"][split.test]
         held = (onsets >= times[0] - seconds) & (onsets < times[-1])
-        holdout = Holdout([task], task, split, model._inputs(task).windows, model._inputs)
+        holdout = Holdout([task], task, split, inputs.scored(task).windows, inputs.trained)
         for each in (task, meg):
-            kept = model._inputs(each).windows.select(holdout.kept(each))
+            kept = inputs.trained(each).windows.select(holdout.kept(each))
             seen = kept.items(len(onsets))
             assert not (seen & held).any() and seen.sum() > 0.8 * (~held).sum()
         assert set(holdout.kept(task)) <= set(split.train)
