@@ -22,7 +22,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from harness_plugins.metrics.linear import Ridge
+from partial_alone import PartialAlone
 from scipy.signal import lfilter
 
 import harness
@@ -113,16 +113,9 @@ class Side(api.Model):
         return {"0": np.asarray(request.stimuli.annotations[self.side])}
 
 
-class RidgeAlone(Ridge):
-    """Gives the same `partial_r` sooner, by leaving out the joint fit behind `unique_r2`."""
-
-    def takes_controls(self) -> bool:
-        return False
-
-
 harness_benchmarks = hookimpl(lambda: {"drawn": Drawn})
 harness_models = hookimpl(lambda: {"side": Side})
-harness_metrics = hookimpl(lambda: {"ridge_alone": RidgeAlone})
+harness_metrics = hookimpl(lambda: {"partial_alone": PartialAlone})
 
 
 def scored(case: Scenario, count: int, sides: str, **options: Any) -> tuple[pd.DataFrame, Any]:
@@ -163,14 +156,12 @@ def pairs(count: int) -> Iterator[dict[str, Any]]:
 def subjects(count: int) -> Iterator[dict[str, Any]]:
     kinds = {"no signal": {}, "alike": {"signal": 0.25}, "unlike": {"signal": 0.25, "unlike": True}}
     for name, protocol in PROTOCOLS.items():
-        metric = {"use": "ridge_alone", "penalty": "shared" if protocol else "per-target"}
+        metric = {"use": "partial_alone", "penalty": "shared" if protocol else "per-target"}
         options = protocol | {"controls": ["control"], "headline": "partial_r", "metric": metric}
         for people in (2, 3, 10, 30):
             for kind, changes in kinds.items():
                 case = replace(SERIES, subjects=people, stream=100 + people, **changes)
-                rows = scored(case, count if protocol else count // 2, "A", **options)[0].loc[
-                    "partial_r"
-                ]
+                rows, _ = scored(case, count if protocol else count // 2, "A", **options)
                 yield {
                     "protocol": name,
                     "subjects": people,

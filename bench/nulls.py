@@ -23,13 +23,14 @@ from harness_plugins.benchmarks.alice import Alice
 from harness_plugins.benchmarks.continuous import cleaning
 from harness_plugins.benchmarks.pereira2018_concepts import Pereira2018Concepts
 from harness_plugins.benchmarks.pieman import Pieman
+from partial_alone import PartialAlone
 from scipy.signal import lfilter
 
 import harness
 from harness import api, hookimpl
 
-GPT2 = {"use": "hf", "checkpoint": "openai-community/gpt2", "layers": [0, 4, 8, 12]}
-DISTILGPT2 = {"use": "hf", "checkpoint": "distilbert/distilgpt2", "layers": [0, 2, 4, 6]}
+GPT2 = {"use": "hf", "checkpoint": "openai-community/gpt2", "layers": [0, 6, 12]}
+DISTILGPT2 = {"use": "hf", "checkpoint": "distilbert/distilgpt2", "layers": [0, 3, 6]}
 MODELS = {"alice": GPT2, "pieman": GPT2, "pereira2018_concepts": DISTILGPT2}
 CONTROLS, SHARED = 0.3, 0.3  # The controls' size beside the noise's, and the noise's shared part.
 
@@ -85,12 +86,14 @@ def of_noise(real: Any) -> type:
 _REAL = dict(zip(MODELS, (Alice, Pieman, Pereira2018Concepts), strict=True))
 harness_benchmarks = hookimpl(lambda: {f"{k}_noise": of_noise(v) for k, v in _REAL.items()})
 harness_models = hookimpl(lambda: {"moved": Moved})
+harness_metrics = hookimpl(lambda: {"partial_alone": PartialAlone})
 
 
 def measured(study: str, name: str, draws: int, folder: Path) -> dict[str, Any]:
-    benchmark = {"use": name, "protocol": "blocked-v2"}
+    benchmark: dict[str, Any] = {"use": name, "protocol": "blocked-v2"}
     layers = harness.activations(MODELS[name], benchmark)
     np.savez(path := folder / "layers.npz", **{str(k): v.values for k, v in layers.items()})
+    benchmark |= {"metric": {"use": "partial_alone", "penalty": "shared"}}
     found = []
     for draw, by in enumerate(np.linspace(0.1, 0.9, draws).tolist()):
         model, entry = {"use": "moved", "path": str(path)}, benchmark
@@ -103,15 +106,13 @@ def measured(study: str, name: str, draws: int, folder: Path) -> dict[str, Any]:
             results = harness.run(suite, out=folder / str(draw), progress=False)
         assert not results.failed, results.failed[0].record.traceback
         row = results.cells[0].row("all", "best", "partial_r")
-        controls = results.cells[0].row("all", "best", "r_controls").score
-        found.append((row.score, row.ci_low, row.ci_high, controls))
+        found.append((row.score, row.ci_low, row.ci_high))
         print(study, name, draw, *(f"{x:.4f}" for x in found[-1]), file=sys.stderr, flush=True)
-    score, low, high, controls = np.array(found).T
+    score, low, high = np.array(found).T
     return {
         "null": study,
         "benchmark": name,
         "draws": draws,
-        "r of controls": controls.mean(),
         "mean": score.mean(),
         "SD": score.std(ddof=1),
         "largest": score.max(),
