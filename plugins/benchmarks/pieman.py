@@ -58,7 +58,8 @@ class Pieman(Continuous):
     high_pass: PositiveFloat | None = None
     """The period of drift to remove, in seconds. The files are band-passed already."""
     detrend: Degree = 0
-    """The degree of a polynomial to remove. The files are detrended already."""
+    """The degree of a polynomial to remove. The files are detrended as a whole, but the kept
+    scans still have a slope. A model that knows the position predicts it, which raises its R²."""
 
     def recording(self, protocol: Protocol) -> Recording:
         people, (story, atlas) = PINS.get(self.subjects, self.path)

@@ -13,6 +13,8 @@ import harness
 from harness import InputError
 from harness.base import memory
 from harness.plan.cells import plan_cells
+from harness.report.figures.explanation import explanation_figures, overview_figures
+from harness.report.figures.layers import layer_figures
 from harness.suite.loading import load_suite
 
 PLUGIN = """
@@ -199,6 +201,16 @@ def test_ties_comparisons_and_bars_are_of_partial_r(run, drawn):
     assert row.difference == pytest.approx(board["score"]["1"] - board["score"]["0"])
     # The ceiling is that of r, so it has no place on a scale of partial r.
     assert 'class="ceiling"' not in Path("out/index.html").read_text()
+
+
+def test_figures_keep_zero_in_view_and_say_when_subjects_are_left_out(drawn, scored):
+    drawn(subjects=41, sites=1, sizes=[10] * 8)
+    results = scored(aligned=True)
+    [layers] = layer_figures(results, "drawn")
+    [overview] = overview_figures(results, "given")
+    assert all(each.figure.axes[0].get_ylim()[0] <= 0 for each in (layers, overview))
+    parts = next(each for each in explanation_figures(results, "drawn") if each.name == "parts")
+    assert parts.figure.axes[-1].get_xlabel() == "Subject (the first 40 of 41)"
 
 
 def test_without_controls_it_is_r(drawn, scored):

@@ -154,6 +154,12 @@ def band(axes: Axes, x: Any, low: Any, high: Any, style: dict[str, Any], alpha: 
     axes.fill_between(x, low, high, color=style["color"], alpha=alpha, linewidth=0)
 
 
+def mark_chance(axes: Axes, metric: str) -> None:
+    """Keep 0 in view for partial r, which is read against it."""
+    if metric == "partial_r":
+        axes.axhline(0, color="0.3", linewidth=0.6)
+
+
 def ticks(labels: Any, most: int) -> tuple[range, Any]:
     """The places and texts of evenly spaced labels, no more than `most`."""
     every = math.ceil(len(labels) / most)

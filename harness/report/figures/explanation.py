@@ -27,7 +27,9 @@ def explanation_figures(results: Results, benchmark: str) -> Iterator[Captioned]
     if (scores["metric"] == "unique_r2").any():
         caption = (
             "What explains the score. Bars stack the held-out R² of the controls and what the "
-            "model adds to them; the line is the model alone. Hatched parts are below zero."
+            "model adds to them; the line is the model alone. Hatched parts are below zero. "
+            "A bar is net of the cost of fitting and has no interval, so read partial r to see "
+            "whether a model adds anything."
         )
         yield Captioned("explanation", caption, _explanation(heading, scores))
     if parts := _parts(results, benchmark):
@@ -93,7 +95,11 @@ def _parts(results: Results, benchmark: str) -> Parts:
         "Region": [name for name, detail in targets.items() if detail.region],
         "Subject": [name for name, detail in targets.items() if detail.subject],
     }
-    return {k: own[:MAX_PARTS] for k, own in found.items() if len(own) > 1 and "all" in targets}
+    return {
+        kind + f" (the first {MAX_PARTS} of {len(own)})" * (len(own) > MAX_PARTS): own[:MAX_PARTS]
+        for kind, own in found.items()
+        if len(own) > 1 and "all" in targets
+    }
 
 
 def _dots(axes: Axes, kind: str, names: Sequence[str], series: Sequence[tuple[dict, Any]]) -> None:
@@ -188,6 +194,7 @@ def overview_figures(results: Results, model: str) -> Iterator[Captioned]:
         axes = figure.add_subplot(len(shown), 2, 2 * index + 1)
         axes.plot(score, **style)
         drawing.band(axes, range(len(layers)), low, high, style, 0.15)
+        drawing.mark_chance(axes, detail.metric)
         axes.set_xticks(*drawing.ticks(layers, 7))
         axes.set(xlabel="Layer", ylabel=detail.metric)
         axes.set_title(textwrap.fill(title(results, benchmark), 48), fontsize=9)

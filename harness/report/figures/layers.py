@@ -35,7 +35,11 @@ def layer_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
         axes.set_ylabel(metric + " (lower is better)" * results.lower_is_better(benchmark))
         if target != "all":
             axes.set_title(target, fontsize=9)
-    caption = "Score by layer. Bands show the SD over seeds."
+        drawing.mark_chance(axes, metric)
+    caption = (
+        "Score by layer. Bands show the SD over seeds, which is no interval: each model's page has "
+        "those."
+    )
     yield Captioned("layers", caption, drawing.with_legend(figure, handles))
 
 

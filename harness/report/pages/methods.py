@@ -97,7 +97,8 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
     if any(row.ci_low is not None for row in record.scores):
         yield (
             "Scores were averaged over seeds first. The 95% intervals reflect the sampling of "
-            "held-out groups and of any subjects, and models were compared by permuting groups."
+            "held-out groups and of any subjects. Models were compared by permuting groups, and "
+            "were ranked apart only if the difference also held over any subjects."
         )
 
 
