@@ -135,6 +135,9 @@ class Tuned(Training, Pretrained, Learner):
     def check(self, request: Request) -> int:
         return self._reader.check(request)
 
+    def reading_notes(self, request: Request) -> Sequence[str]:
+        return self._reader.reading_notes(request)
+
     @cached_property
     def _schedule(self) -> Schedule:
         tokenizer = self._architecture.tokenizer
