@@ -7,7 +7,8 @@ Each fit minimises, as scikit-learn's `LogisticRegression` does,
 The standardised features are rotated once onto their principal axes, where X'X = diag(s). That
 leaves the penalty as it is, and makes the Hessian nearly A ⊗ diag(s) + I/C, where A, the mean of
 diag(p) - p p', is only classes by classes. L-BFGS starts from the inverse of that. All targets
-step together, so that each step is two large matrix products.
+step together, so that each step is two large matrix products. Only what has a value for each row
+lies on the device: L-BFGS branches on many small sums, and the host would wait for each of them.
 
 f curves by at least 1/C along the weights, so with g its gradient, C |g|² / 2 bounds how far f
 lies above its minimum. A fit stops when that is a small fraction of f. The intercepts, which have
@@ -75,7 +76,7 @@ class Design:
             for rows in (known, unseen)
         )
         self.columns = self.train.T.contiguous()
-        self.squares = torch.nn.functional.pad(values.clamp(min=0), (0, 1), value=len(x)).to(device)
+        self.squares = torch.nn.functional.pad(values.clamp(min=0), (0, 1), value=len(x)).cpu()
 
 
 def fit_logistic(
@@ -138,7 +139,8 @@ class _Target:
             if (product := _dot(step, change)) > 0:
                 history.append((step, change, product))
             point, length = trial, 1.0
-        chosen = linear(self.design.test, point.weights).argmax(dim=1).cpu().numpy()
+        test = self.design.test
+        chosen = linear(test, point.weights.to(test.device)).argmax(dim=1).cpu().numpy()
         return Fit(self.classes[chosen], point.value, steps, converged)
 
     def _excess(self, point: _Point) -> float:
@@ -152,7 +154,7 @@ class _Target:
     def _preconditioner(self, point: _Point, centres: torch.Tensor) -> _Map:
         # A is singular, as one shift of all logits changes nothing. Give that shift any curvature.
         curvature = point.curvature + point.curvature.diagonal().mean() / len(self.classes)
-        values, vectors = (part.to(centres) for part in torch.linalg.eigh(curvature.cpu().double()))
+        values, vectors = (part.to(centres) for part in torch.linalg.eigh(curvature.double()))
         # A rare class curves more than A says, along its own few rows: count two rows more.
         values = values.clamp(min=0) + 2 / len(self.design.train)
         inverse = (values[:, None] * self.design.squares).add_(self.penalty).reciprocal_()
@@ -190,7 +192,7 @@ def _dot(a: torch.Tensor, b: torch.Tensor) -> float:
 def _evaluate(design: Design, trials: dict[_Target, torch.Tensor]) -> list[_Point]:
     sizes = [len(weights) for weights in trials.values()]
     # Logits (classes, rows), which become probabilities and then residuals in place.
-    residuals = linear(torch.cat(list(trials.values())), design.train)
+    residuals = linear(torch.cat(list(trials.values())).to(design.train.device), design.train)
     losses, curvatures = [], []
     for target, own in zip(trials, residuals.split(sizes), strict=True):
         own.sub_(own.amax(dim=0))
@@ -199,16 +201,18 @@ def _evaluate(design: Design, trials: dict[_Target, torch.Tensor]) -> list[_Poin
         total = own.clamp_(min=-30).exp_().sum(dim=0)
         own /= total
         losses.append((total.log_() - true).sum())
-        curvatures.append((own.sum(dim=1).diag() - linear(own, own)) / own.shape[1])
+        curvatures.append((own.sum(dim=1).diag() - linear(own, own)).ravel() / own.shape[1])
         own.scatter_add_(0, target.codes, true.fill_(-1))
-    gradients = linear(residuals, design.columns).split(sizes)
+    fetched = (
+        torch.stack(losses).tolist(),
+        linear(residuals, design.columns).cpu().split(sizes),
+        torch.cat(curvatures).cpu().split([size**2 for size in sizes]),
+    )
     points = []
-    for (target, weights), loss, gradient, curvature in zip(
-        trials.items(), losses, gradients, curvatures, strict=True
-    ):
+    for (target, weights), loss, gradient, curvature in zip(trials.items(), *fetched, strict=True):
         pull = weights * target.penalty
-        value = loss.item() + _dot(pull, weights) / 2
-        points.append(_Point(weights, value, pull.add_(gradient), curvature))
+        value = loss + _dot(pull, weights) / 2
+        points.append(_Point(weights, value, pull.add_(gradient), curvature.view(len(weights), -1)))
     return points
 
 
