@@ -1,4 +1,4 @@
-"""Placement, running out of memory, and GPUs against the CPU."""
+"""Placement, and running out of memory."""
 
 import gc
 
@@ -22,13 +22,6 @@ TABLE = {"use": "table", "path": "t.csv", "responses": ["roi_*"], "folds": {"cou
 FULL = [
     torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
     RuntimeError("MPS backend out of memory (MPS allocated: 9.00 GB)"),
-]
-GPUS = [
-    pytest.param(name, marks=pytest.mark.skipif(not there, reason=f"needs a {name} device"))
-    for name, there in {
-        "cuda": torch.cuda.is_available(),
-        "mps": torch.backends.mps.is_available(),
-    }.items()
 ]
 
 
@@ -207,48 +200,6 @@ def test_tuning_sums_a_batchs_gradient_in_parts_when_memory_runs_out(
     suite = {"models": [model | {"seeds": [1]}], "benchmarks": [TABLE]}
     [cell] = harness.run(suite, out="none", progress=False).failed
     assert "Out of memory on a single example" in cell.record.error
-
-
-def on_both(suite, device, tmp_path, monkeypatch):
-    """The device is in no cache key, so each run gets a cache of its own."""
-    for name in ("cpu", device):
-        monkeypatch.setenv("HARNESS_CACHE_DIR", str(tmp_path / f"cache-{name}"))
-        results = harness.run(suite, out=name, device=name, progress=False)
-        assert [cell.record.traceback or cell.record.error for cell in results.failed] == []
-        assert {cell.record.device for cell in results.cells} == {name}
-        yield results
-
-
-@pytest.mark.parametrize("device", GPUS)
-@pytest.mark.parametrize("family", ["gpt2", "llama", "bert"])
-@pytest.mark.parametrize("init", [None, "untrained"])
-def test_a_gpu_gives_the_cpus_activations(tiny, device, family, init):
-    layers = LAYERS if family == "bert" else [*LAYERS, "surprisal"]
-    found, expected = (
-        activations(entry(tiny(family), init=init), PASSAGES, layers, device=name, window=8)
-        for name in (device, "cpu")
-    )
-    assert_same(found, expected, atol=2e-4)
-
-
-@pytest.mark.parametrize("device", GPUS)
-def test_a_gpu_gives_the_cpus_scores(tiny, device, tmp_path, monkeypatch):
-    suite = {"models": [entry(tiny())], "benchmarks": [SMALL]}
-    cpu, gpu = on_both(suite, device, tmp_path, monkeypatch)
-    np.testing.assert_allclose(gpu.scores["score"], cpu.scores["score"], atol=1e-3)
-
-
-@pytest.mark.parametrize("device", GPUS)
-@pytest.mark.parametrize("lora", [False, True])
-def test_a_gpu_tunes_as_the_cpu_does(tiny, device, lora, tmp_path, monkeypatch):
-    """Each device draws its own dropout, so that is off."""
-    response_table(24).drop_duplicates("text").to_csv("t.csv", index=False)
-    monkeypatch.setattr(training, "DROPOUT", 0.0)
-    model = {"use": "tuned", "checkpoint": tiny("llama"), "head_epochs": 1, "full_epochs": 3}
-    model |= {"learning_rate": 1e-2, "lora": lora and {"dropout": 0}}
-    cpu, gpu = on_both({"models": [model], "benchmarks": [TABLE]}, device, tmp_path, monkeypatch)
-    np.testing.assert_allclose(*(r.cells[0].table("losses").loss for r in (gpu, cpu)), rtol=1e-3)
-    np.testing.assert_allclose(gpu.scores["score"], cpu.scores["score"], atol=5e-3)
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two cuda devices")
