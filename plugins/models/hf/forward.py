@@ -178,7 +178,7 @@ class Forward:
         )
         if found and usable and all(map(_close, found, stated)):
             return True
-        shifted = found and all(map(_close, found[1:-1], stated))
+        shifted = found and all(map(_parallel, found[1:-1], stated))
         if usable and not shifted and not Influence.on(stated[0]).has_context:
             return False
         if found and not Influence.on(found[0]).has_context:
@@ -219,7 +219,16 @@ def _require_finite_weights(module: Any) -> None:
 
 
 def _close(found: torch.Tensor, expected: torch.Tensor) -> bool:
-    allowed = tolerance(expected)
+    """Equal but for rounding. The two may differ in type, as Mamba's do under half precision."""
+    allowed = max(tolerance(found), tolerance(expected))
+    found, expected = found.cpu().double(), expected.cpu().double()
+    # An untrained network's states are far smaller than 1.
+    size = min(float(expected.nan_to_num().square().mean().sqrt()), 1)
     return found.shape == expected.shape and torch.allclose(
-        found.cpu(), expected.cpu(), rtol=allowed, atol=allowed
+        found, expected, rtol=allowed, atol=allowed * size
     )
+
+
+def _parallel(found: torch.Tensor, expected: torch.Tensor) -> bool:
+    """Equal but for a factor, since RWKV halves its states between some blocks."""
+    return _close(*(torch.nn.functional.normalize(each, dim=-1) for each in (found, expected)))

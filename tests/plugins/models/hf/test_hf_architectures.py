@@ -126,6 +126,18 @@ def test_untrained_2021_keeps_time_constants(name):
     check_inits(name)
 
 
+@pytest.mark.parametrize("name", ["mamba", "rwkv"])
+@pytest.mark.parametrize("init", [None, "untrained-2021"])
+def test_layers_keep_their_numbers_in_half_precision(name, init):
+    save_family(name, "model")
+    full, half = (
+        activations(entry("./model", init=init, dtype=dtype), STIMULI)
+        for dtype in ("float32", "bfloat16")
+    )
+    for layer, expected in full.items():
+        assert np.linalg.norm(half[layer] - expected) < 0.03 * np.linalg.norm(expected), layer
+
+
 def test_layers_keep_their_numbers_when_the_first_block_is_silent():
     save_family("mamba", "model")
     lesion = {"use": "gaussian", "base": "pretrained", "std": 0}
