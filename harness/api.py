@@ -10,10 +10,10 @@ from harness.base.ownership import OwnedFolder
 from harness.base.textfile import read_text
 from harness.contracts.columns import Column
 from harness.contracts.datasets import Dataset
+from harness.contracts.features import Feature
 from harness.contracts.kinds import (
     Benchmark,
     Context,
-    Feature,
     FitRequest,
     Fitted,
     FoldScores,
@@ -34,6 +34,7 @@ from harness.data.reading import Reading
 from harness.data.stimuli import Document, Item, Stimuli
 from harness.data.targets import Targets
 from harness.data.task import Task, Timeline
+from harness.data.trials import Trials
 from harness.extraction.cache import cache_folder, cached_arrays
 from harness.extraction.passes import Pass, Tokenizer, compile_passes
 from harness.files.downloads import Download, Source
@@ -86,6 +87,7 @@ __all__ = [
     "Task",
     "Timeline",
     "Tokenizer",
+    "Trials",
     "Units",
     "blaming",
     "blocked_v2",

@@ -22,8 +22,8 @@ models:
   - {name: random-embedding, use: random_embedding}
 benchmarks:
   - {use: alice, protocol: blocked-v2}
-  # Reading times against surprisal, which only causal language models have.
-  - {name: reading-times, use: futrell2018}
+  # What surprisal adds to a baseline. A model that has none is scored by its best layer, and flagged.
+  - {name: reading-times, use: futrell2018, protocol: regression}
   - {use: perplexity, sentences: 120, passage: 10}
   - name: words
     use: probe

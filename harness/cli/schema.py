@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from harness.cli.describe import Loaded
+from harness.contracts.features import Feature
 from harness.contracts.kinds import Benchmark, Metric, Model
 from harness.data.protocol import OVERRIDABLE, Protocol
 from harness.data.reading import Reading
@@ -49,10 +50,11 @@ def suite_schema(plugins: Loaded) -> Schema:
         return {key: {"$ref": f"{place}/{key}"} for key in definitions[names[cls]]["properties"]}
 
     def choice(kind: type[Plugin], shared: Mapping[str, Schema]) -> Schema:
+        lags = {"lags": keys(ModelKeys)["lags"]} if kind is Feature else {}
         forms = {
             offer.name: {
                 "description": inspect.cleandoc(cls.__doc__ or ""),
-                "properties": {"use": True, **shared, **keys(cls)},
+                "properties": {"use": True, **shared, **lags, **keys(cls)},
                 "required": definitions[names[cls]].get("required", []),
                 "additionalProperties": False,
             }

@@ -1,11 +1,14 @@
 """The data's own columns as a feature. It is in the core since `controls` can name them bare."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError, suggest
 from harness.base.globs import selected
-from harness.contracts.kinds import Feature
+from harness.contracts.features import Feature, without_lags
+from harness.data.lags import lagged, lagged_names
 from harness.data.stimuli import Stimuli
 
 
@@ -47,3 +50,31 @@ class Column(Feature):
                 f"or write `{{use: column, name: {name}, categorical: true}}`."
             )
         return column.astype(str).to_numpy(str)
+
+
+def named_columns(feature: Feature, stimuli: Stimuli) -> Iterator[tuple[str, np.ndarray]]:
+    """Each column of a feature, under a name such as `word_length` or `pos12/NOUN_lag1`."""
+    feature, lags = without_lags(feature)
+    if own := list(_named(feature, stimuli)):
+        names, columns = zip(*own, strict=True)
+        values = lagged(np.column_stack(columns), stimuli, lags)
+        yield from zip(lagged_names(names, lags), values.T, strict=True)
+
+
+def _named(feature: Feature, stimuli: Stimuli) -> Iterator[tuple[str, np.ndarray]]:
+    """Each column of a feature, under a name such as `word_length` or `pos12/NOUN`."""
+    name = feature.use
+    if isinstance(feature, Column):
+        names = matching_columns(feature.name, stimuli)
+        if len(names) > 1:
+            for each in names:
+                yield from _named(feature.model_copy(update={"name": each}), stimuli)
+            return
+        name = names[0] if names else feature.name
+    values = np.asarray(feature.values(stimuli))
+    if values.dtype.kind in "OUS":
+        yield from ((f"{name}/{label}", values == label) for label in np.unique(values) if label)
+    elif values.ndim == 1:
+        yield name, values
+    else:
+        yield from ((f"{name}/{index}", column) for index, column in enumerate(values.T))

@@ -35,7 +35,7 @@ class Context:
     device: str = "cpu"
     seed: int = 0
     controls: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)
-    """For a readout that takes controls: the bands, rows by columns, of each step of the ladder."""
+    """For a metric that takes controls: the bands, rows by columns, of each step of the ladder."""
     _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
     observe: Callable[[Any], None] = lambda _: None
     """A readout shows it each `Prediction` as it is scored, so that nothing is fitted again."""
@@ -211,30 +211,6 @@ class Init(Plugin):
         return ()
 
 
-class Feature(Plugin):
-    """A value per item: a probe's target, a predictor and a control alike."""
-
-    kind = "feature"
-    exact: ClassVar[bool] = True
-    """Whether every machine gives the same values. Turn it off for those of a neural network: a
-    control is then known by its options and code, and results from two machines still merge."""
-
-    @abstractmethod
-    def values(self, stimuli: Stimuli) -> np.ndarray:
-        """One number, one row of numbers, or one class name for each item."""
-
-    def columns(self, stimuli: Stimuli) -> np.ndarray:
-        """Items by predictors. A class becomes a column of zeros and ones."""
-        values = np.asarray(self.values(stimuli))
-        if values.dtype.kind in "OUS":
-            values = values[:, None] == np.unique(values)
-        return values.astype(float).reshape(len(values), -1)
-
-    def notes(self, stimuli: Stimuli) -> Sequence[str]:
-        """What a reader must know of the values, such as that a model labelled them."""
-        return ()
-
-
 @dataclass(frozen=True)
 class FoldScores:
     """What a metric found for one layer on one fold."""
@@ -274,6 +250,10 @@ class Metric(Plugin):
 
     def check(self, task: Task) -> None:
         """Raise `InputError` if the task cannot be scored. This runs before any extraction."""
+
+    def takes_controls(self) -> bool:
+        """Whether it scores what the features add to `context.controls`."""
+        return False
 
     def prepared(self, task: Task) -> Task:
         """The task as this metric scores and reports it, such as without labels that it ignores."""

@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat
 
 from harness.base.digests import Added
 from harness.data.folds import FoldPlan
+from harness.data.lags import MAX_LAG
 from harness.data.reading import Reading
 from harness.options.plugin import Options
 
@@ -80,9 +81,16 @@ class Protocol(Options):
     aligned: Added[bool] = False
     """Whether every subject has the same targets, such as regions or a common space. The readout
     is then fitted to the subjects' mean, and scored against each of them."""
-    missing: Added[Literal["drop", "skip"]] = "drop"
+    missing: Added[Literal["drop", "skip"] | None] = None
     """For a target that lacks some observations. `drop` leaves the target out. `skip` leaves out
-    only those rows of it, and fits each pattern of gaps on its own."""
+    only those rows of it, and fits each pattern of gaps on its own. Default: `drop`, but `skip`
+    for a table with a row for each subject and stimulus."""
+    predictor: Added[str] = ""
+    """An output of the model, such as `surprisal`, whose score is the headline. The layers are then
+    scored with it among the controls."""
+    spillover: Added[int] = Field(0, ge=0, le=MAX_LAG)
+    """Under `regression`, the number of words before each word whose surprisal and controls predict
+    its response too. So many words at the start of each document are context only."""
     output: Added[str] = "layers"
     """What is asked of a model: its `layers`, or another of `Model.outputs()`."""
     settings: Added[Mapping[str, Any]] = Field({})
@@ -96,6 +104,11 @@ class Protocol(Options):
     def fit_changed(self) -> bool:
         """Whether the suite changed a part that a published ceiling depends on."""
         return bool({"folds", "metric", "aggregation"} & set(self.overrides))
+
+    @property
+    def lags(self) -> tuple[int, ...]:
+        """Those of the predictor, and of each control that has none of its own."""
+        return tuple(range(self.spillover + 1)) if self.spillover else ()
 
     def overridden(self, changes: Mapping[str, Any]) -> Protocol:
         """This protocol with a suite's changes; the parts of the reading are given flat."""
@@ -151,4 +164,5 @@ OVERRIDABLE = (
     "headline",
     "aligned",
     "missing",
+    "spillover",
 )

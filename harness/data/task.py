@@ -21,10 +21,14 @@ from harness.data.protocol import MEASURED, Domain, Protocol
 from harness.data.repeats import held_together
 from harness.data.stimuli import Stimuli
 from harness.data.targets import Targets, screen
+from harness.data.trials import Trials
 from harness.files.downloads import Source
 
 if typing.TYPE_CHECKING:
     import pandas as pd
+
+
+_ADDED_PARTS = "headline", "aligned", "missing", "predictor", "spillover"
 
 
 class RowTransform(typing.Protocol):
@@ -61,6 +65,8 @@ class Task:
     """The id of each row of the targets. Default: the items. Without `to_rows`, item ids."""
     places: Sequence[str] = ()
     """Where each row stands in its file, such as `line 12`, for messages. Default: its id."""
+    trials: Trials | None = None
+    """The single responses behind the targets, for a metric that fits those."""
     to_rows: RowTransform | None = None
     timeline: Timeline | None = None
     groups: Sequence[str] = ()
@@ -188,7 +194,8 @@ class Task:
     def _digest(self) -> str:
         protocol = self.protocol
         parts = counted_fields(protocol).items()
-        added = [part for part in parts if part[0] in ("headline", "aligned", "missing")]
+        added = [part for part in parts if part[0] in _ADDED_PARTS]
+        added += [("trials", self.trials)] if self.trials else []
         return digest(
             [
                 self.name,

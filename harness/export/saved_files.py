@@ -1,4 +1,4 @@
-"""The NetCDF files that `save` asks for, kept in step with their cell's record."""
+"""The files that `save` asks for, kept in step with their cell's record."""
 
 import json
 import shutil
@@ -16,14 +16,17 @@ from harness.base.ownership import OwnedFolder
 from harness.contracts.readout import Readout
 from harness.data.task import Task
 from harness.export.activations import ActivationFile
+from harness.export.design import design_table
 from harness.export.fits import FitFiles
 from harness.plan.cells import Cell
 from harness.records.folder import ResultFolder
 from harness.records.format import Outcome
+from harness.report.pages.escape import csv_text
 from harness.scoring.layers import TaskScores
 from harness.scoring.strategies import Job, Watcher
 
-_KINDS = "activations", "predictions", "alphas", "weights"
+_OF_FITS = "predictions", "alphas", "weights"
+_KINDS = dict.fromkeys(("activations", *_OF_FITS), ".nc") | {"design": ".csv"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class SavedFiles:
         with suppress(OSError, ValueError, KeyError, TypeError):
             stamp = json.loads((self.folder / "saved.json").read_bytes())
             if stamp["key"] == self.cell.key:
-                sizes = {file.name: file.stat().st_size for file in self.folder.glob("*.nc")}
+                sizes = {file.name: file.stat().st_size for file in self.folder.glob("*.*")}
                 return {k: v for k, v in stamp["files"].items() if v.items() <= sizes.items()}
         return {}
 
@@ -71,8 +74,9 @@ class SavedFiles:
 
     def check(self) -> None:
         if missing := self.missing:
-            names = [self.folder / f"{kind}.nc" for kind in missing]
-            parts = (file for kind in missing for file in self.folder.glob(f"{kind}.[0-9]*.nc"))
+            names = [self.folder / f"{kind}{_KINDS[kind]}" for kind in missing]
+            patterns = (f"{kind}.[0-9]*{_KINDS[kind]}" for kind in missing)
+            parts = (file for pattern in patterns for file in self.folder.glob(pattern))
             owned = OwnedFolder(self.folder, self._listed().__contains__)
             owned.check([*names, *parts, self.folder / "saved.json"])
 
@@ -81,7 +85,7 @@ class SavedFiles:
         if not failed and self.folder.is_dir():
             kept = {name for own in self.stamp().values() for name in own}
             files = [
-                file for file in self._listed() if file.suffix == ".nc" and file.name not in kept
+                f for f in self._listed() if f.suffix in _KINDS.values() and f.name not in kept
             ]
             for file in [*files, self.folder / "saved.json"]:
                 if (new := self.staged / file.name).is_file():
@@ -97,17 +101,20 @@ class Writer(ExitStack):
     def __init__(self, saved: SavedFiles) -> None:
         super().__init__()
         self._saved, self._cell, self._kinds = saved, saved.cell, saved.missing
+        self._designs: dict[Path, Job] = {}
         self._fits: dict[int, tuple[FitFiles, dict[str, Path]]] = {}
         shutil.rmtree(saved.staged, ignore_errors=True)  # What a killed run left.
 
     def watchers(self, index: int, job: Job) -> list[Watcher]:
         """Opens the files for the fits of one task, if any are wanted."""
-        kinds = [kind for kind in self._kinds if kind != "activations"]
+        part = f".{index}.{safe_name(job.task.name)}" if len(job.tasks) > 1 else ""
+        if "design" in self._kinds and job.task.protocol.predictor:
+            self._designs[self._saved.staged / f"design{part}.csv"] = job
+        kinds = [kind for kind in self._kinds if kind in _OF_FITS]
         if not (kinds and isinstance(job.metric, Readout)):
             return []
         from netCDF4 import Dataset
 
-        part = f".{index}.{safe_name(job.task.name)}" if len(job.tasks) > 1 else ""
         paths = {kind: self._saved.staged / f"{kind}{part}.nc" for kind in kinds}
         self._saved.staged.mkdir(parents=True, exist_ok=True)
         files = {kind: self.enter_context(Dataset(path, "w")) for kind, path in paths.items()}
@@ -133,6 +140,12 @@ class Writer(ExitStack):
             with replacing(path := self._saved.staged / "activations.nc") as scratch:
                 ActivationFile(parts).write(scratch, self._facts([each.task for each in scored]))
             written["activations"].append(path)
+        for path, job in self._designs.items():
+            table = design_table(job).assign(model=self._cell.model.name, seed=self._cell.seed)
+            write_text(
+                path, csv_text(table.assign(simulated=True) if job.task.simulated else table)
+            )
+            written["design"].append(path)
         sizes = {k: {path.name: path.stat().st_size for path in own} for k, own in written.items()}
         stamp = {"key": self._cell.key, "files": self._saved.stamp() | sizes}
         write_text(self._saved.staged / "saved.json", json.dumps(stamp, indent=1))

@@ -47,6 +47,8 @@ class Extraction:
         if self.output != "layers":
             return [self.output]
         plugin, wanted = self.entry.plugin, self.entry.layers
+        if wanted and set(wanted) <= set(plugin.outputs()) - {"layers"}:
+            return list(wanted)
         return [str(k) for k in (plugin.select_layers(wanted) if wanted else plugin.layer_names())]
 
     @property
@@ -99,6 +101,16 @@ class SeededModel:
             return self
         return SeededModel(other, self.seed if self.seed in other.seeds else other.seeds[0])
 
+    def with_layers(self, layers: Sequence[str]) -> SeededModel:
+        return SeededModel(replace(self.entry, layers=tuple(layers)), self.seed)
+
+    def output(self, name: str, lags: tuple[int, ...]) -> SeededModel | None:
+        """The model as a source of that output alone, if it has it."""
+        if name not in self.entry.plugin.outputs():
+            return None
+        entry = replace(self.entry, layers=(name,), transforms=(), fit_on=None, lags=lags)
+        return SeededModel(entry, self.seed)
+
     def on(self, task: Task) -> Extraction:
         entry = self.entry
         stimuli = entry.texts.apply(task.stimuli) if entry.texts else task.stimuli
@@ -125,4 +137,5 @@ class SeededModel:
             entry.transforms,
             self.fitted.seed if any(each.random for each in entry.transforms) else None,
             entry.fit_on and self.fitted.key(task),
+            *entry.lags,
         )

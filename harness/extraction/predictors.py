@@ -1,6 +1,6 @@
 """From a model's activations to what a metric is given.
 
-activations -> selections -> the task's rows -> `fit_on` -> projections, inside each fold
+activations -> selections -> lags -> the task's rows -> `fit_on` -> projections, inside each fold
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,6 +14,7 @@ from harness.base.errors import InputError, listing
 from harness.contracts.kinds import Context
 from harness.contracts.transforms import Choice, Projection, Selection, Units, Widths
 from harness.data.folds import Split
+from harness.data.lags import lagged
 from harness.data.task import Task
 from harness.extraction.frames import check_frames, frames_to_rows
 from harness.extraction.instances import Extraction, Report, SeededModel
@@ -85,8 +86,12 @@ class Predictors:
 
     @cached_property
     def _to_rows(self) -> list[Callable[[np.ndarray], np.ndarray]]:
+        def of_items(values: np.ndarray) -> np.ndarray:
+            lags = self.tested.source.entry.lags
+            return self.task.features(lagged(values, self.task.stimuli, lags))
+
         clocks = (each.source.times for each in (self.fitted, self.tested))
-        return [self.task.features if t is None else frames_to_rows(self.task, t) for t in clocks]
+        return [of_items if t is None else frames_to_rows(self.task, t) for t in clocks]
 
 
 def read_predictors(
@@ -138,10 +143,15 @@ def check_predictors(seeded: SeededModel, task: Task) -> Widths:
     _check_same_units(own.widths, widths, seeded.fitted)
     if (times := own.times) is not None:
         check_frames(task.stimuli, times)
-    for transform in seeded.entry.transforms:
-        widths = transform.widths(widths)
-        if isinstance(transform, Projection):
-            transform.check(min(len(fold.train) for fold in task.folds))
+        if seeded.entry.lags:
+            raise InputError("`lags` count items, and this model gives frames. Remove them.")
+    transforms, copies = seeded.entry.transforms, len(seeded.entry.lags) or 1
+    for selection in (each for each in transforms if not isinstance(each, Projection)):
+        widths = selection.widths(widths)
+    widths = {layer: width and width * copies for layer, width in widths.items()}
+    for projection in (each for each in transforms if isinstance(each, Projection)):
+        widths = projection.widths(widths)
+        projection.check(min(len(fold.train) for fold in task.folds))
     return widths
 
 

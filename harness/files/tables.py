@@ -104,8 +104,13 @@ class Table:
         return len(self.lines)
 
     def place(self, row: int) -> str:
+        return f"{self.path}, {self.places[row]}"
+
+    @cached_property
+    def places(self) -> list[str]:
+        """Where each row stands in the file, such as `line 12`."""
         unit = "row" if self.path.suffix.lower() in BINARY else "line"
-        return f"{self.path}, {unit} {self.lines[row]}"
+        return [f"{unit} {line}" for line in self.lines]
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:

@@ -137,7 +137,10 @@ class Plugin(Options):
     def _by_name(cls, data: Any, handler: Any) -> Self:
         if not inspect.isabstract(cls) or isinstance(data, Plugin):
             return handler(data)
-        use, options = split_use(data)
+        return cls._from_entry(*split_use(data))
+
+    @classmethod
+    def _from_entry(cls, use: str, options: dict[str, Any]) -> Self:
         return cls.named(use).configured(use, options)
 
     @classmethod

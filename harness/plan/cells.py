@@ -137,12 +137,12 @@ class Cell:
         tasks = list(self.benchmark.tasks)
         tasks[index] = task or tasks[index]
         metric, controls = self.benchmark.metrics[index], self.benchmark.controls[index]
-        return Job(tasks[index], tasks, metric, controls, self.label)
+        return Job(tasks[index], tasks, metric, controls.for_model(self.seeded), self.label)
 
     def extractions(self) -> Iterator[Extraction]:
         """All that will be read for it, controls included."""
         for controls in self.benchmark.controls if self.applicable else ():
-            yield from self.strategy.extractions(controls)
+            yield from self.strategy.extractions(controls.for_model(self.seeded))
 
     @cached_property
     def key(self) -> str:
@@ -157,15 +157,14 @@ def load_benchmark(entry: BenchmarkEntry, models: Sequence[ModelEntry] = ()) -> 
     metrics = tuple(Metric.model_validate(task.protocol.metric) for task in tasks)
     controls = []
     for task, metric in zip(tasks, metrics, strict=True):
-        wanted = task.protocol.controls
-        if not uses_controls(task, metric):
-            if wanted and "controls" in task.protocol.overrides:
-                raise InputError(
-                    f"`controls` need a penalty for each set, which this {metric.use} does not "
-                    "give. Use `blocked-v2`, or `metric: ridge` with `folds: {inner: 5}`."
-                )
-            wanted = ()
-        controls.append(Controls.of(task, resolve_controls(wanted, models, task.stimuli)))
+        protocol, used = task.protocol, uses_controls(task, metric)
+        if not used and protocol.controls and "controls" in protocol.overrides:
+            raise InputError(
+                f"`controls` need a penalty for each set, which this {metric.use} does not "
+                "give. Use `blocked-v2`, or `metric: ridge` with `folds: {inner: 5}`."
+            )
+        steps = resolve_controls(protocol, models, task.stimuli) if used else {}
+        controls.append(Controls.of(task, steps))
     return LoadedBenchmark(entry, tasks, metrics, tuple(controls))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from harness.base.digests import digest
 from harness.base.errors import InputError
 from harness.contracts.kinds import Metric
 from harness.contracts.predictions import Scorer
@@ -20,10 +21,10 @@ def check_cells(suite: Suite, cells: Sequence[Cell]) -> dict[str, int | None]:
     unseeded: dict[tuple[str, str], int | None] = {}  # Seeds do not change what is read.
 
     def check(source: Extraction) -> None:
-        same = source.entry.name, replace(source, seed=0).cached.key + source.output
+        same = source.entry.name, digest(replace(source, seed=0).cached.key, source.layers)
         if same not in unseeded:
             unseeded[same] = source.entry.plugin.check(source.request)
-        tokens[source.cached.key] = unseeded[same]
+        tokens[source.cached.key] = tokens.get(source.cached.key) or unseeded[same]
 
     for cell in cells:
         with blaming(suite, cell.benchmark.entry):
@@ -33,10 +34,10 @@ def check_cells(suite: Suite, cells: Sequence[Cell]) -> dict[str, int | None]:
                 model = cell.model
                 if model.texts or model.plugin.looks_up_ids or "activations" in model.save:
                     _check_ids(tasks)
-                for index, controls in enumerate(cell.benchmark.controls):
-                    for source in cell.strategy.extractions(controls):
+                for job in map(cell.job, range(len(tasks))):
+                    for source in cell.strategy.extractions(job.controls):
                         check(source)
-                    cell.strategy.check(cell.job(index))
+                    cell.strategy.check(job)
         _check_expectations(suite, cell)
         _check_pairs(suite, cell)
     return tokens

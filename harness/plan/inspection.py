@@ -4,14 +4,15 @@ Each rule stays silent on the real datasets that the built-in benchmarks read.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from harness.base.errors import listing
 from harness.base.findings import Finding
 from harness.contracts.columns import Column
+from harness.contracts.features import without_lags
 from harness.data.protocol import MEASURED
 from harness.data.repeats import stimulus_keys
 from harness.data.task import Task
@@ -65,7 +66,11 @@ def _odd(column: np.ndarray) -> _Odd | None:
 
 
 def _outliers(task: Task) -> Iterator[Finding]:
-    targets, found = task.targets, {}
+    targets, found, places = task.targets, {}, task.places or task.rows
+    if trials := task.trials:  # A mean over subjects would hide a wrong cell.
+        values = np.column_stack([trials.values[id] for id in targets.ids])
+        targets = replace(targets, values=values, origin=None)
+        places = trials.places or [task.rows[row] for row in trials.rows]
     for columns, fitted in targets.chunks():
         values = fitted if targets.origin is None else fitted + targets.origin[columns]
         squares = (values - np.nanmean(values, axis=0, dtype=float)) ** 2
@@ -82,7 +87,7 @@ def _outliers(task: Task) -> Iterator[Finding]:
     for codes in (True, False):
         if own := [column for column, (odd, _) in found.items() if (odd.code is not None) == codes]:
             odd, values = found[own[0]]
-            name, where = repr(targets.ids[own[0]]), _where(task, odd.rows)
+            name, where = repr(targets.ids[own[0]]), _where(task, odd.rows, places)
             others = listing((targets.ids[column] for column in own[1:]), 5)
             others = f" So do these: {others}." if others else ""
             if codes:
@@ -96,9 +101,9 @@ def _outliers(task: Task) -> Iterator[Finding]:
                 yield Finding("outliers", f"{name} has {far} {where}.{others} {fix}")
 
 
-def _where(task: Task, rows: np.ndarray) -> str:
+def _where(task: Task, rows: np.ndarray, places: Sequence[str]) -> str:
     file = f" of {task.sources[0].path.name}" if len(task.sources) == 1 else ""
-    return f"at {listing(((task.places or task.rows)[row] for row in rows), 8)}{file}"
+    return f"at {listing((places[row] for row in rows), 8)}{file}"
 
 
 def _repeats(task: Task) -> Iterator[Finding]:
@@ -119,7 +124,8 @@ def _repeats(task: Task) -> Iterator[Finding]:
         yield Finding(
             "repeated stimuli",
             f"{len(rows):,} of {tested:,} test rows have a text that is trained on too, "
-            f"{_where(task, rows)}. A model can score by recognising it. Give such rows one group.",
+            f"{_where(task, rows, task.places or task.rows)}. A model can score by recognising it. "
+            "Give such rows one group.",
         )
 
 
@@ -138,9 +144,11 @@ def _without_spaces(task: Task) -> Iterator[Finding]:
 def _controls(task: Task, controls: Controls, chosen: bool) -> Iterator[Finding]:
     constant = []
     for feature, columns in controls.features():
+        feature, lags = without_lags(feature)
         name = feature.name if isinstance(feature, Column) else feature.use
         if not np.ptp(task.features(columns), axis=0).any():
             constant.append(name)
+        columns = feature.columns(task.stimuli) if lags and isinstance(feature, Column) else columns
         for odd in map(_odd, columns.T) if isinstance(feature, Column) else ():
             if odd and odd.code:
                 items = listing((task.stimuli.ids[row] for row in odd.rows), 8)

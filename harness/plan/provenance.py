@@ -34,7 +34,12 @@ def describe_cell(cell: Cell) -> CellInfo:
         for task, metric in zip(loaded.given, loaded.metrics, strict=True)
     ]
     fit_on = model.fit_on and model.fit_on.name
-    changes = {"transforms": model.transforms, "texts": model.texts, "fit_on": fit_on}
+    changes = {
+        "transforms": model.transforms,
+        "texts": model.texts,
+        "lags": model.lags,
+        "fit_on": fit_on,
+    }
     plugins, versions = _plugins(cell), core_versions()
     for plugin in plugins:
         versions |= declared_versions(type(plugin), plugin.use)
@@ -91,7 +96,7 @@ def _parts(cell: Cell, plugins: list[Plugin]) -> dict[str, str]:
         **{name: code for name, code in edited.items() if code},
         "model's options or weights": model.key,
         "layers": digest(sorted(model.layers or ())),
-        "transforms": digest(model.transforms),
+        "transforms": digest(model.transforms, *model.lags),
         "reading": digest([task.protocol.reading.changed(model.reading) for task in tasks]),
         **cell.benchmark.parts,
     }
@@ -99,4 +104,4 @@ def _parts(cell: Cell, plugins: list[Plugin]) -> dict[str, str]:
 
 def _model_key(model: ModelEntry) -> str:
     changes = model.transforms, model.texts, model.fit_on and _model_key(model.fit_on)
-    return digest(model.key, sorted(model.layers or ()), model.reading, changes)
+    return digest(model.key, sorted(model.layers or ()), model.reading, changes, *model.lags)

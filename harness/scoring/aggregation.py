@@ -47,6 +47,8 @@ class Part:
 def choose_layers(parts: Sequence[Part], metric: str, how: Aggregation) -> list[np.ndarray]:
     """For each part, the layer that the headline takes on each fold."""
     values = [part.source.values[metric][:, :, part.columns] for part in parts]
+    if parts[0].source.scores.led:
+        return [np.zeros(v.shape[1], int) for v in values]
     choice = parts[0].source.task.protocol.layer_choice
     best_of = np.argmin if parts[0].source.lower_is_better else np.argmax
     if choice == "test" or len(values[0]) == 1:

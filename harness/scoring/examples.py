@@ -1,13 +1,10 @@
 """The words and feature values of each held-out row, kept in the record where a suite asks."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from harness.base.errors import InputError
-from harness.contracts.columns import Column, matching_columns
-from harness.contracts.kinds import Feature
-from harness.data.stimuli import Stimuli
+from harness.contracts.columns import Column, matching_columns, named_columns
+from harness.contracts.features import Feature
 from harness.data.task import Task
 
 MAX_COLUMNS = 1000
@@ -29,7 +26,7 @@ def example_arrays(task: Task) -> dict[str, np.ndarray]:
         return {}
     stimuli, features = task.stimuli, example_features(task)
     columns: dict[str, np.ndarray] = {}
-    for name, values in (pair for feature in features for pair in _named(feature, stimuli)):
+    for name, values in (pair for feature in features for pair in named_columns(feature, stimuli)):
         if name in columns:
             raise InputError(f"`examples` has two features named {name!r}. Remove one.")
         if len(values) != len(stimuli) or not np.isfinite(values).all():
@@ -53,25 +50,6 @@ def example_arrays(task: Task) -> dict[str, np.ndarray]:
         texts = (" ".join(stimuli.texts[item] for item in items) for items in windows)
         arrays["row_texts"] = np.array(list(texts), str)
     return arrays
-
-
-def _named(feature: Feature, stimuli: Stimuli) -> Iterator[tuple[str, np.ndarray]]:
-    """Each column of a feature, under a name such as `word_length` or `pos12/NOUN`."""
-    name = feature.use
-    if isinstance(feature, Column):
-        names = matching_columns(feature.name, stimuli)
-        if len(names) > 1:
-            for each in names:
-                yield from _named(feature.model_copy(update={"name": each}), stimuli)
-            return
-        name = names[0] if names else feature.name
-    values = np.asarray(feature.values(stimuli))
-    if values.dtype.kind in "OUS":
-        yield from ((f"{name}/{label}", values == label) for label in np.unique(values) if label)
-    elif values.ndim == 1:
-        yield name, values
-    else:
-        yield from ((f"{name}/{index}", column) for index, column in enumerate(values.T))
 
 
 def _items_of_rows(task: Task, seconds: float) -> list[np.ndarray]:

@@ -15,13 +15,18 @@ SMALL_FOLD = 20  # Rows. Below this, r shrinks toward 0 by a fortieth or more.
 
 
 def uses_controls(task: Task, metric: Metric) -> bool:
-    partial = task.protocol.headline == PARTIAL
-    return isinstance(metric, Readout) and (partial or metric.takes_controls())
+    partial = isinstance(metric, Readout) and task.protocol.headline == PARTIAL
+    return partial or metric.takes_controls()
 
 
 def prepared(task: Task, metric: Metric) -> Task:
     """The task as it is scored: without the targets that cannot be, and with notes on its fit."""
     protocol, notes = task.protocol, []
+    if protocol.predictor and (isinstance(metric, Readout) or not metric.takes_controls()):
+        raise InputError(
+            f"The protocol {protocol.name} asks what {protocol.predictor} adds to a baseline, "
+            f"which {metric.use} does not score. Remove `metric`, or use `protocol: blocked-v2`."
+        )
     if not isinstance(metric, Readout):
         for part in {"aligned", "headline"} & set(protocol.overrides):
             raise InputError(

@@ -29,6 +29,8 @@ class TaskScores:
     """By layer, then fold."""
     activations: Activations | None = None
     """What was scored, unless the model has its own head."""
+    led: bool = False
+    """Whether the first layer is the protocol's predictor, which is then the headline."""
 
     def __post_init__(self) -> None:
         for layer, folds in zip(self.layers, self.folds, strict=True):
@@ -67,7 +69,7 @@ class TaskScores:
 
     def inner(self) -> np.ndarray | None:
         """(layers, folds, targets), if the metric has inner scores."""
-        if self.folds[0][0].inner is None:
+        if self.led or self.folds[0][0].inner is None:
             return None
         return np.array([[fold.inner for fold in layer] for layer in self.folds])
 

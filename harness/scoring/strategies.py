@@ -1,7 +1,7 @@
 """The two ways in which a model meets a task: read once, or trained inside each fold."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
@@ -81,15 +81,29 @@ class Extracted(Strategy):
             return False
         return task.output in entry.plugin.outputs() and (entry.is_plain or task.output == "layers")
 
+    def _layered(self, task: Task) -> SeededModel | None:
+        """The model as a source of layers. `layers: [surprisal]` asks for the predictor alone."""
+        wanted, predictor = self.model.entry.layers or (), task.protocol.predictor
+        if predictor not in wanted or predictor not in self.model.entry.plugin.outputs():
+            return self.model
+        rest = [layer for layer in wanted if layer != predictor]
+        return self.model.with_layers(rest) if rest else None
+
     def extractions(self, controls: Controls) -> Iterator[Extraction]:
-        for model in (self.model, *controls.models):
-            yield from extractions(model, controls.task)
+        task = controls.task
+        for model in filter(None, (controls.predictor, self._layered(task), *controls.models)):
+            yield from extractions(model, task)
 
     def widths(self, task: Task) -> Widths:
-        return check_predictors(self.model, task) if task.output == "layers" else {BEST: 1}
+        if task.output != "layers":
+            return {BEST: 1}
+        predictor = self.model.output(task.protocol.predictor, task.protocol.lags)
+        found = (check_predictors(each, task) for each in (predictor, self._layered(task)) if each)
+        return {layer: width for widths in found for layer, width in widths.items()}
 
     def check(self, job: Job) -> None:
-        check_predictors(self.model, job.task)
+        if layered := self._layered(job.task):
+            check_predictors(layered, job.task)
 
     def score(
         self,
@@ -98,24 +112,35 @@ class Extracted(Strategy):
         stage: Callable[[str], Report],
         watchers: Sequence[Watcher],
     ) -> TaskScores:
-        task = job.task
-        predictors = read_predictors(self.model, task, context, stage("reading"), job.label)
-        controls = job.controls.bands(context.device, stage("reading controls"))
-        layers, report = predictors.tested.layers, stage("scoring")
-        shared = Context(context.device, choosing=len(layers) > 1)
-        scores: list[list[FoldScores]] = [[] for _ in layers]
-        for index, layer in enumerate(layers):
-            features = predictors.features(layer)
+        task, layered = job.task, self._layered(job.task)
+        read = layered and read_predictors(layered, task, context, stage("reading"), job.label)
+        name, lead = task.protocol.predictor, job.controls.predictor_rows(context, stage("reading"))
+        controls = job.controls.bands(context, stage("reading controls"))
+        layers = [name] * (lead is not None) + (read.tested.layers if read else [])
+        shared = Context(context.device, choosing=lead is None and len(layers) > 1)
+        report = stage("scoring")
+
+        def in_folds(
+            index: int, features: Callable[[Split], np.ndarray], more: Mapping[str, list]
+        ) -> list[FoldScores]:
+            found = []
             for split in task.splits:
-                in_fold = replace(shared, controls=controls(split))
+                in_fold = replace(shared, controls={**controls(split), **more})
                 show = [partial(watch, index, split) for watch in watchers]
-                scores[index].append(_watched(job, features(split), split, in_fold, show))
+                found.append(_watched(job, features(split), split, in_fold, show))
                 report((index + (split.index + 1) / len(task.splits)) / len(layers))
-            summed = task.to_rows is not None and predictors.tested.source.times is None
-            notes = feature_notes(predictors.tested[layer], f"layer {layer}", resampled=summed)
-            scores[index][0] = replace(scores[index][0], notes=[*scores[index][0].notes, *notes])
+            return found
+
+        scores = [] if lead is None else [in_folds(0, lambda _: lead, {})]
+        beyond = {} if lead is None else {f"the model's own {name}": [lead]}
+        if read:
+            for layer in read.tested.layers:
+                first, *rest = in_folds(len(scores), read.features(layer), beyond)
+                summed = task.to_rows is not None and read.tested.source.times is None
+                notes = feature_notes(read.tested[layer], f"layer {layer}", resampled=summed)
+                scores.append([replace(first, notes=[*first.notes, *notes]), *rest])
         names = layers if task.output == "layers" else [BEST]
-        return TaskScores(task, names, scores, predictors.tested)
+        return TaskScores(task, names, scores, read.tested if read else None, led=lead is not None)
 
 
 def _watched(
@@ -180,7 +205,7 @@ class Trained(Strategy):
     ) -> TaskScores:
         task, layers = job.task, list(self.widths(job.task))
         given = job.controls if self._needs_controls(task) else Controls(task, {})
-        controls = given.bands(context.device, stage("reading controls"))
+        controls = given.bands(context, stage("reading controls"))
         shared, report = Context(context.device, choosing=len(layers) > 1), stage("training")
         scores: list[list[FoldScores]] = [[] for _ in layers]
 

@@ -28,8 +28,9 @@ class ModelEntry:
     place: Place = ()
     transforms: tuple[Transform, ...] = ()
     texts: Replacement | None = None
+    lags: tuple[int, ...] = ()
     fit_on: ModelEntry | None = None
-    """Then `layers` and `transforms` are that entry's."""
+    """Then `layers`, `transforms` and `lags` are that entry's."""
     benchmarks: tuple[str, ...] | None = None
     cache: bool = True
     save: frozenset[str] = frozenset()
@@ -53,7 +54,7 @@ class ModelEntry:
     @property
     def is_plain(self) -> bool:
         """Whether the metric gets just what the model makes of the benchmark's own stimuli."""
-        return not (self.transforms or self.texts or self.fit_on)
+        return not (self.transforms or self.texts or self.lags or self.fit_on)
 
 
 @dataclass(frozen=True)

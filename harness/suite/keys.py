@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from harness.contracts.transforms import Projection, Selection, Transform
+from harness.data.lags import Lags
 from harness.options.plugin import Options
 from harness.records.expectations import Expectation
 from harness.records.pairs import Pair
 from harness.suite.texts import Replacement
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
-Saved = tuple[Literal["activations", "predictions", "alphas", "weights"], ...]
+Saved = tuple[Literal["activations", "predictions", "alphas", "weights", "design"], ...]
 
 
 class SuiteFile(Options):
@@ -30,9 +31,10 @@ class SuiteFile(Options):
     compare: tuple[Pair, ...] = Field((), max_length=100)
     """Pairs of models whose differences the report shows by voxel and by example."""
     save: Saved = ()
-    """What to write as NetCDF for every cell, in the result folder's `saved`."""
+    """What to write for every cell, in the result folder's `saved`: `design` as CSV, and the others
+    as NetCDF."""
     cache: bool = True
-    """`false` holds activations in memory, and writes none to the cache."""
+    """`false` holds activations in memory: none is read from the cache, and none written to it."""
 
 
 class EntryKeys(Options):
@@ -53,6 +55,9 @@ class ModelKeys(EntryKeys):
     """Applied in order, between the activations and the metric."""
     texts: Replacement | None = None
     """A table of other text to read for each item id."""
+    lags: Lags | None = None
+    """Adds the activations of earlier items: `2` for the two before each, or a list such as
+    `[0, 2]`. An item gets zeros for what would lie before its document's start."""
     fit_on: Name | None = None
     """Fit the readout on that entry's activations, and test it on this one's."""
     benchmarks: tuple[Name, ...] | None = Field(None, min_length=1)

@@ -23,6 +23,7 @@ from harness.suite.keys import BenchmarkKeys, ModelKeys, SuiteFile
 from harness.suite.matrix import MAX_ENTRIES, Point, expand
 
 MAX_CELLS = 100_000
+_OF_THE_FIT = "layers", "transforms", "lags"
 P = TypeVar("P", bound=Plugin)
 
 
@@ -75,7 +76,7 @@ def parse_suite(source: SuiteSource) -> Suite:
         models = _linked([_model(*each, file, origin) for each in given["models"]], origin)
         for entry in benchmarks:
             with origin.at((*entry.place, "controls"), f"benchmark {entry.name!r}, controls"):
-                resolve_controls(entry.protocol.controls, models, None)
+                resolve_controls(entry.protocol, models, None)
     _check_names(models, origin)
     _check_names(benchmarks, origin)
     names = [model.name for model in models], [entry.name for entry in benchmarks]
@@ -174,13 +175,14 @@ def _model(
         place,
         transforms=keys.transforms,
         texts=keys.texts,
+        lags=keys.lags or (),
         benchmarks=keys.benchmarks,
         cache=file.cache if keys.cache is None else keys.cache,
         save=frozenset(file.save if keys.save is None else keys.save),
         point=point,
     )
     with origin.at(place, subject):
-        for key in ("transforms", "texts", "fit_on"):
+        for key in ("transforms", "texts", "lags", "fit_on"):
             if getattr(keys, key) and found.learns:
                 raise option_error(key, f"{plugin.use} is trained inside each fold. Remove it.")
     return found, keys
@@ -213,14 +215,15 @@ def _fitted_on(entry: ModelEntry, name: str, bases: Mapping[str, ModelEntry]) ->
     base = bases[name]
     if base.learns:
         raise option_error("fit_on", f"{name!r} is scored by its own head, and has no readout.")
-    for key in ("layers", "transforms"):
+    for key in _OF_THE_FIT:
         if getattr(entry, key) and getattr(entry, key) != getattr(base, key):
             raise option_error(key, f"With `fit_on`, they are those of {name!r}. Remove them here.")
     if base.is_random and (unpaired := set(entry.seeds) - set(base.seeds)):
         raise option_error(
             "seeds", f"Seeds are paired, and {name!r} has no seed {min(unpaired)}. List the same."
         )
-    return replace(entry, fit_on=base, layers=base.layers, transforms=base.transforms)
+    shared: dict[str, Any] = {key: getattr(base, key) for key in _OF_THE_FIT}
+    return replace(entry, fit_on=base, **shared)
 
 
 def _check_against(model: ModelEntry, benchmarks: Sequence[BenchmarkEntry], origin: Origin) -> None:
@@ -248,6 +251,10 @@ def _benchmark(entry: Any, place: Place, point: Point, origin: Origin) -> Benchm
         if name not in protocols:
             raise option_error("protocol", f"There is no {name!r}. {suggest(name, protocols)}")
         protocol = protocols[name].overridden(changes)
+        if protocol.spillover and not protocol.predictor:
+            raise option_error(
+                "spillover", f"It is for `protocol: regression`. Under {name}, give `lags` instead."
+            )
     with origin.at((*place, "metric"), f"{subject}, metric"):
         Metric.model_validate(protocol.metric)
     return BenchmarkEntry(keys.name or plugin.use, plugin, protocol, place, point)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from harness.base.errors import InputError
-from harness.contracts.kinds import Context, Feature, Learner, Model, Request
+from harness.contracts.features import Feature
+from harness.contracts.kinds import Context, Learner, Model, Request
 from harness.data.reading import Reading
 from harness.data.stimuli import Stimuli
 from harness.data.task import Task

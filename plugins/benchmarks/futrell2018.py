@@ -27,6 +27,7 @@ from harness.solvers.correlation import pearson
 
 from .netcdf import brainscore_file, read_assembly
 from .protocols import BLOCKED, BLOCKED_V2
+from .regression import REGRESSION, regression_task
 
 _ASSEMBLY = "assy_Futrell2018.nc", "381ccc8038fbdb31235b5f3e1d350f359b5e287f"
 _TABLE = Download(
@@ -71,11 +72,12 @@ class _Corpus:
 class Futrell2018(Benchmark, TableFormat):
     """Mean self-paced reading times of the 10,256 words of ten stories, against surprisal.
 
-    The first word of each sentence is context only. The protocol `blocked` predicts the times
-    from a model's layers instead, and so takes any model.
+    Prefer `protocol: regression`, which asks what surprisal adds to a baseline. Under the others,
+    the first word of each sentence is context only. `blocked` predicts the times from a model's
+    layers instead, and so takes any model.
     """
 
-    protocols = (SURPRISAL, BRAINSCORE, BLOCKED, BLOCKED_V2)
+    protocols = (SURPRISAL, BRAINSCORE, REGRESSION, BLOCKED, BLOCKED_V2)
     citation = """@inproceedings{futrell2018,
       author = {Futrell, Richard and Gibson, Edward and Tily, Harry J. and Blank, Idan and
         Vishnevetsky, Anastasia and Piantadosi, Steven T. and Fedorenko, Evelina},
@@ -98,6 +100,17 @@ class Futrell2018(Benchmark, TableFormat):
             source = _TABLE.get(self.path)
             corpus = self._from_table(source.path)
         means = _mean(corpus.times)
+        if protocol.predictor:
+            return [
+                regression_task(
+                    _stimuli(corpus, as_one=False),
+                    np.arange(len(means)),
+                    {"reading_time": means},
+                    protocol,
+                    domain="behaviour",
+                    sources=[source],
+                )
+            ]
         scored = np.flatnonzero(~corpus.opens_sentence & np.isfinite(means))
         if len(scored) == 0:
             raise InputError(f"{source.path}: no word within a sentence has a reading time.")

@@ -1,16 +1,17 @@
 """A user's own table of texts and responses."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from harness.api import (
     Added,
     Benchmark,
-    Document,
     InputError,
     Protocol,
     Source,
@@ -19,7 +20,6 @@ from harness.api import (
     TableFormat,
     Targets,
     Task,
-    digest,
     listing,
     suggest,
 )
@@ -27,76 +27,108 @@ from harness.api import (
 from .long_tables import repeating_column, repeats_within_passages
 from .missing_values import MissingValues, without_codes
 from .protocols import BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
+from .regression import REGRESSION, regression_task
+from .table_items import ItemColumns, Items
 
 MAX_OTHER_COLUMNS = 500
 
 
-class TableBenchmark(Benchmark, MissingValues, TableFormat):
-    """A CSV, TSV, xlsx or Parquet table with a row per stimulus: its text, and responses to it.
+class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
+    """A CSV, TSV, xlsx or Parquet table of stimuli and the responses to them.
 
-    Each response column gets its own scores, and `all` is their mean. A row with no response at
-    all is context only.
+    It has a row for each stimulus or, with `subject`, for each subject and stimulus. Each response
+    column gets its own scores, and `all` is their mean. A row with no response is context only.
     """
 
-    protocols = (BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE)
+    protocols = (BLOCKED, BLOCKED_V2, REGRESSION, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE)
 
     path: Path
     """The table."""
-    text: str = "text"
-    """The column of stimuli."""
     responses: tuple[str, ...] = Field(min_length=1)
     """The columns to predict: names, or patterns such as `"roi_*"`."""
-    group: str | None = None
-    """The column of passages. A passage's rows are read as one text, in file order, and are held
-    out together. Default: each row stands alone."""
-    id: str | None = None
-    """A column of distinct ids. Default: the group and the row's place in it, or its number."""
+    bounds: Added[tuple[float | None, float | None] | None] = None
+    """The least and the greatest response to keep, such as `[100, 3000]`. Any other is missing."""
+    log: Added[bool] = False
+    """Whether to take the natural logarithm of the responses, after `bounds`."""
+    language: Added[str | None] = None
+    """The language of the control `wordfreq`, such as `de`. Default: English."""
     domain: Added[Literal["brain", "behaviour"]] = "brain"
     """What the responses are. The report relates only brain scores to those of probes."""
     simulated: bool = False
     """Marks the results as coming from simulated responses."""
 
     def tasks(self, protocol: Protocol) -> list[Task]:
-        labels = [name for name in (self.text, self.group, self.id) if name]
         named = [name for name in self.responses if not set(name) & set("*?[")]
-        table = self.read_table(self.path, labels + named)
-        columns = self._response_columns(table, labels)
-        values = without_codes(table.numbers(columns), self.missing_values)
-        texts = table.texts(self.text, required=True)
-        passages = table.texts(self.group, required=True) if self.group else None
+        table = self.read_table(self.path, self._labels + named)
+        columns = self._response_columns(table, self._labels)
+        values, notes = self._responses(table, columns)
         others = self._other_columns(table, columns)
-        if passages:
-            self._refuse_long_form(texts, passages, others)
-        ids = self._ids(table, passages)
+        if self.group and not (self.subject or self.order):
+            self._refuse_long_form(table.texts(self.text), table.texts(self.group), others)
+        items = self._items(table)
+        stimuli = Stimuli(items.documents, _of_items(others, items))
+        subjects = table.texts(self.subject) if self.subject else None
+        if self.language:
+            controls = _in_language(protocol.controls, self.language)
+            protocol = protocol.model_copy(update={"controls": controls})
+        facts: dict[str, Any] = {
+            "domain": self.domain,
+            "sources": [Source.of(self.path)],
+            "simulated": self.simulated,
+            "notes": [*notes, *items.notes],
+        }
+        if protocol.predictor:
+            measures = dict(zip(columns, values.T, strict=True))
+            facts |= {"subjects": subjects, "places": table.places, "groups": items.groups}
+            return [regression_task(stimuli, items.of_row, measures, protocol, **facts)]
 
-        members = defaultdict(list)
-        for row, document in enumerate(passages or ids):
-            members[document].append(row)
-        documents = [
-            Document.from_parts(name, [(ids[row], texts[row]) for row in rows])
-            for name, rows in members.items()
-        ]
-        order = [row for rows in members.values() for row in rows]
-        scored = np.flatnonzero(~np.isnan(values).all(axis=1))
-        if len(scored) == 0:
-            raise InputError(f"{self.path}: there is no value under {listing(columns)}.")
-        groups = passages or self._own_groups(texts, ids)
+        rows = np.flatnonzero(~np.isnan(values).all(axis=1))
+        rows = rows[np.argsort(items.of_row[rows])] if self.order else rows
+        if subjects:
+            scored, targets = _by_subject(
+                items.of_row[rows], np.array(subjects)[rows], values[rows], columns
+            )
+            if protocol.missing is None and not protocol.aligned and np.isnan(targets.values).any():
+                protocol = protocol.model_copy(update={"missing": "skip"})
+        else:
+            _check_gaps(table, values, columns, protocol)
+            scored = items.of_row[rows]
+            targets = Targets(values[rows], columns).labelled({"measure": columns})
         task = Task(
-            stimuli=Stimuli(
-                tuple(documents),
-                {name: [own[row] for row in order] for name, own in others.items()},
-            ),
-            rows=[ids[row] for row in scored],
-            places=[table.place(row).rpartition(", ")[2] for row in scored.tolist()],
-            groups=[groups[row] for row in scored],
-            targets=Targets(values[scored], columns).labelled({"measure": columns}),
-            domain=self.domain,
+            stimuli=stimuli,
+            rows=[stimuli.ids[item] for item in scored],
+            places=() if subjects else [table.places[row] for row in rows],
+            groups=[items.groups[item] for item in scored],
+            targets=targets,
             protocol=protocol,
-            sources=[Source.of(self.path)],
-            simulated=self.simulated,
-            notes=_notes(table, values, columns, passages, texts, protocol),
+            **facts,
         )
         return [task]
+
+    def _responses(self, table: Table, columns: list[str]) -> tuple[np.ndarray, list[str]]:
+        """Rows by columns, with NaN for whatever is missing or excluded, and notes on those."""
+        values, notes = without_codes(table.numbers(columns), self.missing_values), []
+        if self.bounds:
+            low = -np.inf if self.bounds[0] is None else self.bounds[0]
+            high = np.inf if self.bounds[1] is None else self.bounds[1]
+            outside, count = (values < low) | (values > high), np.sum(~np.isnan(values))
+            note = f"{outside.sum():,} of {count:,} responses lie outside {low:g} to {high:g}"
+            if 2 * outside.sum() > count:
+                raise InputError(f"{self.path}: {note}. Give `bounds` in the file's own units.")
+            values = np.where(outside, np.nan, values)
+            notes.append(f"{note}, and are not scored.")
+        if self.log:
+            for row, column in np.argwhere(values <= 0):
+                raise InputError(
+                    f"{table.place(row)}: {columns[column]!r} is {values[row, column]:g}, which "
+                    "has no logarithm. Exclude such values with `bounds` or `missing_values`."
+                )
+            values = np.log(values)
+        if (empty := np.isnan(values).all(axis=1)).all():
+            raise InputError(f"{self.path}: there is no value under {listing(columns)}.")
+        if empty.any():
+            notes.append(f"{empty.sum()} rows have no response, and are not scored.")
+        return values, notes
 
     def _response_columns(self, table: Table, labels: list[str]) -> list[str]:
         """Named as the suite names them or, for a pattern, as the file does."""
@@ -145,58 +177,51 @@ class TableBenchmark(Benchmark, MissingValues, TableFormat):
             return
         raise InputError(
             f"{self.path}: {cause}, as in a table with a row for each subject and stimulus. A "
-            "model would read them over and over, or be tested on what it was trained on. Give "
-            "each stimulus one row and each subject a column, and list those under `responses`."
+            "model would read them over and over, or be tested on what it was trained on. Name "
+            "the column of subjects under `subject`."
         )
 
-    def _ids(self, table: Table, passages: list[str] | None) -> list[str]:
-        if self.id is not None:
-            ids = table.texts(self.id, required=True)
-            first: dict[str, int] = {}
-            for row, name in enumerate(ids):
-                if first.setdefault(name, row) != row:
-                    raise InputError(
-                        f"{table.place(row)}: the id {name!r} is that of an earlier row too "
-                        f"({table.lines[first[name]]}). Give each stimulus one row."
-                    )
-            return ids
-        if passages is None:
-            return [str(row + 1) for row in range(len(table))]
-        seen = Counter[str]()
-        ids = []
-        for passage in passages:
-            ids.append(f"{passage}.{seen[passage]}")
-            seen[passage] += 1
-        return ids
 
-    def _own_groups(self, texts: list[str], ids: list[str]) -> list[str]:
-        """A group per text, so that no repeat of a test stimulus is trained on."""
-        if self.id is None:  # Named by content, so that sorting the rows changes no fold.
-            return [digest(text)[:12] for text in texts]
-        smallest = dict(sorted(zip(texts, ids, strict=True), reverse=True))
-        return [smallest[text] for text in texts]
+def _of_items(columns: dict[str, list[Any]], items: Items) -> dict[str, list[Any]]:
+    """The columns that have one value for each item. A row may leave that value empty."""
+    if len(items.firsts) == len(items.of_row):
+        return {name: [cells[row] for row in items.firsts] for name, cells in columns.items()}
+    by_item = pd.DataFrame(columns).replace("", None).groupby(items.of_row)
+    constant = by_item.nunique().max() <= 1
+    return {name: own.tolist() for name, own in by_item.first().items() if constant[name]}
 
 
-def _notes(
-    table: Table,
-    values: np.ndarray,
-    columns: list[str],
-    passages: list[str] | None,
-    texts: list[str],
-    protocol: Protocol,
-) -> list[str]:
+def _by_subject(
+    items: np.ndarray, subjects: np.ndarray, values: np.ndarray, columns: list[str]
+) -> tuple[np.ndarray, Targets]:
+    """The items that have a response, and a target for each subject and column."""
+    (scored, row_of), (names, owner) = np.unique_inverse(items), np.unique_inverse(subjects)
+    wide = np.full((len(scored), len(names), len(columns)), np.nan)
+    wide[row_of, owner] = values
+    owners, measures = np.repeat(names, len(columns)).tolist(), columns * len(names)
+    ids = [f"{subject}/{measure}" for subject, measure in zip(owners, measures, strict=True)]
+    targets = Targets(wide.reshape(len(scored), -1), ids, owners, sites=measures)
+    return scored, targets.labelled({"measure": measures})
+
+
+def _check_gaps(table: Table, values: np.ndarray, columns: list[str], protocol: Protocol) -> None:
     missing = np.isnan(values)
-    empty = missing.all(axis=1)
-    partial = missing & ~empty[:, None]
-    if partial.any(axis=0).all() and protocol.missing == "drop":
+    partial = missing & ~missing.all(axis=1, keepdims=True)
+    if partial.any(axis=0).all() and protocol.missing != "skip":
         row, column = np.argwhere(partial)[0]
         raise InputError(
             f"{table.place(row)}: {columns[column]!r} is missing, and every other response column "
             "has gaps too. Remove the rows with gaps, or set `missing: skip`."
         )
-    notes = []
-    if empty.any():
-        notes.append(f"{empty.sum()} rows have no response, and are not scored.")
-    if not passages and (repeats := len(texts) - len(set(texts))):
-        notes.append(f"{repeats} rows repeat an earlier row's text. Each shares its group.")
-    return notes
+
+
+def _in_language(controls: Any, language: str) -> Any:
+    """A suite's controls, with this language for each `wordfreq` that names none."""
+    if isinstance(controls, list | tuple):
+        return [_in_language(each, language) for each in controls]
+    given = {"use": controls} if controls == "wordfreq" else controls
+    if not isinstance(given, Mapping) or "model" in given:
+        return given
+    if "use" not in given:
+        return {step: _in_language(own, language) for step, own in given.items()}
+    return {"language": language, **given} if given["use"] == "wordfreq" else given

@@ -14,6 +14,7 @@ def harness_metrics() -> dict[str, str]:
         "pove": f"{__name__}.scorers:Pove",
         "probe_baselines": f"{__name__}.baselines:ProbeBaselines",
         "rank_sum": f"{__name__}.selectivity:RankSum",
+        "regression": f"{__name__}.regression:Regression",
         "ridge": f"{__name__}.linear:Ridge",
         "ridge_classifier": f"{__name__}.classes:RidgeClassifier",
         "rsa": f"{__name__}.similarity:Rsa",

@@ -4,6 +4,8 @@ import numpy as np
 
 from harness.api import Context, FoldScores, InputError, Metric, Split, Task
 
+from .ratios import ratio_terms
+
 
 class BitsPerByte(Metric):
     """Total surprisal over the total bytes of the text, and over its words. Nothing is fitted."""
@@ -20,17 +22,10 @@ class BitsPerByte(Metric):
             np.array([(len(t.encode()), len(t.split())) for t in task.stimuli.texts])
         )
         sizes = {"bits_per_byte": counts[:, :1], "bits_per_word": counts[:, 1:]}
-        rows = {name: _ratio_terms(bits, size[split.test]) for name, size in sizes.items()}
+        rows = {name: ratio_terms(bits, size[split.test]) for name, size in sizes.items()}
         return FoldScores(
             values={name: terms.mean(axis=0) for name, terms in rows.items()},
             weights={name: size[split.test].sum(axis=0) for name, size in sizes.items()},
             rows=rows,
             lower_is_better=True,
         )
-
-
-def _ratio_terms(bits: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Terms whose mean is sum(bits) / sum(sizes), and whose spread is that ratio's (the delta
-    method): a sentence counts by how far it is from the common rate, not by being long."""
-    ratio = bits.sum() / sizes.sum()
-    return ratio + (bits - ratio * sizes) / sizes.mean()

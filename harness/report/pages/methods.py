@@ -68,7 +68,9 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
     yield from (note for note in record.notes if LEFT_OUT in note)
     if "all" in record.targets and info.tasks[0].targets > 1:
         yield _aggregation(protocol["aggregation"], record)
-    if layered:
+    if predictor := protocol.get("predictor"):
+        yield from _regression(predictor, protocol, info.controls)
+    elif layered:
         yield f"The layer of the headline score was {_CHOICES[protocol['layer_choice']]}."
     if record.ceiling is not None:
         yield (
@@ -88,7 +90,7 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
             "responses. The model was then fitted to what was left, and correlated with it on the "
             "test rows."
         )
-    if "unique_r2" in metrics:
+    if "unique_r2" in metrics and not predictor:
         yield (
             f"Unique R² is the held-out R² of the model together with the controls "
             f"({', '.join(control_names(info.controls))}), each with its own penalty, minus that "
@@ -100,6 +102,28 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
             "held-out groups and of any subjects. Models were compared by permuting groups, and "
             "were ranked apart only if the difference also held over any subjects."
         )
+
+
+def _regression(predictor: str, protocol: dict[str, Any], controls: dict) -> Iterator[str]:
+    lags, everyone = protocol.get("spillover", 0), [c for own in controls.values() for c in own]
+    names = [
+        name + (f" at lags {_setting(own)}" if own != [*range(lags + 1)] else "")
+        for name, control in zip(control_names(controls), everyone, strict=True)
+        for own in [list(control.get("lags", [0]))]
+    ]
+    places = f"of each word and of the {lags} before it" if lags else "of each word"
+    yield (
+        f"The baseline was a least-squares fit to {', '.join(names) or 'an intercept'} {places}, "
+        f"and the full model added the {predictor} at the same places."
+    )
+    if protocol["reading"].get("word_boundary"):
+        yield "Surprisal was corrected for word boundaries (Pimentel and Meister 2024)."
+    yield (
+        "The score is the full model's gain in Gaussian log-likelihood for each held-out "
+        "observation, in nats, and unique R² is its gain in held-out R². A layer was scored by what "
+        "it adds to the full model, under a ridge penalty chosen on inner folds. A model without "
+        f"{predictor} was ranked by the layer {_CHOICES[protocol['layer_choice']]}."
+    )
 
 
 def _framing(reading: dict[str, Any]) -> Iterator[str]:
@@ -198,6 +222,8 @@ def entry_sentences(model: ModelInfo) -> Iterator[str]:
         )
     if transforms := model.entry.get("transforms"):
         yield f"Its activations went through {', then '.join(map(_setting, transforms))}."
+    if lags := model.entry.get("lags"):
+        yield f"Its activations were taken at the lags {_setting(list(lags))}, counted in items."
     if source := model.entry.get("fit_on"):
         yield (
             f"In each fold the readout was fitted on the activations of {source}, and tested on "

@@ -18,6 +18,7 @@ LEGEND = (
     "SD over seeds. A rank such as 1–2 is a tie: a paired test cannot tell those models apart. "
     "Partial r is the correlation with what the controls leave of the responses, and plain r that "
     "with the responses themselves. Group mean is the score for the subjects' mean response. "
+    "delta_loglik is the gain over the controls in log-likelihood, in nats for each observation. "
     "Unique R² is what a model adds to the controls' R², less the cost of fitting it. Omega is the "
     "fraction of its R² that they explain too, shown where that R² is clearly above 0. Layer is "
     "the one chosen most often."
@@ -68,7 +69,9 @@ def sections(results: Results) -> Iterator[Section]:
         summary = "no results yet"
         if info is not None:
             summary = f"protocol {info.protocol}"
-            if any(board["layer"]):
+            if predictor := info.tasks[0].protocol.get("predictor"):
+                summary += f", what {predictor} adds to the controls"
+            elif any(board["layer"]):
                 summary += f", {LAYER_CHOICES[info.tasks[0].protocol['layer_choice']]}"
             summary += "; lower is better" * results.lower_is_better(benchmark)
         levels = list(_levels(results, benchmark, board)) if single else []
@@ -162,6 +165,7 @@ def _levels(results: Results, benchmark: str, board: pd.DataFrame) -> Iterator[s
         method = cells[0].record.ceiling_method
         bound = ", a lower bound" * ("leave-one-subject-out" in method)
         yield f"Noise ceiling ({method}{bound}): {metric} = {ceiling:.3f}."
+    metric = "r2" if headline == "delta_loglik" else metric  # A gain has no level of its own.
     for end, name in BASELINES.items():
         if row := next(filter(None, (c.row(target, "best", metric + end) for c in cells)), None):
             parts = f" ({', '.join(control_names(cells[0].record.benchmark.controls))})"
