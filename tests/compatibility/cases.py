@@ -14,6 +14,7 @@ import transformers
 from support import dataset_files, netcdf_files, stories
 from support.builders import response_table, sentences
 from support.paths import RELEASE_1, ROOT
+from support.readers import LONG, long_table
 
 CAUSAL = {"use": "hf", "checkpoint": "./export", "layers": [1, 2]}
 MASKED = {"use": "hf", "checkpoint": "./masked", "layers": [1, 2]}
@@ -184,12 +185,34 @@ STAGES = TUNED | {
     "stages": [{"subjects": "all"}, {"full_epochs": 0}],
 }
 
+READERS = {
+    "causal": CAUSAL,
+    "wide": EMBEDDING | {"width": 30, "lags": 1},
+    **features("sentence_final", "punctuation", "wordfreq", lags=[0, 2]),
+    **features("token_count", checkpoint="./masked"),
+}
+READING = {
+    "regression": LONG | {"folds": FEW, "log": True, "bounds": [200, 450]},
+    "regression-means": LONG
+    | {"folds": FEW, "spillover": 1, "metric": {"average": True, "within": []}},
+    "long": LONG | {"folds": FEW, "protocol": "blocked-v2"},
+    "futrell2018": {"use": "futrell2018", "path": "times.tsv", "protocol": "regression"},
+    "frank2015": {
+        "use": "frank2015",
+        "path": "frank.csv",
+        "measures": ["N400", "P600"],
+        "folds": FEW,
+    },
+    "naturalstories_maze": {"use": "naturalstories_maze", "path": "maze", "folds": FEW},
+}
+
 # The models and the benchmarks of each suite. A model's activations are frozen on the first.
 SUITES = {
     "models": (MODELS, {"table": PLAIN}),
     "scoring": ({"causal": CAUSAL}, SCORING),
     "datasets": ({"causal": CAUSAL | {"window": 32}}, DATASETS),
     "counts": ({"counts": COUNTS}, FOR_COUNTS),
+    "reading": (READERS, READING),
     "frames": ({"frames": {"use": "precomputed", "path": "frames.npz"}}, {"timeseries": STORY}),
     "words": (WORD_FEATURES, {"probe": LENGTHS}),
     "conllu": (CONLLU_FEATURES, {"probe": LENGTHS | {"corpus": "tagged.conllu"}}),
@@ -205,6 +228,7 @@ def write_data():
     _write_masked_network(Path("masked"))
     _write_tables()
     _write_reading_times()
+    _write_single_trials()
     _write_conllu()
     netcdf_files.write("lab.nc", *netcdf_files.lab())
     netcdf_files.write("weak.nc", *netcdf_files.lab(signal=0.7))
@@ -261,6 +285,23 @@ def _write_reading_times():
     rows = {"word": table.word.tolist(), "story_id": table["item"], "word_id": table.zone}
     rows |= {"word_within_sentence_id": table.place}
     netcdf_files.write("times.nc", times, rows, {"subject_id": range(6)}, along="subject")
+
+
+def _write_single_trials():
+    table = long_table(stories=6, readers=3, effect=5)
+    table.to_csv("long.csv", index=False)
+    words = table.groupby(["story", "place", "word"], as_index=False).rt.mean()
+    words = words.assign(item=words.story.str[1:].astype(int) + 1, zone=words.place)
+    frank = {"sent_id": words.story, "context_length": words.place - 1, "N400": -words.rt / 100}
+    frank |= {"sentence": words.groupby("story").word.transform(" ".join), "P600": words.rt % 7}
+    words.assign(**frank).to_csv("frank.csv", index=False)
+    Path("maze").mkdir()
+    words.to_csv("maze/all_stories.tok", sep="\t", index=False)
+    names = "Boar Aqua MatchstickSeller KingOfBirds Elvis MrSticky".split()
+    story = table.story.str[1:].astype(int)
+    maze = {"docid": np.array(names)[story], "sentid": story, "sentpos": table.place}
+    maze |= {"wlen": table.word.str.len(), "subject": table.reader}
+    table.assign(**maze).to_csv("maze/boyce_2023.tsv", sep="\t", index=False)
 
 
 def _write_conllu():

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support.builders import score
 from support.paths import ROOT
+from support.readers import long_table
 
 import harness
 
@@ -37,3 +38,22 @@ def test_the_guide_leads_from_files_to_scores(command, tiny, capsys, size):
         assert score(results, model=model, target="STG") > 0.3
         assert score(results, model=model, target="ATL") < 0.3
         assert abs(score(results, model=model, target="V1")) < 0.15
+
+
+@pytest.mark.figures
+@pytest.mark.heavy
+def test_the_reading_guide_leads_from_a_long_table_to_gain_against_perplexity(command, tiny):
+    text = (ROOT / "docs" / "reading.md").read_text(encoding="utf-8")
+    text = text.replace("distilbert/distilgpt2", tiny()).replace(
+        "sentences: 120", "corpus: simulated"
+    )
+    text = text.replace("EleutherAI/pythia-70m", tiny("llama"))
+    long_table().to_csv("long.csv", index=False)
+    Path("reading.yaml").write_text(re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)[0])
+    for line in re.findall(r"```sh\n(.*?)```", text, re.DOTALL)[0].splitlines():
+        status, _, errors = command(*line.split()[1:])
+        assert status == 0, errors
+    quality = harness.load("results/reading").quality
+    assert quality.metric.tolist() == ["delta_loglik"] * 3 and quality.bits_per_byte.notna().all()
+    assert list(Path("results/reading/figures").glob("*quality*"))
+    assert Path(re.search(r'read.csv\("(.*)"', text)[1]).is_file()

@@ -120,9 +120,9 @@ def _regression(predictor: str, protocol: dict[str, Any], controls: dict) -> Ite
         yield "Surprisal was corrected for word boundaries (Pimentel and Meister 2024)."
     yield (
         "The score is the full model's gain in Gaussian log-likelihood for each held-out "
-        "observation, in nats, and unique R² is its gain in held-out R². A layer was scored by what "
-        "it adds to the full model, under a ridge penalty chosen on inner folds. A model without "
-        f"{predictor} was ranked by the layer {_CHOICES[protocol['layer_choice']]}."
+        "observation, in nats, and unique R² is its gain in held-out R². A layer was scored by "
+        "what it adds to the full model, under a ridge penalty chosen on inner folds. A model "
+        f"without {predictor} was ranked by the layer {_CHOICES[protocol['layer_choice']]}."
     )
 
 

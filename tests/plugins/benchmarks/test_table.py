@@ -125,7 +125,7 @@ def test_a_passage_is_its_rows_in_file_order_and_a_row_without_responses_is_cont
     got = task()
     assert got.stimuli.documents[2].text == " ".join(clean["text"][8:12])
     assert "002.0" not in got.rows
-    assert got.notes == ["1 rows have no response, and are not scored."]
+    assert list(got.notes) == ["1 rows have no response, and are not scored."]
 
 
 def test_without_groups_rows_stand_alone_but_repeats_are_held_out_together(clean):
