@@ -3,7 +3,7 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +28,9 @@ class OwnedFolder:
     recognise: Callable[[Path], bool] = lambda _: False
     """Whether a file that the ledger lacks is the product's, as those of the first release are."""
     fix: str = "choose another --out"
+    renewed: Collection[str] = ()
+    """Files that are written again even if a user has changed them. The changed one is then kept,
+    under a name such as `leaderboard.edited.md`."""
 
     def check(self, files: Iterable[Path]) -> None:
         """Raise `InputError` unless each of these paths is free, or holds a file of ours."""
@@ -38,7 +41,7 @@ class OwnedFolder:
                 f"{blocking} is a file, where a folder is needed. Move it, or {self.fix}."
             )
         taken = (file for file in files if file.exists() or file.is_symlink())
-        if foreign := [file for file in taken if not self._owns(file, ledger)]:
+        if foreign := [f for f in taken if not (self._owns(f, ledger) or self._aside(f, ledger))]:
             first, others = (
                 foreign[0],
                 f" The same holds for {listing(foreign[1:], 5)}." * (len(foreign) > 1),
@@ -58,6 +61,9 @@ class OwnedFolder:
         changed = [name for name in files if not _holds(self.path / name, hashes[name])]
         self.check(self.path / name for name in changed)
         with self._editing() as ledger:
+            for file in (self.path / name for name in changed):
+                if aside := self._aside(file, ledger):
+                    file.rename(aside)
             # Both hashes are listed meanwhile, so that a kill leaves no file looking like a user's.
             for name in (name for name in changed if (self.path / name).exists()):
                 ledger[name] = [file_digest(self.path / name)]
@@ -116,6 +122,12 @@ class OwnedFolder:
             return False
         known = ledger.get(self._name(file))
         return self.recognise(file) if known is None else file_digest(file) in known
+
+    def _aside(self, file: Path, ledger: Mapping[str, list[str]]) -> Path | None:
+        """A free name for a renewed file that has been changed."""
+        name, aside = self._name(file), file.with_suffix(f".edited{file.suffix}")
+        ours = name in self.renewed and name in ledger and file.is_file()
+        return aside if ours and not (self._owns(file, ledger) or aside.exists()) else None
 
     def _ledger(self) -> dict[str, list[str]]:
         with suppress(OSError, ValueError, TypeError):

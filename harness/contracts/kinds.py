@@ -265,7 +265,7 @@ class Benchmark(Plugin):
 
     kind = "benchmark"
     protocols: ClassVar[Sequence[Protocol]] = (Protocol(), blocked_v2())
-    """Those that a suite may name. The first is the default."""
+    """Those that a suite may name. The first is the default, and a new one goes last."""
 
     @abstractmethod
     def tasks(self, protocol: Protocol) -> Sequence[Task]:

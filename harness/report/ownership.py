@@ -45,7 +45,7 @@ def report_folder(path: Path) -> OwnedFolder:
             return (path / "records").is_dir() and (ranking or begins_with(file, *_HEADERS))
         return any(f'{mark}{file.name}"' in links() for mark in '"/')
 
-    return OwnedFolder(path, recognise)
+    return OwnedFolder(path, recognise, renewed=_RANKING)
 
 
 def _is_page(file: Path) -> bool:

@@ -129,7 +129,7 @@ def experiment_of(data: Assembly, field: str, name: str, subject: str | None) ->
 class AssemblyBenchmark(Benchmark, MissingValues, Layout):
     """Any NetCDF file in Brain-Score's layout: one variable of `presentation` by `neuroid`."""
 
-    protocols = (WITH_SUBJECTS, WITH_SUBJECTS_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021)
+    protocols = (WITH_SUBJECTS, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021, WITH_SUBJECTS_V2)
 
     path: Path
     """The file."""

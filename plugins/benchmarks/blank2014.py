@@ -28,10 +28,10 @@ class Blank2014(Benchmark):
     version = 2
     protocols = (
         WITH_SUBJECTS,
-        blocked_v2(WITH_SUBJECTS, aligned=True),
         variant(BRAINSCORE_LINEAR, settings={"ceilings": {"": 0.21026591}}),
         BRAINSCORE_RIDGE,
         variant(SCHRIMPF2021, folds={"method": "stratified"}, settings=_2021),
+        blocked_v2(WITH_SUBJECTS, aligned=True),
     )
     citation = """@article{blank2014,
       author = {Blank, Idan and Kanwisher, Nancy and Fedorenko, Evelina},

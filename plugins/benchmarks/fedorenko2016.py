@@ -28,10 +28,10 @@ class Fedorenko2016(Benchmark):
 
     protocols = (
         WITH_SUBJECTS,
-        WITH_SUBJECTS_V2,
         BRAINSCORE_LINEAR,
         BRAINSCORE_RIDGE,
         variant(SCHRIMPF2021, folds={"method": "stratified"}, join="space", settings=_PUBLISHED),
+        WITH_SUBJECTS_V2,
     )
     citation = """@article{fedorenko2016,
       author = {Fedorenko, Evelina and Scott, Terri L. and Brunner, Peter and Coon, William G. and

@@ -77,7 +77,7 @@ class Futrell2018(Benchmark, TableFormat):
     layers instead, and so takes any model.
     """
 
-    protocols = (SURPRISAL, BRAINSCORE, REGRESSION, BLOCKED, BLOCKED_V2)
+    protocols = (SURPRISAL, BRAINSCORE, BLOCKED, BLOCKED_V2, REGRESSION)
     citation = """@inproceedings{futrell2018,
       author = {Futrell, Richard and Gibson, Edward and Tily, Harry J. and Blank, Idan and
         Vishnevetsky, Anastasia and Piantadosi, Steven T. and Fedorenko, Evelina},

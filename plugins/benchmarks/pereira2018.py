@@ -43,10 +43,10 @@ class Pereira2018(Benchmark):
 
     protocols = (
         WITH_SUBJECTS,
-        WITH_SUBJECTS_V2,
         variant(BRAINSCORE_LINEAR, settings=_LINEAR),
         variant(BRAINSCORE_RIDGE, settings=_RIDGE),
         variant(SCHRIMPF2021, settings=_2021),
+        WITH_SUBJECTS_V2,
     )
     citation = """@article{pereira2018,
       author = {Pereira, Francisco and Lou, Bin and Pritchett, Brianna and Ritter, Samuel and

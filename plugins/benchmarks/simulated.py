@@ -20,7 +20,7 @@ class Simulated(Benchmark):
     its number of words, and `noise` nothing. Half of all noise is shared within a passage.
     """
 
-    protocols = (BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE)
+    protocols = (BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, BLOCKED_V2)
 
     passages: int = Field(60, ge=3, le=10_000)
     """The number of passages, of four sentences each."""

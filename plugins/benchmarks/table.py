@@ -40,7 +40,7 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
     column gets its own scores, and `all` is their mean. A row with no response is context only.
     """
 
-    protocols = (BLOCKED, BLOCKED_V2, REGRESSION, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE)
+    protocols = (BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, BLOCKED_V2, REGRESSION)
 
     path: Path
     """The table."""

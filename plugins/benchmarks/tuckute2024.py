@@ -20,9 +20,9 @@ class Tuckute2024(Benchmark):
 
     protocols = (
         BLOCKED,
-        BLOCKED_V2,
         variant(BRAINSCORE_LINEAR, ceiling=None),
         variant(BRAINSCORE_RIDGE, ceiling=None, folds=dict(BRAINSCORE_LINEAR.folds)),
+        BLOCKED_V2,
     )
     citation = """@article{tuckute2024,
       author = {Tuckute, Greta and Sathe, Aalok and Srikant, Shashank and Taliaferro, Maya and

@@ -80,6 +80,7 @@ def test_the_leaderboard_is_rebuilt_from_records_alone(run, command):
     status, out, _ = command("leaderboard", "out", "--check")
     assert (status, "leaderboard.md differs" in out) == (1, True)
     assert command("leaderboard", "out")[0] == 0
+    assert Path("out/leaderboard.edited.md").read_text() == expected.replace("random", "best")
     assert Path("out/leaderboard.md").read_text() == expected
     assert "holds no results" in command("leaderboard", ".")[2]
 

@@ -61,7 +61,7 @@ def test_what_loads_fits(validator, text):
         "models: [{use: hff}]",
         "models: [{checkpoint: a/b}]",
         f"models: [{{{HF}, layer: 3}}]",
-        f"models: [{{{HF}, pooling: first}}]",
+        f"models: [{{{HF}, pooling: middle}}]",
         f"models: [{{{HF}, init: ridge}}]",
         f"models: [{{{HF}, init: {{use: gaussian, std: -1}}}}]",
         f"models: [{{{HF}, init: {{use: gaussian, name: a}}}}]",

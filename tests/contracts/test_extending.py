@@ -92,7 +92,7 @@ def test_the_tutorials_dataset_is_the_built_in_one(tutorial, real_data):
     runpy.run_path("test_lab.py")["test_dataset"]()
     [ours], [theirs] = (
         tasks_of({"use": "rabbit_hole", "path": "alice", "detrend": 0}),
-        tasks_of({"use": "alice", "subjects": ["s18", "s22"]}),
+        tasks_of({"use": "alice", "path": "alice", "subjects": ["s18", "s22"]}),
     )
     np.testing.assert_array_equal(values_of(ours), values_of(theirs))
     assert [s.test.tolist() for s in ours.splits] == [s.test.tolist() for s in theirs.splits]
@@ -124,7 +124,7 @@ def test_a_dataset_is_official_only_in_its_pinned_files(names, official):
     cls = dataset(names)
     [task] = cls(path=None if names else data_dir() / "set").tasks(cls.protocols[0])
     assert [source.official for source in task.sources] == [official]
-    assert [protocol.name for protocol in cls.protocols][::2] == ["blocked", "brainscore-ridge"]
+    assert [protocol.name for protocol in cls.protocols][:3:2] == ["blocked", "brainscore-ridge"]
 
 
 def test_a_datasets_faults_are_named():
@@ -171,7 +171,9 @@ def test_a_bad_name_writes_nothing(command, name, message):
 
 def test_the_page_lists_the_public_api_and_the_rules():
     listed = defaultdict(set)
-    for module, names in re.findall(r"^\| `(harness[\w.]*)` \|.*\|(.*)\|$", PAGE, re.MULTILINE):
+    for module, names in re.findall(
+        r"^\| `(harness(?:\.\w+|_plugins\.\w+)?)` \|.*\|(.*)\|$", PAGE, re.MULTILINE
+    ):
         listed[module] |= set(re.findall(r"`(\w+)`", names))
     modules = ("harness", "harness.api", "harness.testing", "harness_plugins.bases")
     public = {name: set(importlib.import_module(name).__all__) for name in modules}
