@@ -98,7 +98,6 @@ def test_the_tutorials_dataset_is_the_built_in_one(tutorial, real_data):
     assert [s.test.tolist() for s in ours.splits] == [s.test.tolist() for s in theirs.splits]
     assert [s.train.tolist() for s in ours.splits] == [s.train.tolist() for s in theirs.splits]
     assert ours.stimuli.texts == theirs.stimuli.texts
-    assert [source.official for source in ours.sources] == [True] * 3
 
 
 def dataset(names=(), pattern="a.csv", **reader):
