@@ -184,6 +184,7 @@ STAGES = TUNED | {
     "full_epochs": 1,
     "stages": [{"subjects": "all"}, {"full_epochs": 0}],
 }
+CONTROLLED = TUNED | {"full_epochs": 2, "head_controls": True}
 
 READERS = {
     "causal": CAUSAL,
@@ -218,6 +219,7 @@ SUITES = {
     "conllu": (CONLLU_FEATURES, {"probe": LENGTHS | {"corpus": "tagged.conllu"}}),
     "selectivity": ({"words": OF_WORDS}, {"selectivity": SELECTIVITY}),
     "tuning": ({"stages": STAGES}, {"timeseries": STORY, "words": MEG, "text_task": TEXTS}),
+    "tuning-v2": (each("score_by", ["head", "readout"], CONTROLLED), v2(TABLE | {"folds": FEW})),
 }
 
 
