@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from harness.base.errors import listing
 from harness.base.findings import Finding
@@ -23,6 +24,7 @@ GAP = 2  # Times as far out as the next value.
 SHARE_OF_VARIANCE = 0.25
 SHARE_OF_SET = 0.1  # Fewer odd voxels than this hardly move their region's mean score.
 SHARE_REPEATED = 0.1
+UNITS_APART = 20
 CODES = (0, -1, *(sign * (10**digits - 1) for digits in range(2, 7) for sign in (1, -1)))
 _CODED, _LIKE = "missing-value codes", "which looks like a code for a missing value"
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
@@ -35,7 +37,13 @@ def inspect_task(task: Task, controls: Controls) -> list[Finding]:
     unspaced = list(_without_spaces(task))
     # A default control may be constant by design, as `position` is where rows stand alone.
     chosen = "controls" in task.protocol.overrides or bool(unspaced)
-    return [*_outliers(task), *_repeats(task), *unspaced, *_controls(task, controls, chosen)]
+    of_text = [*_repeats(task), *unspaced, *_without_letters(task)]
+    return [
+        *_outliers(task),
+        *of_text,
+        *_controls(task, controls, chosen),
+        *_copies(task, controls),
+    ]
 
 
 @dataclass(frozen=True)
@@ -65,20 +73,35 @@ def _odd(column: np.ndarray) -> _Odd | None:
     return None
 
 
+def _in_two_units(values: np.ndarray) -> np.ndarray:
+    """For each column, whether it is positive and has a wide gap, with a spread on either side."""
+    found = np.nanmin(values, axis=0) > 0
+    found &= np.nanmax(values, axis=0) > UNITS_APART * np.nanmin(values, axis=0)
+    for index in np.flatnonzero(found):
+        rising = np.unique(values[np.isfinite(values[:, index]), index])
+        few = max(len(rising) // 50, 5)  # Fewer on one side are outliers.
+        found[index] = (rising[1:] > UNITS_APART * rising[:-1])[few:-few].any()
+    return found
+
+
 def _outliers(task: Task) -> Iterator[Finding]:
-    targets, found, places = task.targets, {}, task.places or task.rows
+    targets, found, mixed, places = task.targets, {}, [], task.places or task.rows
     if trials := task.trials:  # A mean over subjects would hide a wrong cell.
         values = np.column_stack([trials.values[id] for id in targets.ids])
         targets = replace(targets, values=values, origin=None)
         places = trials.places or [task.rows[row] for row in trials.rows]
     for columns, fitted in targets.chunks():
         values = fitted if targets.origin is None else fitted + targets.origin[columns]
+        mixed += np.asarray(targets.ids[columns])[_in_two_units(values)].tolist()
         squares = (values - np.nanmean(values, axis=0, dtype=float)) ** 2
         heavy = np.nanmean(squares**2, axis=0) > 6 * np.nanmean(squares, axis=0) ** 2  # Kurtosis.
         coded = np.isin([np.nanmin(values, axis=0), np.nanmax(values, axis=0)], CODES).any(axis=0)
         for index in np.flatnonzero(heavy | coded):
             if odd := _odd(values[:, index]):
                 found[columns.start + index] = odd, values[odd.rows, index]
+    if len(mixed) >= SHARE_OF_SET * len(targets):
+        note = f"The values of {listing(mixed, 5)} fall into two sets, one over {UNITS_APART} times"
+        yield Finding("mixed units", f"{note} the other. Are some in seconds, and some in ms?")
     set_of = targets.parcels[1]
     shares = np.bincount(set_of[list(found)], minlength=set_of.max() + 1) / np.bincount(set_of)
     found = {
@@ -139,6 +162,27 @@ def _without_spaces(task: Task) -> Iterator[Finding]:
             "features of words take a whole clause for one word. Count in characters or tokens "
             "instead, or put spaces between the words.",
         )
+
+
+def _without_letters(task: Task) -> Iterator[Finding]:
+    texts = task.stimuli.texts[:5000]
+    if not any(mark.isalpha() for text in texts for mark in text):
+        note = f"The stimuli have no letters, and begin {listing(texts[:3])}."
+        yield Finding("no words", f"{note} Is that the column of text?")
+
+
+def _copies(task: Task, controls: Controls) -> Iterator[Finding]:
+    """A column that is a response under another name leaves a model nothing to predict."""
+    given = [(f, own) for f, own in controls.features() if isinstance(f, Column)]
+    for feature, own in given if len(task.targets) <= 1000 else ():
+        responses = pd.DataFrame(task.targets.values[:, :])
+        for column in (each for each in task.features(own).T if np.ptp(each)):
+            if (r := responses.corrwith(pd.Series(column)).abs()).max() > 0.999:
+                yield Finding(
+                    "control is a response",
+                    f"The control {feature.name!r} is a copy of {task.targets.ids[r.argmax()]!r}, "
+                    "so no model can add to it. Remove that control.",
+                )
 
 
 def _controls(task: Task, controls: Controls, chosen: bool) -> Iterator[Finding]:

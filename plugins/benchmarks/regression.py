@@ -53,7 +53,7 @@ def regression_task(
 ) -> Task:
     """From observations in any order: each one's item (its position in `stimuli`), its value under
     each measure, its subject and its place in the file. `groups` has an entry for each item."""
-    values = pd.DataFrame(measures)
+    values = pd.DataFrame(measures).replace([-np.inf, np.inf], np.nan)
     ranks = np.concatenate([np.arange(len(document.items)) for document in stimuli.documents])
     seen = values.notna().any(axis=1).to_numpy()
     kept = np.flatnonzero(seen & (ranks[items] >= protocol.spillover))

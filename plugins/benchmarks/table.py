@@ -63,9 +63,9 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
         columns = self._response_columns(table, self._labels)
         values, notes = self._responses(table, columns)
         others = self._other_columns(table, columns)
-        if self.group and not (self.subject or self.order):
-            self._refuse_long_form(table.texts(self.text), table.texts(self.group), others)
         items = self._items(table)
+        if self.group and not self.subject:
+            self._refuse_long_form(table.texts(self.text), table.texts(self.group), others)
         stimuli = Stimuli(items.documents, _of_items(others, items))
         subjects = table.texts(self.subject) if self.subject else None
         if self.language:
@@ -205,13 +205,12 @@ def _by_subject(
 
 
 def _check_gaps(table: Table, values: np.ndarray, columns: list[str], protocol: Protocol) -> None:
-    missing = np.isnan(values)
-    partial = missing & ~missing.all(axis=1, keepdims=True)
+    partial = ~np.isfinite(values) & ~np.isnan(values).all(axis=1, keepdims=True)
     if partial.any(axis=0).all() and protocol.missing != "skip":
         row, column = np.argwhere(partial)[0]
         raise InputError(
-            f"{table.place(row)}: {columns[column]!r} is missing, and every other response column "
-            "has gaps too. Remove the rows with gaps, or set `missing: skip`."
+            f"{table.place(row)}: {columns[column]!r} is missing or infinite, and no response "
+            "column is complete. Remove the rows with gaps, or set `missing: skip`."
         )
 
 

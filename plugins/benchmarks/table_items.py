@@ -1,7 +1,7 @@
 """Which stimulus each row of a user's table is about, and in what order the stimuli are read."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -65,7 +65,7 @@ class ItemColumns(Options):
         ids = _distinct(table, given, firsts) if given else _numbered(owners, len(firsts))
         parts = groupby(zip(owners or ids, ids, own_texts, strict=True), lambda part: part[0])
         documents = [Document.from_parts(name, [part[1:] for part in own]) for name, own in parts]
-        notes = self._gaps(table, firsts, owners)
+        notes = [*self._gaps(table, firsts, owners), *self._cases(table)]
         if not owners and (repeats := len(own_texts) - len(set(own_texts))):
             notes.append(f"{repeats} rows repeat an earlier row's text. Each shares its group.")
         groups = owners or _own_groups(own_texts, given and ids)
@@ -124,6 +124,19 @@ class ItemColumns(Options):
                     f"first is {table.places[first[pair]]}. {fix}"
                 )
 
+    def _cases(self, table: Table) -> Iterator[str]:
+        for column in filter(None, (self.group, self.subject)):
+            first: dict[str, str] = {}
+            labels = dict.fromkeys(table.texts(column))
+            if alike := [
+                each for each in labels if first.setdefault(each.casefold(), each) != each
+            ]:
+                yield Finding(
+                    "labels differ in case",
+                    f"{column!r} has both {first[alike[0].casefold()]!r} and {alike[0]!r}, which "
+                    "count as two. If they are one, spell them alike.",
+                )
+
     def _gaps(self, table: Table, firsts: list[int], owners: list[str] | None) -> list[str]:
         """Where `order` counts 1, 2, 3, a number that no row has is a word that is not read."""
         if not self.order:
@@ -151,7 +164,8 @@ def _distinct(table: Table, given: list[str], firsts: list[int]) -> list[str]:
         if first.setdefault(given[row], row) != row:
             raise InputError(
                 f"{table.place(row)}: the id {given[row]!r} is that of an earlier row too "
-                f"({table.lines[first[given[row]]]}). Give each stimulus one row."
+                f"({table.lines[first[given[row]]]}). Give each stimulus one row, or name the "
+                "column of subjects under `subject`."
             )
     return [given[row] for row in firsts]
 

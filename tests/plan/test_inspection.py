@@ -211,3 +211,27 @@ def test_validate_shows_the_shape_and_the_text_as_it_will_be_read(command, suite
 def test_real_data_raise_no_alarm(real_data, monkeypatch, needs, benchmark):
     monkeypatch.setenv("HARNESS_DATA_DIR", str(real_data(needs).parent))
     assert loaded(benchmark)[1] == {}
+
+
+@pytest.mark.parametrize(
+    ("label", "change"),
+    [
+        ("mixed units", {"roi_a": lambda t: t.roi_a.where(t.index < 30, t.roi_a * 1000)}),
+        (
+            "labels differ in case",
+            {"passage": lambda t: np.where(t.index % 2, "p", "P") + t.passage},
+        ),
+        ("no words", {"text": lambda t: t.index * 3.5}),
+        ("control is a response", {"rating": lambda t: 1 - 2 * t.roi_a}),
+    ],
+)
+def test_slips_in_a_table_are_flagged_and_skewed_times_are_not(label, change):
+    times = np.random.default_rng(0).lognormal(6, 0.6, 100).round()
+    table = response_table(100).assign(roi_a=times, rating=lambda t: t.roi_b)
+    assert findings(table, controls=["rating"]) == {}
+    assert label in findings(table.assign(**change), controls=["rating"])
+
+
+def test_an_infinite_response_names_its_line():
+    with pytest.raises(InputError, match="line 9: 'roi_a' is missing or infinite"):
+        findings(response_table().assign(roi_a=lambda t: t.roi_a.mask(t.index == 7, np.inf)))

@@ -77,6 +77,7 @@ def changed(row, **cells):
         (changed(5, rt=0), {"log": True}, "line 7: 'rt' is 0, which has no logarithm"),
         (lambda t: t, {"bounds": [0.1, 3]}, "in the file's own units"),
         (lambda t: t, {"subject": None}, "line 3: .* name their column under `subject`"),
+        (lambda t: t.assign(place=t.index), {"subject": None}, "subjects under `subject`"),
         (lambda t: t.drop(index=5), {"order": None}, "different numbers of rows.*`order`"),
         (lambda t: t[::-1].sample(frac=1, random_state=0), {"order": None}, "under `order`"),
         (lambda t: t, {"group": None}, "Name that `group` too"),
