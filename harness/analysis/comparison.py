@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -16,7 +16,7 @@ from harness.records.statistics import (
     LEVEL,
     GroupScores,
     benjamini_hochberg,
-    half_width,
+    interval,
     interval_p,
     permutation_p,
 )
@@ -37,12 +37,13 @@ class Estimate:
 
     def __sub__(self, other: Estimate) -> Estimate:
         a, b = self.by_group, other.by_group
-        return Estimate(self.score - other.score, a and b and a.with_values(a.values - b.values))
+        apart = a and b and replace(a, values=a.values - b.values, proportion=False)
+        return Estimate(self.score - other.score, apart)
 
     @property
     def interval(self) -> tuple[float, float]:
-        half = float(half_width(self.by_group)) if self.by_group else np.nan
-        return self.score - half, self.score + half
+        low, high = interval(self.score, self.by_group) if self.by_group else (np.nan, np.nan)
+        return float(low), float(high)
 
 
 def estimate(seeds: Sequence[CellResult], target: str, layer: str, metric: str) -> Estimate | None:

@@ -235,6 +235,9 @@ class FoldScores:
     If the headline is one, so is `inner`."""
     group: FoldScores | None = None
     """Under `aligned`, the same scores for the subjects' mean."""
+    proportion: bool = False
+    """Whether the headline is the share of rows that are right, with each row a group of its own.
+    Its interval is then Wilson's, which keeps a width at 0 and at 1."""
 
 
 class Metric(Plugin):

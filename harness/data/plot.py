@@ -13,13 +13,14 @@ class Plot(Options):
     name: str
     """A plot named `layers` takes the place of the usual figure of score by layer."""
     caption: str
-    kind: Literal["curves", "table", "bars", "heatmap"]
+    kind: Literal["curves", "table", "bars", "heatmap", "intervals"]
     """`curves`: score by layer, a panel for each of `targets` and a curve for each model. `table`:
     for each model, a panel for each of `metrics`, of layers by targets in percent. `bars`: `value`
     by `label`, from a task's `table`. `heatmap`: for each model, a panel for each layer of a
-    metric's `table`, on the first seed and fold."""
+    metric's `table`, on the first seed and fold. `intervals`: a line for each of `targets`, with
+    every model's headline and its interval."""
     targets: tuple[tuple[str, ...], ...] = ()
-    """The rows of a grid of curves."""
+    """The rows of a grid of curves, or the groups of lines of `intervals`."""
     metrics: dict[str, str] = Field(default_factory=dict)
     """With the title of each: a table's panels, or baselines to draw beside the curves."""
     table: str = ""

@@ -93,6 +93,8 @@ class Protocol(Options):
     its response too. So many words at the start of each document are context only."""
     output: Added[str] = "layers"
     """What is asked of a model: its `layers`, or another of `Model.outputs()`."""
+    fallback_output: Added[str] = ""
+    """What is asked of a model that lacks that output. Default: such a model does not apply."""
     settings: Added[Mapping[str, Any]] = Field({})
     """What else a benchmark's own code needs to know, such as a published ceiling."""
     note: Added[str] = ""

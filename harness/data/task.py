@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -28,7 +28,7 @@ if typing.TYPE_CHECKING:
     import pandas as pd
 
 
-_ADDED_PARTS = "headline", "aligned", "missing", "predictor", "spillover"
+_ADDED_PARTS = "headline", "aligned", "missing", "predictor", "spillover", "fallback_output"
 
 
 class RowTransform(typing.Protocol):
@@ -60,7 +60,8 @@ class Task:
     """Default: none, for a metric that needs only the model's output."""
     protocol: Protocol
     name: str = ""
-    """If a benchmark has several tasks, each named one is also reported alone."""
+    """If a benchmark has several tasks, each named one is also reported alone. So is a named one
+    without targets."""
     rows: Sequence[str] = ()
     """The id of each row of the targets. Default: the items. Without `to_rows`, item ids."""
     places: Sequence[str] = ()
@@ -149,6 +150,15 @@ class Task:
         if contiguous and len(runs) < len(self.folds):  # Then the blocks are the units to count.
             block = {row: f"block{i}" for i, fold in enumerate(self.folds) for row in fold.test}
             object.__setattr__(self, "groups", [block[row] for row in self.rows])
+
+    def output_among(self, offered: Callable[[], Sequence[str]]) -> str:
+        """What is asked of a model with these `outputs`."""
+        fallback = self.protocol.fallback_output
+        return fallback if fallback and self.output not in offered() else self.output
+
+    def reported_alone(self, tasks: int) -> bool:
+        """Whether it has rows under its own name, in a benchmark of so many tasks."""
+        return bool(self.name) and (tasks > 1 or self.targets.values is None)
 
     @cached_property
     def splits(self) -> tuple[Split, ...]:

@@ -115,7 +115,9 @@ class SeededModel:
         entry = self.entry
         stimuli = entry.texts.apply(task.stimuli) if entry.texts else task.stimuli
         reading = task.protocol.reading.changed(entry.reading)
-        return Extraction(entry, self.seed, stimuli, reading, task.output)
+        return Extraction(
+            entry, self.seed, stimuli, reading, task.output_among(entry.plugin.outputs)
+        )
 
     def notes(self, task: Task) -> list[str]:
         entry = self.entry

@@ -49,7 +49,7 @@ class Expectation(Options):
         targets: list[str] = []
         for task in tasks:
             if task.protocol.aggregation.overall:
-                targets += ["all", task.name if len(tasks) > 1 else ""]
+                targets += ["all", task.name if task.reported_alone(len(tasks)) else ""]
             targets += [GROUP_MEAN] * task.fits_group
             for subject, region in task.targets.parcels[0].tolist():
                 targets += [region, subject and f"subject:{subject}"]

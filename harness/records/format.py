@@ -131,6 +131,8 @@ class TargetDetail(_Stored):
     """Whether a fold counts by its number of rows."""
     group_mean: bool = False
     """Whether it is the subjects' mean response, whose arrays are under `mean0/`, not `task0/`."""
+    proportion: bool = False
+    """Whether it is a share of independent rows."""
 
     def chosen_in(self, task: int) -> list[str]:
         """The layer that `best` took in each fold of one task."""

@@ -56,7 +56,8 @@ def group_scores(
         total /= total.sum(axis=1, keepdims=True)
     inflation = CROSS_VALIDATION if len(detail.folds) > len(parts) else 1.0
     # The first release's metrics keep the intervals that it gave them.
-    return GroupScores(means, total / total.sum(), inflation, metric.startswith("partial_r"))
+    cautious, share = metric.startswith("partial_r"), detail.proportion and metric == detail.metric
+    return GroupScores(means, total / total.sum(), inflation, cautious, share)
 
 
 def _cells(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtr, stdtridf, stdtrit
+from scipy.special import ndtri, stdtr, stdtridf, stdtrit
 
 LEVEL = 0.05
 ROUNDING = 1e-7  # Scores are stored in float32, so a smaller difference is none.
@@ -25,9 +25,23 @@ class GroupScores:
     """How much more the mean varies than it would if the groups' scores were independent."""
     cautious: bool = False
     """Whether intervals hold for two or three unlike subjects too, and so are wider for them."""
+    proportion: bool = False
+    """Whether each value says if one row was right. A difference of two such is not one."""
 
     def with_values(self, values: np.ndarray) -> "GroupScores":
         return replace(self, values=values)
+
+
+def interval(score: np.ndarray | float, scores: GroupScores) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of the 95% interval. A proportion's is Wilson's, for as many equally weighted rows
+    as would give its mean the same variance."""
+    if not scores.proportion:
+        half = half_width(scores)
+        return score - half, score + half
+    pull = ndtri(1 - LEVEL / 2) ** 2 * (scores.weights**2).sum()  # z² / n
+    half = np.sqrt(pull * score * (1 - score) + pull**2 / 4)
+    low, high = ((score + pull / 2 + sign * half) / (1 + pull) for sign in (-1, 1))
+    return np.clip(low, 0, score), np.clip(high, score, 1)
 
 
 def half_width(scores: GroupScores) -> np.ndarray:

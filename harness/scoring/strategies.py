@@ -79,7 +79,8 @@ class Extracted(Strategy):
         entry = self.model.entry
         if entry.fit_on and not metric.predicts:
             return False
-        return task.output in entry.plugin.outputs() and (entry.is_plain or task.output == "layers")
+        output = task.output_among(entry.plugin.outputs)
+        return output in entry.plugin.outputs() and (entry.is_plain or output == "layers")
 
     def _layered(self, task: Task) -> SeededModel | None:
         """The model as a source of layers. `layers: [surprisal]` asks for the predictor alone."""

@@ -12,7 +12,7 @@ from harness.contracts.variance import omega
 from harness.data.group import GROUP_MEAN
 from harness.records.format import Outcome, ScoreRow, TargetDetail
 from harness.records.group_scores import group_scores
-from harness.records.statistics import half_width
+from harness.records.statistics import interval
 from harness.scoring.aggregation import (
     Part,
     Stacked,
@@ -66,6 +66,7 @@ class _Target:
             by_rows=self.how.by_rows,
             pooled=self.how.subjects == "pooled",
             lower_is_better=self.parts[0].source.lower_is_better,
+            proportion=self.parts[0].source.scores.folds[0][0].proportion,
         )
 
     def rows(self, detail: TargetDetail, arrays: Mapping[str, np.ndarray]) -> Iterator[ScoreRow]:
@@ -78,7 +79,9 @@ class _Target:
             score = aggregate(parts, values, metric, how)
             scaled = normalized(parts, values, metric, how) if metric == bounded else None
             by_group = group_scores(arrays, detail, metric)
-            found[metric] = [*self._rows(metric, score, scaled, by_group and half_width(by_group))]
+            found[metric] = [
+                *self._rows(metric, score, scaled, by_group and interval(score, by_group))
+            ]
             yield from found[metric]
             if headline and how.error and len(subjects) > 1:
                 way = how.model_copy(
@@ -99,18 +102,18 @@ class _Target:
         return omega(*(aggregate(parts, self._values(m, parts), m, self.how) for m in metrics))
 
     def _rows(
-        self, metric: str, score: Any, scaled: np.ndarray | None = None, half: Any = None
+        self, metric: str, score: Any, scaled: np.ndarray | None = None, ends: Any = None
     ) -> Iterator[ScoreRow]:
         for i, layer in enumerate(self._names):
-            known = half is not None and np.isfinite(half[i])
+            known = ends is not None and np.isfinite(ends[0][i])
             yield ScoreRow(
                 target=self.name,
                 layer=layer,
                 metric=metric,
                 score=score[i],
                 normalized=None if scaled is None else scaled[i],
-                ci_low=score[i] - half[i] if known else None,
-                ci_high=score[i] + half[i] if known else None,
+                ci_low=ends[0][i] if known else None,
+                ci_high=ends[1][i] if known else None,
             )
 
 
@@ -163,7 +166,7 @@ def _reported(stacked: Sequence[Stacked], means: Sequence[Stacked]) -> list[_Tar
         everything = Part(source, np.arange(len(task.targets)))
         if task.protocol.aggregation.overall:
             overall[ALL].append(everything)
-            if task.name and len(stacked) > 1:
+            if task.reported_alone(len(stacked)):
                 named[task.name].append(everything)
         for found, labels in zip((subjects, regions), task.targets.labels.T, strict=True):
             for label, columns in pd.Series(labels).groupby(labels, sort=False).indices.items():

@@ -8,14 +8,16 @@ from typing import Any
 from harness.api import InputError, Table, read_text, suggest
 
 
-def read_json(path: Path, needs: Sequence[str], encoding: str) -> Table:
+def read_json(
+    path: Path, needs: Sequence[str], encoding: str, optional: Sequence[str] = ()
+) -> Table:
     """In a list, the place that an error calls a line is the object's number."""
     text = read_text(path, encoding)
     if text.lstrip().startswith("["):
-        rows = dict(enumerate(_parsed(path, text, 1), start=1))
+        rows = dict(enumerate(parse_json(path, text), start=1))
     else:
         lines = enumerate(text.split("\n"), start=1)
-        rows = {number: _parsed(path, line, number) for number, line in lines if line.strip()}
+        rows = {number: parse_json(path, line, number) for number, line in lines if line.strip()}
     if not rows:
         raise InputError(f"{path}: the file is empty.")
     for number, row in rows.items():
@@ -23,7 +25,7 @@ def read_json(path: Path, needs: Sequence[str], encoding: str) -> Table:
             raise InputError(f'{path}, line {number}: a row is an object, as {{"label": 1}}.')
     keys = Table(path, list(dict.fromkeys(key for row in rows.values() for key in row)), (), ())
     columns = {}
-    for name in needs:
+    for name in (*needs, *(name for name in optional if keys.find(name) is not None)):
         if (index := keys.find(name)) is None:
             raise InputError(f"{path}: no column {name!r}. {suggest(name, keys.header)}")
         columns[name] = [row.get(keys.header[index]) for row in rows.values()]
@@ -33,12 +35,13 @@ def read_json(path: Path, needs: Sequence[str], encoding: str) -> Table:
     return Table(path, list(columns), list(rows), list(columns.values()))
 
 
-def _parsed(path: Path, text: str, first_line: int) -> Any:
+def parse_json(path: Path, text: str, line: int | None = None) -> Any:
+    """The whole of a file, or one line of it."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        line = first_line + getattr(error, "lineno", 1) - 1
+        fix = "Write one object on each line" if line else "Check its commas, quotes and brackets"
         raise InputError(
-            f"{path}, line {line}: this is not JSON ({getattr(error, 'msg', error)}). "
-            "Write one object on each line."
+            f"{path}, line {line or getattr(error, 'lineno', 1)}: this is not JSON "
+            f"({getattr(error, 'msg', error)}). {fix}."
         ) from error

@@ -1,4 +1,4 @@
-"""Datasets of one file per subject, whose hashes stand in a table beside this module."""
+"""Datasets of many files, whose hashes stand in a table beside this module."""
 
 import csv
 import re
@@ -16,7 +16,7 @@ class Pins:
     """The table is `<dataset>.tsv`, with the columns `file` and `sha256`."""
     url: Callable[[str], str]
     """From a file's name to its address."""
-    subject: str
+    subject: str = ""
     """A regular expression that finds the subject in a file's name, and nothing in other files'."""
 
     def downloads(self) -> list[Download]:

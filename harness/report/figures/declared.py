@@ -22,6 +22,7 @@ from harness.report.figures.layers import MAX_PANELS, draw_layers, layer_depths
 MAX_BARS = 40
 MAX_ROWS = 13  # Layers in a table, or panels of a heat map: more are thinned evenly.
 MAX_COLUMNS = 16
+MAX_LINES = 100
 _GREY = "#555555"
 
 
@@ -29,8 +30,8 @@ def declared_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
     info = results.info(benchmark)
     plots = {plot["name"]: Plot.model_validate(plot) for plot in (info.plots if info else ())}
     for name, plot in plots.items():
-        if plot.kind in ("curves", "bars"):
-            if figure := (_curves if plot.kind == "curves" else _bars)(results, benchmark, plot):
+        if draw := {"curves": _curves, "bars": _bars, "intervals": _intervals}.get(plot.kind):
+            if figure := draw(results, benchmark, plot):
                 yield Captioned(name, plot.caption, figure)
             continue
         for model in results.models:
@@ -94,6 +95,36 @@ def _baselines(axes: Axes, results: Results, rows: pd.DataFrame, plot: Plot) -> 
             means = own[own["model"] == model].groupby("layer", sort=False)["score"].mean()
             axes.plot(x, means, color=model_style(results, model)["color"], **line)
     return handles
+
+
+def _intervals(results: Results, benchmark: str, plot: Plot) -> Figure | None:
+    if not (models := results.complete(benchmark)) or not plot.targets:
+        return None
+    cells = {model: results.select(model=model, benchmark=benchmark) for model in models}
+    every = [target for group in plot.targets for target in group]
+    targets, first = every[:MAX_LINES], cells[models[0]][0]
+    metric = first.record.targets[targets[0]].metric
+    height = len(targets) * min(0.13 + 0.06 * len(models), 0.6) + 1
+    heading = title(results, benchmark)
+    if len(every) > len(targets):
+        heading += f"\nThe first {len(targets)} of {len(every):,}; scores.csv has all"
+    figure, [axes] = grid(heading, 1, 1, (9, height), least=(0, drawing.legend_height(len(models))))
+    handles: dict[str, Any] = {}
+    for place, model in enumerate(models):
+        score, low, high = np.array([drawing.scored(cells[model], t, metric) for t in targets]).T
+        y = np.arange(len(targets)) + 0.7 * ((place + 0.5) / len(models) - 0.5)
+        style = model_style(results, model)
+        axes.hlines(y, low, high, color=style["color"], linewidth=1)
+        [handles[model]] = axes.plot(score, y, linestyle="none", **style)
+    if chance := first.row(targets[0], "best", f"{metric}_chance"):
+        handles["chance"] = axes.axvline(chance.score, color=_GREY, linestyle=":", linewidth=1)
+    for end in np.cumsum([len(group) for group in plot.targets])[:-1]:
+        axes.axhline(end - 0.5, color=_GREY, linewidth=0.5)
+    axes.set_yticks(range(len(targets)), [f"{target:.55}" for target in targets], fontsize=8)
+    axes.set(ylim=(len(targets) - 0.5, -0.5), xlabel=metric)
+    axes.tick_params(labeltop=len(targets) > 20)
+    axes.grid(False, axis="y")
+    return drawing.with_legend(figure, handles)
 
 
 def _table(results: Results, benchmark: str, model: str, plot: Plot) -> Figure | None:

@@ -1,7 +1,7 @@
 """A methods paragraph and its references, written from what a record says was done."""
 
 import inspect
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from harness.data.targets import LEFT_OUT
@@ -63,8 +63,10 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
             yield "Bidirectional models also saw the text after the item."
         elif reading["bidirectional_context"]:
             yield f"Bidirectional models read it {_context(reading['bidirectional_context'])}."
-    for task in info.tasks:
-        yield _fit(task, len(info.tasks) > 1)
+    if proportion := any(detail.proportion for detail in record.targets.values()):
+        yield from _shares(info.tasks, reading)
+    else:
+        yield from (_fit(task, len(info.tasks) > 1) for task in info.tasks)
     yield from (note for note in record.notes if LEFT_OUT in note)
     if "all" in record.targets and info.tasks[0].targets > 1:
         yield _aggregation(protocol["aggregation"], record)
@@ -96,7 +98,12 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
             f"({', '.join(control_names(info.controls))}), each with its own penalty, minus that "
             "of the controls alone."
         )
-    if any(row.ci_low is not None for row in record.scores):
+    if proportion:
+        yield (
+            "Scores were averaged over seeds first. The 95% intervals are Wilson's, and models "
+            "were compared by permuting items."
+        )
+    elif any(row.ci_low is not None for row in record.scores):
         yield (
             "Scores were averaged over seeds first. The 95% intervals reflect the sampling of "
             "held-out groups and of any subjects. Models were compared by permuting groups, and "
@@ -124,6 +131,16 @@ def _regression(predictor: str, protocol: dict[str, Any], controls: dict) -> Ite
         "what it adds to the full model, under a ridge penalty chosen on inner folds. A model "
         f"without {predictor} was ranked by the layer {_CHOICES[protocol['layer_choice']]}."
     )
+
+
+def _shares(tasks: Sequence[TaskInfo], reading: dict[str, Any]) -> Iterator[str]:
+    """For a benchmark that fits nothing, and counts the items that a model gets right."""
+    yield from _framing(reading)
+    if tasks[0].protocol.get("output") == "surprisal":
+        how = "was" if reading.get("word_boundary") else "was not"
+        yield f"Surprisal {how} corrected at word boundaries."
+    mean = f", as the mean over {len(tasks)} sets of items" * (len(tasks) > 1)
+    yield f"The score is the share of {sum(t.rows for t in tasks):,} items that were right{mean}."
 
 
 def _framing(reading: dict[str, Any]) -> Iterator[str]:

@@ -138,8 +138,9 @@ def _bar(board: Any, row: Any) -> dict[str, float]:
 
 def _benchmark_facts(info: BenchmarkInfo) -> dict[str, str]:
     facts = {"plugin": f"{info.use}, version {info.version}", "key": info.key, **info.options}
+    alike = all(task.protocol == info.tasks[0].protocol for task in info.tasks)
     for task in info.tasks:
-        prefix = f"{task.name}: " if len(info.tasks) > 1 else ""
+        prefix = "" if alike else f"{task.name}: "
         facts |= {prefix + key: value for key, value in task.protocol.items()}
     return _as_text(facts)
 

@@ -1,0 +1,40 @@
+"""Reads minimal pairs from a table, which BLiMP's JSON lines are too."""
+
+from collections.abc import Sequence
+
+from harness.api import InputError, Table
+
+from .suites import BAD, GOOD, PAIR, Sentence, Suite
+
+SENTENCES = (
+    ("sentence_good", "sentence_bad"),
+    ("good", "bad"),
+    ("grammatical", "ungrammatical"),
+    ("acceptable", "unacceptable"),
+)
+PARADIGM = ("paradigm", "suite", "UID")
+PHENOMENON = ("phenomenon", "linguistics_term")
+
+
+def read_pairs(table: Table, good: str, bad: str) -> list[Suite]:
+    """A suite for each paradigm. Without a column of those: for each phenomenon, or the file."""
+    sentences = zip(table.texts(good, required=True), table.texts(bad, required=True), strict=True)
+    phenomena = _labels(table, PHENOMENON)
+    names = _labels(table, PARADIGM) or phenomena or [table.path.stem] * len(table)
+    phenomena = phenomena or [""] * len(table)
+    first: dict[str, int] = {}
+    items: dict[str, dict[str, dict[str, Sentence]]] = {}
+    for row, (name, pair) in enumerate(zip(names, sentences, strict=True)):
+        if phenomena[row] != (before := phenomena[first.setdefault(name, row)]):
+            raise InputError(
+                f"{table.place(row)}: {name!r} belongs to {phenomena[row]!r} here, and to "
+                f"{before!r} above. Give each paradigm one phenomenon."
+            )
+        own = items.setdefault(name, {})
+        own[str(len(own) + 1)] = {GOOD: {1: pair[0]}, BAD: {1: pair[1]}}
+    return [Suite(name, phenomena[first[name]], table.path, [PAIR], items[name]) for name in items]
+
+
+def _labels(table: Table, names: Sequence[str]) -> list[str] | None:
+    name = next((name for name in names if table.find(name) is not None), None)
+    return None if name is None else table.texts(name, required=True)
