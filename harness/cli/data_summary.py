@@ -17,13 +17,16 @@ def data_summary(cells: Sequence[Cell]) -> Iterator[str]:
     """Lines on each benchmark: its shape, its first text, and then the notes and warnings."""
     for name, loaded in {cell.benchmark.name: cell.benchmark for cell in cells}.items():
         shown = set()
-        for task, controls in zip(loaded.tasks, loaded.controls, strict=True):
+        for index, (task, controls) in enumerate(zip(loaded.tasks, loaded.controls, strict=True)):
             yield (
                 f"{' '.join(filter(None, (name, task.name)))}: {len(task.rows):,} rows in "
                 f"{len(set(task.groups)):,} groups, {len(task.targets):,} targets, "
                 f"{len(task.folds)} folds."
             )
-            if task.stimuli.text_digest not in shown:
+            # Of many tasks without responses, such as BLiMP's paradigms, one shows the form.
+            if task.stimuli.text_digest not in shown and not (
+                index and task.targets.values is None
+            ):
                 shown.add(task.stimuli.text_digest)
                 yield from (f"  {line}" for line in (*_shape(task), *_first_text(task)))
             yield from (f"  {_worded(note)}" for note in (*task.notes, *controls.notes()))

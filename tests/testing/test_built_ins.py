@@ -9,6 +9,7 @@ from harness_plugins.benchmarks import alice
 from support import netcdf_files as files
 from support.builders import SUBJECT, response_table, sentences
 from support.dataset_files import WEHBE, write_concepts, write_lebel, write_pieman, write_wehbe
+from support.grammar_files import write_pairs, write_suites
 from support.stories import story, tasks_of, write_study, write_textgrid
 
 from harness import testing
@@ -95,11 +96,19 @@ NEEDS = {
         "given": {"task": tasks_of(BITS)[0], "width": 1, "skip": ["signal"]}
     },
     "pearson": lambda _: {"given": {"width": 1}},
+    "predictions": lambda _: {
+        "given": {
+            "task": tasks_of({"use": "blimp", **write_pairs()})[0],
+            "width": 1,
+            "skip": ["signal"],
+        }
+    },
     "probe_baselines": lambda _: baselines(),
     "rank_sum": lambda _: {"given": {"task": tasks_of(UNITS)[0]}},
     "alice": lambda _: write_alice(),
     "assembly": lambda _: {"path": files.write("lab.nc", *files.lab()), "group": "passage"},
     "blank2014": lambda _: {"path": files.blank("data.nc")},
+    "blimp": lambda _: write_pairs(),
     "fedorenko2016": lambda _: {"path": files.fedorenko("data.nc")},
     "futrell2018": lambda _: reading_times(),
     "lebel2023": lambda _: write_lebel(subjects=["UTS01"]),
@@ -110,6 +119,7 @@ NEEDS = {
     # Its groups are word types, and its published method draws tokens regardless of them.
     "selectivity": lambda _: UNITS | {"given": {"skip": ["folds"]}},
     "simulated": lambda _: {"passages": 10},
+    "syntaxgym": lambda _: write_suites(),
     "table": lambda _: {"path": table("t.csv", response_table()), "responses": "roi_*"},
     "text_task": lambda _: text_task(),
     "timeseries": lambda _: write_study(subjects="a"),

@@ -1,6 +1,7 @@
 """What a Hugging Face checkpoint is (configuration, tokenizer, blocks), and how it is built."""
 
 import copy
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -27,7 +28,7 @@ DEFAULT_LIMIT = 2048  # For models that state no limit, having no position embed
 
 
 class _Head(NamedTuple):
-    """How transformers puts a head for the next token on a network."""
+    """How transformers puts a head that predicts tokens on a network."""
 
     auto: Any
     path: str
@@ -254,7 +255,27 @@ class Architecture:
 
     @cached_property
     def _head(self) -> _Head | None:
-        for auto in (transformers.AutoModelForCausalLM, transformers.AutoModelForImageTextToText):
+        autos = transformers.AutoModelForCausalLM, transformers.AutoModelForImageTextToText
+        return self._head_among(*autos)
+
+    @cached_property
+    def _masked_head(self) -> _Head | None:
+        return self._head_among(transformers.AutoModelForMaskedLM)
+
+    @cached_property
+    def mask_token(self) -> int | None:
+        """The token that hides another, if the checkpoint comes with a head that predicts it."""
+        if self.tokenizer.causal or self.config.is_encoder_decoder:
+            return None
+        saved_as = (self.config.architectures or ["ForMaskedLM"])[0]
+        # ELECTRA's pretraining head tells real tokens from false ones, and predicts none.
+        kept = re.fullmatch(
+            r"(?!ElectraForPre).*(ForMaskedLM|ForPreTraining|WithLMHeadModel)", saved_as
+        )
+        return self._auto_tokenizer.mask_token_id if kept and self._masked_head else None
+
+    def _head_among(self, *autos: Any) -> _Head | None:
+        for auto in autos:
             with suppress(InputError), torch.device("meta"):
                 whole = self._head_from_config(auto, self.config, "float32")
                 for path, part in whole.named_modules():
@@ -329,11 +350,11 @@ class Architecture:
 
         A tied head follows that network's embeddings. Any other is trained or the seeded default.
         """
-        if self._head is None:
+        if (found := self._head if self.tokenizer.causal else self._masked_head) is None:
             raise InputError(f"Cannot find the output head of {self._files.source}.")
-        if not self._head.path:
+        if not found.path:
             return body
-        auto, config = self._head.auto, copy.deepcopy(self.config)
+        auto, config = found.auto, copy.deepcopy(self.config)
         # The blocks that come with the head are thrown away, so there are few.
         with suppress(AttributeError, NotImplementedError):
             config.get_text_config().num_hidden_layers = min(self.depth, 2)
@@ -346,7 +367,7 @@ class Architecture:
         head = model.get_output_embeddings()
         if head.weight is model.get_input_embeddings().weight:
             head.weight = input_table(body)
-        model.set_submodule(self._head.path, body)
+        model.set_submodule(found.path, body)
         return model.eval().requires_grad_(False)
 
     def _head_from_config(self, auto: Any, config: Any, dtype: str) -> Any:

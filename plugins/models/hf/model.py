@@ -38,7 +38,8 @@ if TYPE_CHECKING:
 
 SURPRISAL = "surprisal"
 TOKEN_COUNT = "token_count"
-_SUMS = (SURPRISAL, TOKEN_COUNT)  # The outputs that are sums over all of an item's tokens.
+PSEUDO_SURPRISAL = "pseudo_surprisal"
+_SUMS = (SURPRISAL, PSEUDO_SURPRISAL, TOKEN_COUNT)  # Sums over all of an item's tokens.
 DEFAULT_WINDOW = 8192  # At most, since the memory of a pass grows with its length.
 
 
@@ -105,7 +106,8 @@ class HuggingFace(Pretrained):
 
     Layer 0 is the embedding output, and layer k the output of block k. `layers` also takes module
     paths, such as `h.*.mlp`. A causal model gives surprisal too: the sum over an item's tokens, in
-    bits, which `layers` takes as `surprisal`. Every model gives those tokens' `token_count`.
+    bits, which `layers` takes as `surprisal`. A masked model gives `pseudo_surprisal`, with each
+    token hidden in turn. Every model gives those tokens' `token_count`.
     """
 
     version = 3
@@ -176,6 +178,8 @@ class HuggingFace(Pretrained):
     def reading_notes(self, request: Request) -> Sequence[str]:
         from .positions import stranded
 
+        if PSEUDO_SURPRISAL in request.layers:
+            return ["Scored by pseudo-log-likelihood, which is not a causal model's surprisal."]
         architecture, limit = self._architecture, self._architecture.tokenizer.limit
         # A token's surprisal comes from the state before it, and a word's end from its own.
         ends = SURPRISAL in request.layers and request.reading.word_boundary
@@ -206,6 +210,8 @@ class HuggingFace(Pretrained):
         layers = [name for name in wanted if name not in _SUMS]
         if SURPRISAL in wanted and SURPRISAL not in self.outputs():
             raise InputError("Only a causal language model gives `surprisal`. Remove that layer.")
+        if PSEUDO_SURPRISAL in wanted and PSEUDO_SURPRISAL not in self.outputs():
+            raise InputError("Only a masked language model gives `pseudo_surprisal`. Remove it.")
         return [*self._architecture.select_layers(layers), *(k for k in _SUMS if k in wanted)]
 
     def layer_width(self, layer: str) -> int | None:
@@ -218,13 +224,15 @@ class HuggingFace(Pretrained):
 
     def outputs(self) -> Sequence[str]:
         predicts = self._architecture.tokenizer.causal and self._architecture.has_head
-        return ["layers", SURPRISAL, TOKEN_COUNT] if predicts else ["layers", TOKEN_COUNT]
+        fills = self._architecture.mask_token is not None
+        return ["layers", *[SURPRISAL] * predicts, *[PSEUDO_SURPRISAL] * fills, TOKEN_COUNT]
 
     def _passes(self, request: Request) -> list[Pass]:
         reading = request.reading
         reading = reading.changed({"default_window": reading.default_window or DEFAULT_WINDOW})
         if set(_SUMS) & set(request.layers):  # Every token counts, and no end token does.
-            special = "none" if reading.special_tokens == "none" else "start"
+            special = "context" if PSEUDO_SURPRISAL in request.layers else "start"
+            special = "none" if reading.special_tokens == "none" else special
             whole = {"pooling": "sum", "item_tokens": None, "special_tokens": special}
             reading = reading.model_copy(update=whole)
         return compile_passes(request.stimuli, reading, self._architecture.tokenizer)
@@ -237,21 +245,25 @@ class HuggingFace(Pretrained):
             self.init.check(self._architecture.network(self._architecture.skeleton, seed=0))
         if SURPRISAL in request.layers and request.reading.word_boundary:
             check_join(request.reading.join)
-        tokens = sum(len(each.tokens) for each in self._passes(request))
+        hides, passes = PSEUDO_SURPRISAL in request.layers, self._passes(request)
+        tokens = sum(len(p.tokens) * (len(set(p.positions)) if hides else 1) for p in passes)
         return 0 if list(request.layers) == [TOKEN_COUNT] else tokens
 
     def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
         from .forward import Forward
         from .hub_kernels import hub_kernels
+        from .masked import PseudoSurprisal
         from .surprisal import Surprisal
 
         def load() -> Forward:
             module = self._architecture.build(self.init, context.seed, self.dtype, self._spread)
             return Forward(module, self._architecture, None if self._spread else context.device)
 
-        def load_head() -> Surprisal:
+        def load_head() -> Surprisal | PseudoSurprisal:
             body = forward.module
             model = self._architecture.with_head(body, self._trained, context.seed, self.dtype)
+            if (mask := self._architecture.mask_token) is not None:
+                return PseudoSurprisal(model, body, forward.device, mask)
             return Surprisal(model, body, forward.device, self._architecture)
 
         found: dict[str, np.ndarray] = {}
@@ -266,9 +278,9 @@ class HuggingFace(Pretrained):
             if layers := [name for name in request.layers if name not in _SUMS]:
                 part = replace(request, layers=layers)
                 found |= forward.read(self._passes(part), part, size)
-            if SURPRISAL in request.layers:
+            for name in {SURPRISAL, PSEUDO_SURPRISAL}.intersection(request.layers):
                 head = context.once(("head", id(self)), load_head)
-                found[SURPRISAL] = head.read(self._passes(request), request, size)
+                found[name] = head.read(self._passes(request), request, size)
         return found
 
     def input_embeddings(self, texts: list[str]) -> Iterator[np.ndarray]:

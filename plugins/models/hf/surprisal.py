@@ -14,7 +14,8 @@ from harness.api import Pass, Request
 from .architecture import Architecture
 from .batches import halving, padded, require_finite, run_batches
 from .forward import DeepEnoughError
-from .placement import moved
+from .placement import input_table, moved
+from .trees import Sharing, inputs_of, predecessors
 from .words import WordEdges
 
 CHUNK_LOGITS = 2**25
@@ -37,6 +38,8 @@ class Surprisal:
         self._model, self._device, self._architecture = model, device, architecture
         self._head = model.get_output_embeddings()
         self._at_once = max(CHUNK_LOGITS // len(self._head.weight), 1)
+        self._dtype = input_table(body).dtype
+        self._sharing = Sharing(self._states, architecture.tokenizer.limit)
 
     @torch.inference_mode()
     def read(self, passes: Sequence[Pass], request: Request, batch_tokens: int) -> np.ndarray:
@@ -46,11 +49,12 @@ class Surprisal:
         edges = WordEdges(request, passes) if corrected else None
 
         def add(batch: Sequence[Pass], _: set[str]) -> None:
-            states = self._states([each.tokens for each in batch])
+            states = self._states(batch)
             rows = np.concatenate([np.full(len(p.items), row) for row, p in enumerate(batch)])
             places = np.concatenate([p.positions for p in batch])
             # A state predicts the next position. Position 0 has none, and gets the index -1.
-            before = np.where(places > 0, rows * states.shape[1] + places - 1, -1)
+            earlier = np.concatenate([predecessors(p) for p in batch])
+            before = np.where(earlier >= 0, rows * states.shape[1] + earlier, -1)
             tokens = np.concatenate([np.array(p.tokens)[p.positions] for p in batch])
             if edges is None:
                 nats = self._nats(states, before, tokens)
@@ -61,7 +65,7 @@ class Surprisal:
                 nats = self._word_nats(states, before, after, tokens, begins, ends)
             np.add.at(bits, np.concatenate([p.items for p in batch]), nats / math.log(2))
 
-        run_batches(passes, batch_tokens, request, add)
+        run_batches(self._sharing.merged(passes, batch_tokens), batch_tokens, request, add)
         return bits[:, None]
 
     def _word_nats(
@@ -101,10 +105,11 @@ class Surprisal:
         start = getattr(self._model.config.get_text_config(), "bos_token_id", None)
         if start is None or not 0 <= start < size:
             return torch.full((1, size), -math.log(size), device=self._device)
-        return self._log_probabilities(self._states([[start]])[0])
+        none = np.zeros(0, int)
+        return self._log_probabilities(self._states([Pass((start,), none, none, none)])[0])
 
-    def _states(self, sequences: Sequence[Sequence[int]]) -> torch.Tensor:
-        """What the head is given: sequences by positions by units."""
+    def _states(self, batch: Sequence[Pass]) -> torch.Tensor:
+        """What the head is given: passes by positions by units."""
         seen = []
 
         def keep(_: Any, args: tuple[torch.Tensor, ...]) -> None:
@@ -112,7 +117,7 @@ class Surprisal:
             raise DeepEnoughError
 
         with self._head.register_forward_pre_hook(keep), suppress(DeepEnoughError):
-            self._model(**padded(sequences, True, self._device))
+            self._model(**inputs_of(batch, self._device, self._dtype))
         return seen[0]
 
     def _log_probabilities(self, states: torch.Tensor) -> torch.Tensor:
