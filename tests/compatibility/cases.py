@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 import transformers
-from support import dataset_files, netcdf_files, stories
+from support import dataset_files, grammar_files, netcdf_files, stories
 from support.builders import response_table, sentences
 from support.paths import RELEASE_1, ROOT
 from support.readers import LONG, long_table
@@ -206,6 +206,12 @@ READING = {
     },
     "naturalstories_maze": {"use": "naturalstories_maze", "path": "maze", "folds": FEW},
 }
+GRAMMAR = {
+    "blimp": {"use": "blimp", "path": "pairs", "pairs": 7},
+    **each("protocol", ["surprisal", "brainscore"], {"use": "syntaxgym", "path": "suites"}),
+}
+JUDGES = {"causal": {"use": "hf", "checkpoint": "./export"}}
+FILLERS = {"filler": {"use": "hf", "checkpoint": "./filler"}}
 
 # The models and the benchmarks of each suite. A model's activations are frozen on the first.
 SUITES = {
@@ -218,6 +224,8 @@ SUITES = {
     "words": (WORD_FEATURES, {"probe": LENGTHS}),
     "conllu": (CONLLU_FEATURES, {"probe": LENGTHS | {"corpus": "tagged.conllu"}}),
     "selectivity": ({"words": OF_WORDS}, {"selectivity": SELECTIVITY}),
+    "grammar": (JUDGES, GRAMMAR),
+    "masked-grammar": (FILLERS, {"blimp": GRAMMAR["blimp"]}),
     "tuning": ({"stages": STAGES}, {"timeseries": STORY, "words": MEG, "text_task": TEXTS}),
     "tuning-v2": (each("score_by", ["head", "readout"], CONTROLLED), v2(TABLE | {"folds": FEW})),
 }
@@ -228,6 +236,9 @@ def write_data():
     shutil.copytree(RELEASE_1 / "export", "export")
     shutil.copyfile(ROOT / "tests/support/stand_in_subject.py", "subject.py")
     _write_masked_network(Path("masked"))
+    _write_masked_network(Path("filler"), transformers.BertForMaskedLM)
+    grammar_files.write_suites()
+    grammar_files.write_pairs()
     _write_tables()
     _write_reading_times()
     _write_single_trials()
@@ -239,12 +250,12 @@ def write_data():
     _write_recordings()
 
 
-def _write_masked_network(folder):
+def _write_masked_network(folder, kind=transformers.BertModel):
     """NumPy's legacy generator never changes, so these weights follow no library's version."""
     sizes = {"hidden_size": 8, "intermediate_size": 16, "max_position_embeddings": 128}
     sizes |= {"vocab_size": 100, "num_hidden_layers": 2, "num_attention_heads": 2}
     config = transformers.BertConfig(**sizes, hidden_dropout_prob=0, attention_probs_dropout_prob=0)
-    network, random = transformers.BertModel(config), np.random.RandomState(0)
+    network, random = kind(config), np.random.RandomState(0)
     for name, tensor in sorted(network.named_parameters()):
         mean = 1 if name.endswith("LayerNorm.weight") else 0
         tensor.data = torch.tensor(random.normal(mean, 0.3, tensor.shape), dtype=torch.float32)
