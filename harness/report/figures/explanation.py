@@ -32,7 +32,8 @@ def explanation_figures(results: Results, benchmark: str) -> Iterator[Captioned]
             "whether a model adds anything."
         )
         yield Captioned("explanation", caption, _explanation(heading, scores))
-    if parts := _parts(results, benchmark):
+    info, parts = results.info(benchmark), _parts(results, benchmark)
+    if parts and not (info and any(plot["kind"] == "intervals" for plot in info.plots)):
         caption = "The headline for each region and subject, with 95% intervals."
         yield Captioned("parts", caption, _by_part(heading, results, benchmark, parts))
     if ((gain["target"] == "all") & (gain["layer"] != "best")).any():

@@ -1,5 +1,7 @@
 """Reads minimal pairs from a table, which BLiMP's JSON lines are too."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 
 from harness.api import InputError, Table
@@ -18,7 +20,7 @@ PHENOMENON = ("phenomenon", "linguistics_term")
 
 def read_pairs(table: Table, good: str, bad: str) -> list[Suite]:
     """A suite for each paradigm. Without a column of those: for each phenomenon, or the file."""
-    sentences = zip(table.texts(good, required=True), table.texts(bad, required=True), strict=True)
+    sentences = zip(_sentences(table, good), _sentences(table, bad), strict=True)
     phenomena = _labels(table, PHENOMENON)
     names = _labels(table, PARADIGM) or phenomena or [table.path.stem] * len(table)
     phenomena = phenomena or [""] * len(table)
@@ -35,6 +37,27 @@ def read_pairs(table: Table, good: str, bad: str) -> list[Suite]:
     return [Suite(name, phenomena[first[name]], table.path, [PAIR], items[name]) for name in items]
 
 
+def _sentences(table: Table, name: str) -> list[str]:
+    texts = table.texts(name, required=True)
+    for row, text in enumerate(texts):
+        if odd := re.search(r"[\x00-\x08\x0e-\x1f]", text):
+            raise InputError(
+                f"{table.place(row)}: {name!r} has the control character {odd[0]!r}, which a "
+                "model would read. Remove it."
+            )
+    return texts
+
+
 def _labels(table: Table, names: Sequence[str]) -> list[str] | None:
-    name = next((name for name in names if table.find(name) is not None), None)
-    return None if name is None else table.texts(name, required=True)
+    """From the first of these columns that the table has. A slip would make a group of its own."""
+    if (name := next((name for name in names if table.find(name) is not None), None)) is None:
+        return None
+    labels, first = table.texts(name, required=True), dict[str, str]()
+    for label in dict.fromkeys(labels):
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if (other := first.setdefault(plain, label)) != label:
+            raise InputError(
+                f"{table.place(labels.index(label))}: {name!r} has {label!r}, and {other!r} above. "
+                "Write them alike, or make them differ more."
+            )
+    return labels

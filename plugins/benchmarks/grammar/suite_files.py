@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from harness.api import InputError, suggest
+from harness.api import InputError, listing
 
 from .formulas import Formula
 from .suites import Sentence, Suite
@@ -100,7 +100,7 @@ def _item(item: _Item, formulas: Sequence[Formula], place: str) -> dict[str, Sen
             if name not in sentences:
                 raise InputError(
                     f"{place}: there is no condition {name!r}, which prediction {number} needs. "
-                    f"Add it, or correct the name. {suggest(name, sentences)}"
+                    f"Add it, or correct its name. The item has {listing(sentences) or 'none'}."
                 )
             if region is not None and region not in sentences[name]:
                 raise InputError(

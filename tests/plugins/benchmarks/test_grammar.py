@@ -235,6 +235,8 @@ def test_a_faulty_suite_exits_2_before_a_model_loads(
         ("a.csv", "good,bad,suite,phenomenon\nx,y,s,s\nx,y,t,s\n", {}, "'s' names both"),
         ("a.csv", "good,bad,UID\n" + "".join(f"x,y,{i}\n" for i in range(501)), {}, "most is 500"),
         ("a.csv", "good,bad\nx,y\n", {"paradigms": ["b"]}, "no paradigm 'b'"),
+        ("a.csv", "good,bad,suite\nx,y,s\nx,y,S.\n", {}, "line 3: 'suite' has 'S.', and 's'"),
+        ("a.jsonl", '{"good": "x\\u0000", "bad": "y"}', {}, "line 1: .* control character"),
         ("a.csv", "good,bad\nx,y\n", {"good": "good"}, "together"),
         ("a.csv", "good,bad\nx,y\n", {"folds": 3}, "Remove `folds`"),
         ("a.jsonl", '{"good": "x", "bad": "y"}\n{"good": "x"}', {}, "line 2: 'bad' is empty"),
@@ -242,7 +244,7 @@ def test_a_faulty_suite_exits_2_before_a_model_loads(
         ("a.json", '{"predictions": [],\n"items": [,]}', {}, "line 2: this is not JSON"),
         ("a.json", '{"predictions": ' + "[" * 100_000, {}, "a.json, line 1: this is not JSON"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_faulty_pairs_are_refused(name, text, options, message):
     Path(name).write_text(text)
