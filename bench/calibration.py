@@ -153,19 +153,25 @@ def pairs(count: int) -> Iterator[dict[str, Any]]:
         }
 
 
+def partial_only(protocol: str) -> dict[str, Any]:
+    penalty = "per-target" if protocol == "blocked" else "shared"
+    metric = {"use": "partial_alone", "penalty": penalty}
+    return {"controls": ["control"], "headline": "partial_r", "metric": metric}
+
+
 def subjects(count: int) -> Iterator[dict[str, Any]]:
     kinds = {"no signal": {}, "alike": {"signal": 0.25}, "unlike": {"signal": 0.25, "unlike": True}}
     for name, protocol in PROTOCOLS.items():
-        metric = {"use": "partial_alone", "penalty": "shared" if protocol else "per-target"}
-        options = protocol | {"controls": ["control"], "headline": "partial_r", "metric": metric}
+        options = protocol | partial_only(name)
         for people in (2, 3, 10, 30):
             for kind, changes in kinds.items():
                 case = replace(SERIES, subjects=people, stream=100 + people, **changes)
-                rows, _ = scored(case, count if protocol else count // 2, "A", **options)
+                rows, _ = scored(case, count if protocol else count // 4, "A", **options)
                 yield {
                     "protocol": name,
                     "subjects": people,
                     "case": kind,
+                    "datasets": len(rows),
                     "mean": rows["score"].mean(),
                     "covered": covered(rows, rows["score"].mean() if case.signal else 0),
                     "above 0": (rows["ci_low"] > 0).mean(),
@@ -176,8 +182,9 @@ def data(count: int) -> Iterator[dict[str, Any]]:
     for size in (15, 30, 60, 120, 240):
         for name, protocol in PROTOCOLS.items():
             case = replace(SERIES, size=size, signal=0.17)
-            rows, _ = scored(case, count, "A", controls=["control"], **protocol)
-            found = {m: (rows.loc[m, "ci_low"] > 0).mean() for m in ("partial_r", "unique_r2")}
+            options = partial_only(name) if protocol else {"controls": ["control"]}
+            rows, _ = scored(case, count, "A", **protocol, **options)
+            found = (rows["ci_low"] > 0).groupby("metric").mean().filter(["partial_r", "unique_r2"])
             yield {"rows": size * case.groups, "protocol": name, **found}
 
 

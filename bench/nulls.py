@@ -30,7 +30,7 @@ import harness
 from harness import api, hookimpl
 
 GPT2 = {"use": "hf", "checkpoint": "openai-community/gpt2", "layers": [0, 6, 12]}
-DISTILGPT2 = {"use": "hf", "checkpoint": "distilbert/distilgpt2", "layers": [0, 3, 6]}
+DISTILGPT2 = {"use": "hf", "checkpoint": "distilbert/distilgpt2", "layers": [4]}
 MODELS = {"alice": GPT2, "pieman": GPT2, "pereira2018_concepts": DISTILGPT2}
 CONTROLS, SHARED = 0.3, 0.3  # The controls' size beside the noise's, and the noise's shared part.
 
