@@ -49,6 +49,8 @@ def _check_rows(trial: Trial[Benchmark], task: Task) -> None:
     items = read_only(np.random.default_rng(0).normal(size=(len(task.stimuli), 2)))
     trial.array(task.features(items), (len(task.rows), None), "what `to_rows` gives")
     values, width = task.targets.values, min(len(task.targets), 8)
+    if values is None:
+        return
     together = np.asarray(values[:, 0:width])
     fits = together.shape == (len(task.rows), width)
     trial.require(fits, "shapes", f"{width} columns of its targets have shape {together.shape}.")

@@ -66,6 +66,8 @@ def _accepted_task(metric: Metric) -> Task:
 
 
 def _protected(task: Task) -> Task:
+    if task.targets.values is None:
+        return task
     return with_values(task, read_only(target_values(task)))
 
 

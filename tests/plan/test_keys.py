@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from harness_plugins.benchmarks.simulated import Simulated
 from support.builders import LENGTH, SMALL, activations, sentences, stimuli_of
+from support.readers import LONG, long_table
 
 import harness
 from harness.api import Reading
@@ -56,12 +57,17 @@ def key_of(model, benchmark):
 
 
 def test_every_part_of_a_protocol_is_in_a_cells_key(tiny):
-    assert set(CHANGES) == {*Reading.model_fields, *OVERRIDABLE}, "Add the new part to CHANGES."
+    assert {*CHANGES, "spillover"} == {*Reading.model_fields, *OVERRIDABLE}, (
+        "Add the new part to CHANGES."
+    )
     model = {"use": "hf", "checkpoint": tiny("bert")}
     keys = {part: key_of(model, SMALL | {part: value}) for part, value in CHANGES.items()}
     unchanged = key_of(model, SMALL)
     # A leak check is a cell of its own.
     assert [part for part, key in keys.items() if key == unchanged] == ["leak_check"]
+    long_table().to_csv("long.csv", index=False)
+    bare = LONG | {"controls": []}
+    assert key_of(model, bare) != key_of(model, bare | {"spillover": 1})
 
 
 @pytest.mark.parametrize("family", ["gpt2", "bert"])

@@ -99,7 +99,7 @@ NEEDS = {
     "predictions": lambda _: {
         "given": {
             "task": tasks_of({"use": "blimp", **write_pairs()})[0],
-            "width": 1,
+            "width": 2,
             "skip": ["signal"],
         }
     },
