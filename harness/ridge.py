@@ -10,7 +10,8 @@ from harness.base.errors import InputError
 from harness.data.targets import Targets
 from harness.extraction.devices import usable_device
 
-ALPHAS = tuple(np.logspace(-1, 7, 17).tolist())
+# The last digits of `np.logspace` differ between processors.
+ALPHAS = tuple(10 ** (half / 2) for half in range(-2, 15))
 
 
 @dataclass(frozen=True)
