@@ -174,6 +174,12 @@ def scored(
     return (found.score, *found.interval) if found else (np.nan,) * 3
 
 
+def predictor(results: Results, benchmark: str) -> str | None:
+    """Under `regression`, the output that is scored beside the layers, on no curve of them."""
+    info = results.info(benchmark)
+    return info.tasks[0].protocol.get("predictor") if info else None
+
+
 def complete_scores(results: Results, benchmark: str) -> pd.DataFrame:
     """The scores of the models that have a result for every seed."""
     scores, models = results.scores, results.complete(benchmark)

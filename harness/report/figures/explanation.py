@@ -23,8 +23,14 @@ Parts = dict[str, list[str]]
 def explanation_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
     scores, heading = drawing.complete_scores(results, benchmark), title(results, benchmark)
     gain = results.gain[results.gain["benchmark"] == benchmark]
+    gain = gain[gain["layer"] != drawing.predictor(results, benchmark)]
     tracking = results.tracking[results.tracking["benchmark"] == benchmark]
-    if (scores["metric"] == "unique_r2").any():
+    if predictor := drawing.predictor(results, benchmark):
+        if results.complete(benchmark):
+            caption = f"What each model's {predictor} adds to the baseline, with 95% intervals."
+            measures = {"Measure": list(results.headline(benchmark))[:MAX_PARTS]}
+            yield Captioned("added", caption, _by_part(heading, results, benchmark, measures))
+    elif ((scores["metric"] == "unique_r2") & (scores["target"] == "all")).any():
         caption = (
             "What explains the score. Bars stack the held-out R² of the controls and what the "
             "model adds to them; the line is the model alone. Hatched parts are below zero. "
@@ -122,7 +128,8 @@ def _dots(axes: Axes, kind: str, names: Sequence[str], series: Sequence[tuple[di
 
 def _by_part(heading: str, results: Results, benchmark: str, parts: Parts) -> Figure:
     styles = {model: model_style(results, model) for model in results.complete(benchmark)}
-    metric, least = results.headline(benchmark)["all"], (0, drawing.legend_height(len(styles)))
+    metric = next(iter(results.headline(benchmark).values()))
+    least = 0, drawing.legend_height(len(styles))
     width = min(max(6.5, 0.05 * len(styles) * max(map(len, parts.values()))), 16)
     figure, panels = grid(heading, len(parts), 1, (width, 2.7), (2, 0.5), least)
     for axes, (kind, names) in zip(panels, parts.items(), strict=True):
@@ -189,7 +196,8 @@ def overview_figures(results: Results, model: str) -> Iterator[Captioned]:
     figure, style = Figure(figsize=(9, 2.5 * len(shown) + 0.3)), model_style(results, model)
     handles: dict[str, Any] = {}
     for index, (benchmark, seeds, detail) in enumerate(shown):
-        layers = [layer for layer in detail.scores if layer != "best"]
+        predictor = drawing.predictor(results, benchmark)
+        layers = [layer for layer in detail.scores if layer not in ("best", predictor)]
         found = [drawing.scored(seeds, "all", detail.metric, layer) for layer in layers]
         score, low, high = np.array(found).T
         axes = figure.add_subplot(len(shown), 2, 2 * index + 1)
@@ -202,7 +210,7 @@ def overview_figures(results: Results, model: str) -> Iterator[Captioned]:
         rows = drawing.complete_scores(results, benchmark).query(
             "model == @model and target == 'all'"
         )
-        if (rows["metric"] == "unique_r2").any():
+        if (rows["metric"] == "unique_r2").any() and not predictor:
             handles |= _draw_stack(figure.add_subplot(len(shown), 2, 2 * index + 2), rows)
     caption = "Score by layer with its 95% interval and, where there are controls, its explanation."
     yield Captioned("overview", caption, with_legend(figure, handles) if handles else figure, model)

@@ -23,6 +23,8 @@ _DASHES = ("-", "--", ":", "-.")
 def layer_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
     """A panel for each headline target, unless the benchmark declares a `layers` of its own."""
     scores, info = drawing.complete_scores(results, benchmark), results.info(benchmark)
+    if predictor := drawing.predictor(results, benchmark):
+        scores = scores[scores["layer"] != predictor]
     if (scores["layer"] == "best").all() or (info and "layers" in (p["name"] for p in info.plots)):
         return
     targets = list(results.headline(benchmark).items())[:MAX_PANELS]
@@ -40,6 +42,11 @@ def layer_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
         "Score by layer. Bands show the SD over seeds, which is no interval: each model's page has "
         "those."
     )
+    if predictor:
+        caption += (
+            f" A curve is what each layer adds to the baseline and the model's {predictor}. A "
+            "model with no curve has a level line at its headline."
+        )
     yield Captioned("layers", caption, drawing.with_legend(figure, handles))
 
 
@@ -108,7 +115,7 @@ def _losses(losses: pd.DataFrame, heading: str) -> Figure:
             curve = own.groupby("epoch")["loss"].agg(["mean", "min", "max"])
             style: dict[str, Any] = {"color": COLOURS[colour], "linestyle": _DASHES[turn]}
             [handles[str(head)]] = axes.plot(curve["mean"], marker=".", linewidth=1.2, **style)
-            axes.fill_between(curve.index, curve["min"], curve["max"], alpha=0.12, lw=0, **style)
+            band(axes, curve.index, curve["min"], curve["max"], style, 0.12)
         if "full" in rows and 0 < rows["full"].mean() < 1:
             start = rows[rows["full"]]["epoch"].min() - 0.5
             handles["encoder unfrozen"] = axes.axvline(start, color="grey", linestyle=":")

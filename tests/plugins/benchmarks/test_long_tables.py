@@ -1,5 +1,7 @@
 """Tables with a row for each subject and stimulus, and the datasets of words."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from support.readers import LONG, long_table
 
 from harness import InputError
 from harness.api import Benchmark, Finding, digest
+from harness.report.figures.layers import layer_figures
 
 ENTRY = {key: value for key, value in LONG.items() if key != "protocol"}
 
@@ -145,3 +148,18 @@ def test_maze_times_land_on_their_words(real_data):
     assert len(table) > 56_000 and all(source.official for source in found.sources)
     assert table.groupby(words).unigramsurp.nunique().max() == 1
     assert found.trials.values["log_time"] == pytest.approx(np.log(table.rt))
+
+
+@pytest.mark.figures
+def test_a_regression_draws_its_gains_and_keeps_surprisal_off_the_layer_curves(run, tiny):
+    table = long_table()
+    table.assign(other=table.rt % 7).to_csv("long.csv", index=False)
+    causal = {"name": "causal", "use": "hf", "checkpoint": tiny(), "layers": [0, 2]}
+    masked = causal | {"name": "masked", "checkpoint": tiny("bert")}
+    one = LONG | {"name": "one", "folds": {"count": 3, "inner": 2}}
+    models = [causal, causal | {"name": "untrained", "init": "untrained"}, masked]
+    results = run(models, [one, one | {"name": "two", "responses": ["rt", "other"]}])
+    drawn = {file.stem for file in Path("out/figures").glob("*.png")}
+    assert {"one.added", "two.added", "one.layers", "two.layers", "one.gain"} <= drawn
+    [layers] = layer_figures(results, "one")
+    assert layers.figure.axes[0].lines[0].get_xdata().tolist() == [0, 2]

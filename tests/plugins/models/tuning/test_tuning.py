@@ -20,6 +20,7 @@ from support.stories import tasks_of, write_meg, write_study
 import harness
 from harness import InputError
 from harness.extraction import cache
+from harness.report.figures import drawing, layers
 from harness.report.figures.layers import loss_figures
 
 QUICK = {"head_epochs": 1, "full_epochs": 1, "learning_rate": 1e-2}
@@ -318,3 +319,8 @@ def test_the_published_suite_runs_on_simulated_files(run):
     del suite["benchmarks"][0]["examples"]
     suite["compare"][0]["regions"] = ["Temporal_Mid_*"]
     assert list(run(**suite).leaderboard["status"]) == ["ok"] * 8
+
+
+def test_losses_are_drawn_for_more_heads_than_there_are_colours():
+    losses = pd.DataFrame({"stage": 1, "head": np.repeat(range(27), 2), "epoch": [1, 2] * 27})
+    assert drawing.encoded(layers._losses(losses.assign(loss=1.0), "Losses"), "svg")
