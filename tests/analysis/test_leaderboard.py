@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from harness_plugins.models.hf.model import HuggingFace
 from support.builders import LENGTH, SMALL
 
 import harness
@@ -31,7 +32,11 @@ def test_a_record_says_where_its_numbers_came_from(run, tiny, tmp_path):
     run([model], [SMALL])
     [file] = Path("out/records").glob("*.json")
     record = json.loads(file.read_text())
-    assert (record["format"], record["status"], record["model"]["version"]) == (1, "ok", 2)
+    assert (record["format"], record["status"], record["model"]["version"]) == (
+        1,
+        "ok",
+        HuggingFace.version,
+    )
     assert record["model"]["options"]["dtype"] == record["provenance"]["dtype"] == "float32"
     assert record["model"]["reading"] == {"pooling": "last"}
     assert len(record["provenance"]["weights_sha256"]["model.safetensors"]) == 64

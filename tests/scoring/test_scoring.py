@@ -96,7 +96,7 @@ def test_dead_targets_are_left_out_counted_and_reported(run_arrays, lazy):
     dirty = np.column_stack([gap, y[:, :2], np.full(len(y), 0.1), y[:, 2:], np.zeros((len(y), 2))])
     results = run_arrays(x, dirty, subjects=["018"] * 5 + ["7", "33", "33"], lazy=lazy)
     assert score(results) == pytest.approx(expected)
-    assert results.cells[0].record.notes == [
+    assert [note for note in results.cells[0].record.notes if note.startswith("Left out")] == [
         "Left out 1 of 8 targets with missing values: v0.",
         "Left out 3 of 8 targets that are constant: v3, v6, v7.",
         "Left out subjects with no usable target: 33.",

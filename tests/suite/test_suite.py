@@ -77,7 +77,7 @@ BOMB = "a: &a [x, x]\n" + "".join(
         ({"model": "{use: hf, checkpoint: a, init: untraned}"}, "Did you mean 'untrained'?"),
         (
             {"model": "{use: hf, checkpoint: a, pooling: max}"},
-            "pooling: Input should be 'mean', 'last' or 'sum' (got 'max').",
+            "pooling: Input should be 'mean', 'last', 'sum', 'first' or 'mean-all' (got 'max').",
         ),
         ({"model": "{use: hf, checkpoint: a, context: {word: 3}}"}, "Did you mean 'words'?"),
         (

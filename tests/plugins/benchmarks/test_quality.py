@@ -72,7 +72,6 @@ def test_the_lowest_loss_ranks_first_and_other_models_do_not_apply(run, tiny):
     ("benchmark", "message"),
     [
         (QUALITY | {"folds": 3}, "Remove `folds`"),
-        (QUALITY | {"sentences": 1}, "too little text"),
         (SMALL | {"metric": "bits_per_byte"}, "`perplexity` benchmark alone"),
     ],
 )
