@@ -16,10 +16,23 @@ if TYPE_CHECKING:
 
     import xarray
 
+    from harness.encoders.encoder import Encoder
+    from harness.interactive.prepared import Prepared
     from harness.report.opening import OpenResults
     from harness.ridge import ridge_cv
 
-__all__ = ["InputError", "activations", "hookimpl", "load", "ridge_cv", "run"]
+__all__ = [
+    "InputError",
+    "activations",
+    "fit",
+    "hookimpl",
+    "load",
+    "load_encoder",
+    "prepare",
+    "ridge_cv",
+    "run",
+    "score",
+]
 
 
 def run(
@@ -48,16 +61,78 @@ def run(
     return run_suite(load_suite(suite), settings)
 
 
+def score(
+    model: Any,
+    benchmark: Any,
+    *,
+    device: str = "auto",
+    cache: bool = False,
+    plugins: Sequence[str | PathLike[str]] = (),
+) -> OpenResults:
+    """Score a model on a benchmark, and write nothing. Each is an entry as in a suite, or a list.
+
+    An entry may hold a network, a data frame or arrays, or be a plugin or a function. A cell that
+    fails raises its error. With `cache`, checkpoints' activations are kept as `run` keeps them.
+    """
+    return prepare(model, benchmark, device=device, cache=cache, plugins=plugins).score()
+
+
+def prepare(
+    model: Any,
+    benchmark: Any,
+    *,
+    device: str = "auto",
+    cache: bool = False,
+    plugins: Sequence[str | PathLike[str]] = (),
+) -> Prepared:
+    """As `score`, in two steps. This one reads and checks the data. The result's `score(step)` then
+    scores the model as it is at each call, and its `callback()` does so for a `Trainer`."""
+    from harness.interactive.prepared import Prepared, suite_of
+
+    return Prepared(suite_of(model, benchmark, plugins), device, cache)
+
+
+def fit(
+    model: Any,
+    benchmark: Any,
+    *,
+    device: str = "auto",
+    cache: bool = False,
+    plugins: Sequence[str | PathLike[str]] = (),
+) -> Encoder:
+    """Score as `score` does, and then fit the best layer on all rows, to predict new text."""
+    from harness.encoders.fitting import fit_encoder
+
+    return fit_encoder(prepare(model, benchmark, device=device, cache=cache, plugins=plugins))
+
+
+def load_encoder(
+    folder: str | PathLike[str],
+    *,
+    model: Any = None,
+    device: str = "auto",
+    plugins: Sequence[str | PathLike[str]] = (),
+) -> Encoder:
+    """Open a saved encoder. `model` is an entry for its network, if that has moved or was not saved
+    with it. Raises `InputError` for a network with other weights."""
+    from pathlib import Path
+
+    from harness.encoders.loading import load_encoder
+
+    return load_encoder(Path(folder), model, device, plugins)
+
+
 def activations(
-    model: str | Mapping[str, Any],
-    benchmark: str | Mapping[str, Any],
+    model: Any,
+    benchmark: Any,
     *,
     device: str = "auto",
     plugins: Sequence[str | PathLike[str]] = (),
 ) -> xarray.Dataset:
     """What a model makes of a benchmark's items: a variable of `id` by `unit` for each layer.
 
-    Both are entries as in a suite. The values are those of `save: [activations]`.
+    Both are entries as in a suite, but a list of texts may stand for the benchmark. The values are
+    those of `save: [activations]`.
     """
     from harness.export.activations import read_activations
 

@@ -24,22 +24,25 @@ from harness.contracts.kinds import (
     Network,
     Request,
 )
-from harness.contracts.predictions import Prediction, Scorer
+from harness.contracts.predictions import Decoder, Prediction, Scorer
 from harness.contracts.readout import Fit, Readout
 from harness.contracts.transforms import Projection, Selection, Units
+from harness.data import overlap
 from harness.data.folds import Fold, FoldPlan, Split
 from harness.data.plot import Plot
 from harness.data.protocol import Aggregation, Protocol, blocked_v2
 from harness.data.reading import Reading
 from harness.data.stimuli import Document, Item, Stimuli
 from harness.data.targets import Targets
-from harness.data.task import Task, Timeline
+from harness.data.task import Task, TimedRows, Timeline
 from harness.data.trials import Trials
 from harness.extraction.cache import cache_folder, cached_arrays
 from harness.extraction.passes import Pass, Tokenizer, compile_passes
 from harness.files.downloads import Download, Source
+from harness.files.held import Held
 from harness.files.tables import Table, TableFormat
 from harness.options.hooks import hookimpl
+from harness.options.live import Live
 from harness.options.plugin import Options, suite_path
 
 __all__ = [
@@ -49,6 +52,7 @@ __all__ = [
     "Column",
     "Context",
     "Dataset",
+    "Decoder",
     "Document",
     "Download",
     "Feature",
@@ -59,10 +63,12 @@ __all__ = [
     "Fold",
     "FoldPlan",
     "FoldScores",
+    "Held",
     "Init",
     "InputError",
     "Item",
     "Learner",
+    "Live",
     "Metric",
     "Model",
     "Network",
@@ -85,6 +91,7 @@ __all__ = [
     "TableFormat",
     "Targets",
     "Task",
+    "TimedRows",
     "Timeline",
     "Tokenizer",
     "Trials",
@@ -102,6 +109,7 @@ __all__ = [
     "hookimpl",
     "listing",
     "matching",
+    "overlap",
     "read_text",
     "replacing",
     "suggest",

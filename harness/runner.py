@@ -30,7 +30,7 @@ from harness.records.folder import ResultFolder
 from harness.records.format import Outcome
 from harness.report.opening import OpenResults, load_results
 from harness.report.publish import publish
-from harness.scoring.ceilings import ceiling_notes, recorded_ceiling, with_ceiling
+from harness.scoring.ceilings import ceiling_notes, recorded_ceiling
 from harness.scoring.significance import HeldOut, with_significance
 from harness.scoring.summary import summarize
 from harness.suite.loading import Suite
@@ -41,6 +41,8 @@ Stage = Callable[[str], Report]
 def run_suite(suite: Suite, settings: Settings) -> OpenResults:
     folder = settings.folder(suite)
     with suite.scope.entered(), memory.budget(settings.memory), ExitStack() as held:
+        if (settings.scheduler or settings.jobs > 1) and suite.is_live:
+            raise InputError("Workers cannot share an object in memory. Run it with `jobs=1`.")
         cells = plan_cells(suite)
         described = {cell.label: describe_cell(cell) for cell in cells}
         check_destination(folder, cells, described.values(), suite.compare)
@@ -85,7 +87,7 @@ def score_cells(
             context = context or Context(usable_device(device), cell.seed)
             started = time.perf_counter()
             try:
-                outcome = _score(cell, context, SavedFiles(cell, folder), stage)
+                outcome = score_cell(cell, context, SavedFiles(cell, folder), stage)
             except Exception as error:
                 expected = isinstance(error, InputError | OSError)
                 outcome = Outcome(
@@ -97,7 +99,7 @@ def score_cells(
             yield cell, replace(outcome, device=context.device, seconds=seconds)
 
 
-def _score(cell: Cell, context: Context, saved: SavedFiles, begin: Stage) -> Outcome:
+def score_cell(cell: Cell, context: Context, saved: SavedFiles | None, begin: Stage) -> Outcome:
     """Each task is fitted once. Saving and significance watch its predictions go by."""
     if not cell.applicable:
         return Outcome("not_applicable")
@@ -106,19 +108,18 @@ def _score(cell: Cell, context: Context, saved: SavedFiles, begin: Stage) -> Out
         return begin(f"{cell.label}: {name}")
 
     benchmark, scored, held_out, notes = cell.benchmark, [], [], []
-    with Writer(saved) as files, ExitStack() as scratch:
-        for index, (task, metric) in enumerate(
-            zip(benchmark.tasks, benchmark.metrics, strict=True)
-        ):
-            job = cell.job(index, with_ceiling(task, metric, context.device, stage("ceiling")))
-            watchers = files.watchers(index, job)
+    with ExitStack() as scratch:
+        files = saved and scratch.enter_context(Writer(saved))
+        for index, task in enumerate(benchmark.tasks):
+            job = cell.job(index, benchmark.with_ceiling(index, context.device, stage("ceiling")))
+            watchers = files.watchers(index, job) if files else []
             if task.protocol.significance:
                 held_out.append(scratch.enter_context(closing(HeldOut(task))))
                 watchers.append(held_out[-1])
             scored.append(cell.strategy.score(job, context, stage, watchers))
             notes += [*cell.seeded.notes(task), *job.controls.notes()]
         outcome = with_significance(summarize(scored), scored, held_out)
-        notes += files.finish(scored, outcome)
+        notes += files.finish(scored, outcome) if files else []
 
     ceiling, method = recorded_ceiling([scores.task for scores in scored])
     notes += ceiling_notes(method, outcome.scores)

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from harness.base.errors import InputError
-from harness.base.locations import cache_dir, write_text
+from harness.base.locations import cache_dir, is_caching, write_text
 
 T = TypeVar("T")
 Added = Annotated[T, "added"]
@@ -74,7 +74,7 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
             found = hashlib.file_digest(file, algorithm).hexdigest()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from error
-    if remember:
+    if remember and is_caching():
         with suppress(OSError):
             write_text(memo, found)
     return found

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from pathlib import Path
 
 
 class InputError(ValueError):
@@ -12,7 +11,7 @@ class InputError(ValueError):
 
 @contextmanager
 def blaming(
-    path: Path, fault: str = "cannot read it", fix: str = "Save it again"
+    path: object, fault: str = "cannot read it", fix: str = "Save it again"
 ) -> Iterator[None]:
     """Turn whatever error a library raises for a damaged file into one that names the file."""
     try:

@@ -4,11 +4,33 @@ import os
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from platformdirs import user_cache_path
+
+_uncached: ContextVar[ExitStack | None] = ContextVar("uncached", default=None)
+
+
+def is_caching() -> bool:
+    return _uncached.get() is None
+
+
+@contextmanager
+def caching(wanted: bool) -> Iterator[None]:
+    """Unless it is `wanted`, no work is read from the cache or kept there. Downloads still are."""
+    with ExitStack() as scratch:
+        scratch.callback(_uncached.reset, _uncached.set(None if wanted else scratch))
+        yield
+
+
+def scratch_folder() -> Path | None:
+    """While the cache is off, a new folder that lasts as long as that does."""
+    stack = _uncached.get()
+    return Path(stack.enter_context(TemporaryDirectory())) if stack else None
 
 
 def cache_dir() -> Path:

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from harness.base.errors import InputError
-from harness.cli import plugins, results, suites
+from harness.cli import encoders, plugins, results, suites
 
 app = typer.Typer(
     help="Score every layer of language models against brain recordings and linguistic features. "
@@ -19,7 +19,7 @@ app = typer.Typer(
 
 for command in (
     *(suites.run, suites.validate, suites.fetch, suites.stimuli, suites.cache),
-    *(results.leaderboard, results.compare),
+    *(results.leaderboard, results.compare, encoders.fit, encoders.predict),
     *(plugins.list_plugins, plugins.describe, plugins.schema, plugins.new_plugin),
 ):
     app.command("list" if command is plugins.list_plugins else None)(command)

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 SuiteName = Annotated[str, Argument(help="A suite file, or a built-in name such as demo.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1 or mps.")]
 
 
 def run(
@@ -18,7 +19,7 @@ def run(
             "--dry-run", help="Show the cells, what globs match, and the tokens and disk needed."
         ),
     ] = False,
-    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:1 or mps.")] = "auto",
+    device: Device = "auto",
     memory: Annotated[
         str | None,
         Option(metavar="SIZE", help="For working arrays. Default: HARNESS_MEMORY, or 4GB."),

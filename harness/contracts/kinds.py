@@ -5,17 +5,20 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
 from harness.base.digests import digest
+from harness.base.errors import InputError
 from harness.base.globs import matching
 from harness.data.folds import Split
 from harness.data.protocol import Protocol, blocked_v2
 from harness.data.reading import Reading
 from harness.data.stimuli import Stimuli
-from harness.data.task import Task
+from harness.data.task import Task, TimedRows
+from harness.files.held import Held
 from harness.options.plugin import Plugin
 
 if TYPE_CHECKING:
@@ -110,6 +113,15 @@ class Model(Plugin):
     def provenance(self) -> Mapping[str, Any]:
         """Plain facts for the record, such as the hash of the weights."""
         return {}
+
+    def identity(self, context: Context) -> str | None:
+        """A digest of the weights themselves, by which an encoder refuses any others."""
+        return None
+
+    def stored(self, folder: Path) -> Model:
+        """The same model, with options that a file can hold and that will mean it later too. One
+        that is only in memory may write itself to `folder`, which does not exist yet."""
+        return self
 
     def notes(self, stimuli: Stimuli) -> Sequence[str]:
         """What a reader of the scores on these stimuli must know, for the record."""
@@ -273,3 +285,8 @@ class Benchmark(Plugin):
     @abstractmethod
     def tasks(self, protocol: Protocol) -> Sequence[Task]:
         """Read the data, raising `InputError` for any fault. `protocol` has the suite's changes."""
+
+    @classmethod
+    def timed_rows(cls, words: Path | Held, timing: Mapping[str, Any]) -> TimedRows:
+        """The rows of a table of new words, under the options of a task's `timing`."""
+        raise InputError("This benchmark reads no timed words.")

@@ -39,7 +39,7 @@ def add_partial(
         return _joined(scores, {"": scores}, first=True) if first else scores, responses
     size = (
         sum(band.shape[1] for bands in context.controls.values() for band in bands),
-        len(split.train),
+        min(len(split.train), len(split.test)) if split.apart else len(split.train),
     )
     if first:
         require_narrow(*size)
@@ -79,22 +79,19 @@ def without(responses: Responses, controls: np.ndarray) -> Responses:
     """The responses less their least-squares fit, on the training rows, to an intercept and the
     controls (rows, columns). Test rows lose what that same fit predicts for them.
 
-    With C = [1, controls] and C[train] = U S V', the fit for all rows is C V S⁻¹ U' y[train].
+    Test rows of another dataset get a fit of their own. The controls' effects differ between
+    datasets, and a model must get no credit for what the training rows' fit would leave of them.
     """
-    train = responses.split.train
-    known = np.asarray(controls[train], dtype=float)
-    spread = known.std(axis=0)
-    varies = spread > 8 * rounding_of(controls) * np.abs(known).max(axis=0)
-    scaled = (controls[:, varies] - known.mean(axis=0)[varies]) / spread[varies]
-    design = np.column_stack([np.ones(len(controls)), scaled])
-    u, s, vt = np.linalg.svd(design[train], full_matrices=False)
-    rank = int(np.sum(s > _ROUNDING * s[0]))
-    basis, spanned = u[:, :rank], design @ (vt[:rank].T / s[:rank])
+    split = responses.split
+    basis, spanned = _least_squares(controls, split.train)
+    own_basis = _least_squares(controls, split.test)[0] if split.apart else None
 
     def left_of(targets: Targets) -> Targets:
         def compute(columns: slice) -> np.ndarray:
             y = np.asarray(targets.values[:, columns])
-            left = y - spanned @ (basis.T @ y[train])
+            left = y - spanned @ (basis.T @ y[split.train])
+            if own_basis is not None:
+                left[split.test] = y[split.test] - own_basis @ (own_basis.T @ y[split.test])
             # Where the controls explain all, mere rounding is left, which must correlate with none.
             power = np.einsum("ij,ij->j", left, left) / len(left)
             left[:, power <= _ROUNDING**2 * targets.variance[columns]] = 0
@@ -104,6 +101,19 @@ def without(responses: Responses, controls: np.ndarray) -> Responses:
 
     group = responses.group and replace(responses.group, mean=left_of(responses.group.mean))
     return replace(responses, targets=left_of(responses.targets), group=group, residual=True)
+
+
+def _least_squares(controls: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """U and C V S⁻¹, where C = [1, controls] and C[rows] = U S V'. The fit to those rows of y is
+    then C V S⁻¹ U' y[rows], for all rows."""
+    known = np.asarray(controls[rows], dtype=float)
+    spread = known.std(axis=0)
+    varies = spread > 8 * rounding_of(controls) * np.abs(known).max(axis=0)
+    scaled = (controls[:, varies] - known.mean(axis=0)[varies]) / spread[varies]
+    design = np.column_stack([np.ones(len(controls)), scaled])
+    u, s, vt = np.linalg.svd(design[rows], full_matrices=False)
+    rank = int(np.sum(s > _ROUNDING * s[0]))
+    return u[:, :rank], design @ (vt[:rank].T / s[:rank])
 
 
 def _joined(scores: FoldScores, steps: Mapping[str, FoldScores], *, first: bool) -> FoldScores:

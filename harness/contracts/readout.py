@@ -12,7 +12,7 @@ import numpy as np
 from harness.base.errors import InputError
 from harness.contracts.kinds import Context, FoldScores, Metric
 from harness.contracts.partial import PARTIAL, Predictor, add_partial, steps_so_far
-from harness.contracts.predictions import Prediction, Scorer
+from harness.contracts.predictions import MAX_DECODED, MIN_PATTERN, Decoder, Prediction, Scorer
 from harness.contracts.tally import Responses, Tally
 from harness.contracts.variance import explained
 from harness.data.folds import Split
@@ -75,6 +75,8 @@ class Readout(Metric):
                 f"A fold holds out only {fewest} of the {len(task.rows)} rows, and a correlation "
                 f"needs {MIN_TEST_ROWS}. Use fewer folds (`folds: 3`), or more rows."
             )
+        for decoder in (each for each in self.scorers if isinstance(each, Decoder)):
+            _check_patterns(decoder.use, task)
 
     def takes_controls(self) -> bool:
         """Whether each band gets its own penalty, so that a wide one cannot drown a narrow one."""
@@ -170,6 +172,18 @@ class Readout(Metric):
     ) -> FoldScores:
         """Score one fold's predictions, which come in the order of the targets."""
         return Tally(Responses(targets, split, context), self.scorers).of(predictions)
+
+
+def _check_patterns(use: str, task: Task) -> None:
+    if task.protocol.missing == "skip":
+        raise InputError(f"{use} compares whole patterns, so it needs `missing: drop`.")
+    if (fewest := np.unique_counts(task.targets.labels[:, 0])[1].min()) < MIN_PATTERN:
+        raise InputError(
+            f"{use} needs a pattern of at least {MIN_PATTERN} targets for each subject, and one "
+            f"has {fewest}. For single targets, use `twenty_vs_twenty`."
+        )
+    if (most := max(len(fold.test) for fold in task.folds)) > MAX_DECODED:
+        raise InputError(f"{use} takes {MAX_DECODED:,} test rows, not {most:,}. Use more folds.")
 
 
 def _shown(predictions: Iterable[Prediction], context: Context) -> Iterator[Prediction]:

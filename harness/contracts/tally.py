@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 
 from harness.contracts.kinds import Context, FoldScores
-from harness.contracts.predictions import Prediction, Scorer
+from harness.contracts.predictions import Decoder, Prediction, Scorer
 from harness.data.folds import Split
 from harness.data.group import Group
-from harness.data.targets import Targets
+from harness.data.targets import WHOLE, Targets
 from harness.solvers.correlation import correlation_terms
 
 
@@ -45,7 +46,8 @@ class Responses:
 
 
 class Tally:
-    """Keeps no prediction, unless it is of the group's mean and has yet to reach each subject."""
+    """Keeps no prediction, unless a decoder needs whole patterns, or it is of the group's mean and
+    has yet to reach each subject."""
 
     def __init__(
         self,
@@ -60,6 +62,8 @@ class Tally:
         self._inner: list[np.ndarray] = []
         self._notes: list[str] = []
         self._of_group: list[Prediction] = []
+        self._decoders = [each for each in scorers if isinstance(each, Decoder)]
+        self._patterns: list[np.ndarray] = []
 
     def add(self, chunk: Prediction) -> None:
         """Take the next chunk of predictions of `Responses.fitted`."""
@@ -79,6 +83,8 @@ class Tally:
             offsets = own.training_mean() - mean.training_mean()[own.group.site_of]
             for chunk in _for_subjects(self._of_group, own.group.site_of, offsets, own.targets):
                 self._score(chunk)
+        if self._patterns:
+            self._decode(*np.concatenate(self._patterns, axis=-1))
         return FoldScores(
             values={name: np.concatenate(parts) for name, parts in self._values.items()},
             weights={"r2": np.concatenate(self._baselines)} if self._baselines else {},
@@ -94,6 +100,9 @@ class Tally:
         observed = np.asarray(own.targets.values[:, columns])[own.split.test].astype(float)
         if observed.shape != chunk.values.shape:
             raise ValueError(f"Predictions have shape {chunk.values.shape}, not {observed.shape}.")
+        if own.split.apart:  # Each dataset has its own level, so only deviations can carry over.
+            level = own.training_mean()[columns] - chunk.values.mean(axis=0)
+            chunk = replace(chunk, values=chunk.values + level)
         if own.residual:
             # Features that the controls span predict only rounding, which must correlate with none.
             varies = np.ptp(chunk.values, axis=0) > 1e-11 * np.ptp(observed, axis=0)
@@ -112,19 +121,37 @@ class Tally:
         """Adds `r2` and the scorers' scores. Gives each row's gain and error, in variances."""
         variance = self._responses.targets.variance[chunk.columns]
         error = (observed - chunk.values) ** 2
-        baseline = (observed - self._responses.training_mean()[chunk.columns]) ** 2
+        mean = self._responses.training_mean()[chunk.columns]
+        baseline = (observed - mean) ** 2
         gain = baseline - error
         # Weighted by the baseline's error, the mean over folds is R² of the pooled errors.
         self._baselines.append(baseline.sum(axis=0) + 1e-12 * variance)
         self._values["r2"].append(gain.sum(axis=0) / self._baselines[-1])
-        for scorer in self._scorers:
+        for scorer in (each for each in self._scorers if not isinstance(each, Decoder)):
             self._values[scorer.use].append(scorer.score(chunk.values, observed))
+        if self._decoders:
+            # A constant prediction differs from the mean by rounding, which must tell nothing.
+            varies = np.ptp(chunk.values, axis=0) > 1e-9 * variance**0.5
+            patterns = [(chunk.values - mean) * varies, observed - mean]
+            self._patterns.append(np.array(patterns, np.float32))
         if (observed == observed[0]).all(axis=0).any():
             self._notes.append(
                 "Some targets do not vary within a test fold, where r then counts as 0. "
                 "Read r2 for them, or use fewer folds."
             )
         return {"r2": gain / variance, "errors": error / variance}
+
+    def _decode(self, predicted: np.ndarray, observed: np.ndarray) -> None:
+        """Each target counts with the score of its region's pattern, and of its subject's."""
+        sets, set_of = self._responses.targets.parcels
+        subject_of = np.unique_inverse(sets[:, 0])[1]
+        for suffix, pattern_of in (("", np.arange(len(sets))), (WHOLE, subject_of)):
+            owner = pattern_of[set_of]
+            patterns = pd.Series(owner).groupby(owner).indices.values()
+            for decoder in self._decoders:
+                each = [decoder.by_row(predicted[:, own], observed[:, own]) for own in patterns]
+                self._rows[decoder.use + suffix] = rows = np.transpose(each)[:, pattern_of]
+                self._values[decoder.use + suffix] = [rows.mean(axis=0)[set_of]]
 
 
 def _for_subjects(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -45,6 +45,15 @@ class Split:
     train: np.ndarray
     test: np.ndarray
     inner: tuple[Split, ...] = ()
+    apart: bool = False
+    """Whether the test rows are of another dataset than the training rows."""
+
+
+class FoldApart(Fold):
+    """A fold that trains on one dataset and tests on another."""
+
+    def positions(self, index: int, rows: Mapping[str, int]) -> Split:
+        return replace(super().positions(index, rows), apart=True)
 
 
 _Pairs = list[tuple[np.ndarray, np.ndarray]]

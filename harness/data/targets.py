@@ -18,6 +18,7 @@ CHUNK_VALUES = 2**22  # Larger chunks are no faster.
 _WORKING_BYTES = 64  # For each value of a chunk: the copies that fitting and scoring make.
 LEFT_OUT = "Left out"  # Notes with these words are repeated in the methods paragraph.
 MIN_OBSERVED = 3  # Rows on each side of a fold, for a target with gaps.
+WHOLE = "/whole"  # Ends the name of a score that each subject's targets get together.
 Label = Literal["region", "measure", "class", "time"]
 
 

@@ -51,6 +51,15 @@ class Timeline:
     """Each row's time in seconds, on the clock of that document's items."""
 
 
+@dataclass(frozen=True, eq=False)
+class TimedRows:
+    """Timed words without responses, and the rows that they become."""
+
+    stimuli: Stimuli
+    timeline: Timeline
+    to_rows: RowTransform | None = None
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Task:
     """One fit per layer and fold. A benchmark's tasks are summarised together."""
@@ -70,6 +79,9 @@ class Task:
     """The single responses behind the targets, for a metric that fits those."""
     to_rows: RowTransform | None = None
     timeline: Timeline | None = None
+    timing: Mapping[str, Any] | None = None
+    """For an encoder: the benchmark (`use`) and the options whose `timed_rows` turn new words into
+    rows like these. Any `delays` among them label the copies of the features."""
     groups: Sequence[str] = ()
     """Each row's group, the unit of folds and of statistics. Default: the item's document."""
     folds: Sequence[Fold] = ()

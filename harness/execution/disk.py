@@ -35,7 +35,7 @@ def readable(size: int) -> str:
 
 def needs(cells: Sequence[Cell], folder: ResultFolder) -> Needs:
     sizes: dict[tuple[str, str], int] = {}
-    for source in (each for cell in cells for each in cell.extractions() if each.entry.cache):
+    for source in (each for cell in cells for each in cell.extractions() if each.uses_cache):
         entry, rows, widths = source.cached, source.rows, source.widths
         for layer in widths.keys() - entry.find(list(widths)).keys():
             sizes[entry.key, layer] = rows * (widths[layer] or 0) * _FLOAT

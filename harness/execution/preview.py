@@ -100,11 +100,11 @@ def _work(suite: Suite, cell: Cell, counted: set[tuple[str, str]]) -> tuple[str,
     cached = bool(sources)
     for source in sources:
         entry, layers = source.cached, source.layers
-        stored = entry.find(layers) if source.entry.cache else {}
+        stored = entry.find(layers) if source.uses_cache else {}
         missing = {(entry.key, layer) for layer in layers if layer not in stored}
         cached &= not missing
-        if missing - counted or not source.entry.cache:
+        if missing - counted or not source.uses_cache:
             needed.append(tokens.get(entry.key) or 0)
-        if source.entry.cache:
+        if source.uses_cache:
             counted |= missing
     return "activations cached" if cached else "to run", sum(needed)

@@ -1,7 +1,7 @@
 """A model's activations on a benchmark, with the labels that `precomputed` finds rows by."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -10,10 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from pydantic import InstanceOf
 
 from harness.base.errors import InputError
-from harness.contracts.kinds import Context
+from harness.base.locations import caching
+from harness.contracts.kinds import Benchmark, Context
+from harness.data.folds import Fold
+from harness.data.protocol import Protocol
+from harness.data.stimuli import Stimuli
 from harness.data.task import Task
+from harness.data.texts import plain_stimuli
 from harness.export.stimuli import item_table
 from harness.extraction.devices import usable_device
 from harness.extraction.predictors import Activations, read_predictors
@@ -108,22 +114,36 @@ def _labels(task: Task, activations: Activations) -> pd.DataFrame:
     return item_table(task.stimuli).assign(**read)
 
 
+class _Texts(Benchmark):
+    """Plain texts, with nothing to score."""
+
+    stimuli: InstanceOf[Stimuli]
+
+    def tasks(self, protocol: Protocol) -> list[Task]:
+        if not len(self.stimuli):
+            raise InputError("There are no texts.")
+        return [Task(stimuli=self.stimuli, protocol=protocol, folds=[Fold(self.stimuli.ids, ())])]
+
+
 def read_activations(
-    model: str | Mapping[str, Any],
-    benchmark: str | Mapping[str, Any],
+    model: Any,
+    benchmark: Any,
     device: str,
     plugins: Sequence[str | PathLike[str]],
 ) -> "xr.Dataset":
     import xarray as xr
 
+    entries = str, Mapping, Benchmark, pd.DataFrame
+    if texts := isinstance(benchmark, Iterable) and not isinstance(benchmark, entries):
+        benchmark = _Texts(stimuli=plain_stimuli(benchmark))
     suite = load_suite({"models": [model], "benchmarks": [benchmark], "plugins": plugins})
     if len(suite.models[0].seeds) * len(suite.models) * len(suite.benchmarks) > 1:
         raise InputError("Give one model, seed and benchmark at a time: no `matrix`, one seed.")
-    with suite.scope.entered():
+    with suite.scope.entered(), caching(not texts):
         cell = plan_cells(suite)[0]
         if cell.model.learns or not cell.applicable:
             raise InputError(f"There are no activations of {cell.label}.")
-        check_cells(suite, [cell])
+        check_cells(suite, [] if texts else [cell])
         context = Context(usable_device(device), cell.seed)
         found = ActivationFile(
             [

@@ -13,7 +13,7 @@ from harness.base.file_names import file_stem
 from harness.base.ownership import OwnedFolder, begins_with
 from harness.data.stimuli import Stimuli
 from harness.data.task import Task
-from harness.plan.cells import blaming
+from harness.plan.cells import blaming, tasks_of
 from harness.report.pages.escape import csv_text
 from harness.suite.loading import Suite
 
@@ -37,7 +37,7 @@ def write_stimuli(suite: Suite, folder: Path) -> list[str]:
     with suite.scope.entered():
         for entry in suite.benchmarks:
             with blaming(suite, entry):
-                tasks = entry.plugin.tasks(entry.protocol)
+                tasks = tasks_of(entry)
             items = pd.concat([item_table(task.stimuli) for task in tasks]).drop_duplicates()
             stem = file_stem(entry.name)
             exact = json.dumps({"tasks": [*map(_exact, tasks)]}, ensure_ascii=False, indent=1)

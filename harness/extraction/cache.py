@@ -13,7 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from harness.base.digests import digest, file_digest
-from harness.base.locations import cache_dir, replacing, write_text
+from harness.base.locations import cache_dir, is_caching, replacing, scratch_folder, write_text
 from harness.contracts.kinds import Request
 
 _HASHES = ".hashes.json"
@@ -149,6 +149,9 @@ def cached_arrays(
 
     `key` is a `digest` of all that decides the values, and `label` is what `harness cache` shows.
     """
+    if not is_caching():
+        fill(arrays := {name: np.zeros(shape, np.float32) for name, shape in shapes.items()})
+        return arrays
     entry, names = CacheEntry(key), list(shapes)
     with entry._held(label):
         if len(entry.find(names)) < len(names):
@@ -164,9 +167,11 @@ def cache_folder(key: str, label: str) -> Iterator[Path]:
 
     `key` and `label` are as for `cached_arrays`. Write each file through `replacing`.
     """
-    entry = CacheEntry(key)
-    with entry._held(label):
-        yield entry.folder
+    if scratch := scratch_folder():
+        yield scratch
+    else:
+        with (entry := CacheEntry(key))._held(label):
+            yield entry.folder
 
 
 def _zeros_on_disk(path: Path, shape: tuple[int, ...]) -> np.memmap:

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from harness.base.digests import digest
 from harness.base.errors import InputError
+from harness.base.locations import is_caching
 from harness.contracts.kinds import Context, Request
 from harness.data.reading import Reading
 from harness.data.stimuli import Stimuli
 from harness.data.task import Task
 from harness.extraction.cache import CacheEntry, uncached
+from harness.options.live import is_live
 from harness.suite.entries import ModelEntry
 
 Report = Callable[[float], None]
@@ -78,9 +81,18 @@ class Extraction:
             context = Context(context.device, self.seed)
         compute = partial(self.entry.plugin.activations, context=context)
         request = replace(self.request, report=report)
-        if self.entry.cache:
+        if self.uses_cache:
             return self.cached.get(request, compute, self.rows, label)
-        return uncached(request, compute, self.rows)
+        # A benchmark's tasks often share their stimuli, so the last reading is held.
+        last: dict[Any, dict[str, np.ndarray]] = context.once("last reading", dict)
+        if (key := (self.cached.key, *request.layers)) not in last:
+            last.clear()
+            last[key] = uncached(request, compute, self.rows)
+        return last[key]
+
+    @property
+    def uses_cache(self) -> bool:
+        return self.entry.cache and is_caching() and not is_live(self.entry.plugin)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ This is the one place where tokens are matched to character spans.
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from harness.data.stimuli import Document, Stimuli
 from harness.extraction.framing import Encoding, Frame, Framer, Span
 from harness.extraction.sentences import sentence_starts
 
+_MARK = 2**32  # Above any token id. A marked token has its item, from 1, times this added to it.
 _Reads = list[tuple[int, int, float, int]]  # Item, position, weight and rank.
 
 
@@ -46,6 +47,8 @@ class Pass:
     weights: np.ndarray
     ranks: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     """How many of its item's tokens come before each of these, in this pass or in others."""
+    owners: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    """If they were asked for: each token's item, or -1 for a token of none."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,9 @@ class _Layout:
         return _trailing_window(token, view.stop, self.room, self.stride)
 
 
-def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> list[Pass]:
+def compile_passes(
+    stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer, *, owners: bool = False
+) -> list[Pass]:
     """The fewest passes that give every item its reading, shortest first.
 
     An item's row is a weighted sum of its tokens' states. Each token is given a window of text that
@@ -101,6 +106,8 @@ def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> 
         tokens    a    b    c    d         c    d    e
         items     0    0    1    2                   2
         weights   1/2  1/2  1    1/2                 1/2
+
+    With `owners`, passes say whose each token is, and so equal text of other items shares none.
     """
     layout_in = cache(lambda frame: _Layout(reading, tokenizer, frame))
     bare = layout_in(Frame())
@@ -112,7 +119,12 @@ def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> 
     sees_suffix = not tokenizer.causal or bare.ends_read or reading.pooling == "mean-all"
     suffix = reading.suffix if sees_suffix else ""
     framer = Framer(tokenizer.encode, reading.prefix, suffix, reading.leading_space)
-    views = (v for d in stimuli.documents for v in _views(d, reading, bare.context, framer))
+    firsts = accumulate((len(document.items) for document in stimuli.documents), initial=0)
+    views = (
+        view
+        for document, first in zip(stimuli.documents, firsts, strict=False)
+        for view in _views(document, reading, bare.context, framer, first if owners else None)
+    )
     # A window is known by its text and its range, so that its tokens are copied only once.
     texts: dict[int, _View] = {}
     windows: dict[tuple[int, int, int | None], _Reads] = defaultdict(list)
@@ -145,7 +157,18 @@ def compile_passes(stimuli: Stimuli, reading: Reading, tokenizer: Tokenizer) -> 
             reads[(*layout.start, *tokens[low : low + length])] += own
         else:
             reads[(*layout.start, *tokens[low:high], *layout.end)] += own
-    return _merged(reads, tokenizer.causal)
+    passes = _merged(reads, tokenizer.causal)
+    return [*map(_with_owners, passes)] if owners else passes
+
+
+def _with_owners(marked: Pass) -> Pass:
+    items, tokens = np.divmod(marked.tokens, _MARK)
+    return replace(marked, tokens=tuple(tokens.tolist()), owners=items - 1)
+
+
+def _mark(tokens: list[int], owned: Iterable[Span], first_item: int) -> None:
+    for item, (first, stop) in enumerate(owned, first_item + 1):
+        tokens[first:stop] = [token % _MARK + item * _MARK for token in tokens[first:stop]]
 
 
 def _places(
@@ -215,8 +238,9 @@ def _centred_window(token: int, length: int, window: int, stride: int) -> Span:
 
 
 def _views(
-    document: Document, reading: Reading, context: Extent, framer: Framer
+    document: Document, reading: Reading, context: Extent, framer: Framer, mark: int | None
 ) -> Iterator[_View]:
+    """To have tokens marked with their items, give the position of the first item as `mark`."""
     if not document.items:
         return
     texts, spans = _joined(document, reading.join)
@@ -224,10 +248,12 @@ def _views(
         views = _separate_views(document, context, framer)
     elif reading.join == "brainscore" or not (context == "document" or isinstance(context, Tokens)):
         lows = _context_starts(document, texts[-1], spans, context)
-        views = _own_views(texts, spans, lows, reading.join, framer)
+        views = _own_views(texts, spans, lows, reading.join, framer, mark)
     else:
         [(ids, offsets, frame)] = framer.encode(texts[:1])
         views = [_View(ids, *owned, frame) for owned in _align(texts[0], offsets, spans)]
+    for item_at, view in enumerate(views, mark) if mark is not None else ():
+        _mark(view.tokens, [(view.first, view.stop)], item_at)
     for item, part, view in zip(document.items, document.parts, views, strict=True):
         if view.first >= view.stop:
             raise InputError(
@@ -281,7 +307,12 @@ def _context_starts(document: Document, text: str, spans: list[Span], context: E
 
 
 def _own_views(
-    texts: list[str], spans: list[Span], lows: list[int], join: str, framer: Framer
+    texts: list[str],
+    spans: list[Span],
+    lows: list[int],
+    join: str,
+    framer: Framer,
+    mark: int | None,
 ) -> list[_View]:
     """Tokenise each item afresh, with just its context."""
     pieces, starts = [], []
@@ -289,9 +320,12 @@ def _own_views(
         pieces.append(text[low:end])
         starts.append(end - len(text[start:end].lstrip()) - low)
     views = []
-    for piece, start, (ids, offsets, frame) in zip(
-        pieces, starts, framer.encode(pieces), strict=True
-    ):
+    for item, (ids, offsets, frame) in enumerate(framer.encode(pieces)):
+        piece, start, low = pieces[item], starts[item], lows[item]
+        if mark is not None:
+            earliest = bisect_left(spans, low + 1, hi=item, key=lambda span: span[1])
+            before = [(begin - low, end - low) for begin, end in spans[earliest:item]]
+            _mark(ids, _align(piece, offsets, before), mark + earliest)
         [(first, stop)] = _align(piece, offsets, [(start, len(piece))])
         # Brain-Score reads the last position, even where that is a lone space.
         views.append(_View(ids, first, len(ids) if join == "brainscore" else stop, frame))

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.base.digests import file_digest
 from harness.base.errors import InputError
 from harness.base.locations import cache_dir, data_dir
+from harness.files.held import Held
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,9 @@ class Source:
     """Whether it is the dataset's pinned file; `None` where there is no such file."""
 
     @classmethod
-    def of(cls, path: Path, *, official: bool | None = None) -> "Source":
+    def of(cls, path: Path | Held, *, official: bool | None = None) -> "Source":
+        if isinstance(path, Held):
+            return cls(Path(path.name), path.fingerprint(), official)
         return cls(path, file_digest(path), official)
 
 

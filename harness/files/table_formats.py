@@ -18,7 +18,7 @@ BINARY = (*WORKBOOK, ".parquet", ".pq")
 Rows = list[tuple[int, Sequence[Any]]]  # Each with its line number.
 
 
-def check_size(path: Path, cells: int) -> None:
+def check_size(path: object, cells: int) -> None:
     if cells > MAX_CELLS:
         raise InputError(
             f"{path}: a table may have at most {MAX_CELLS:,} cells. Remove the columns that are "

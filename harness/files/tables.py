@@ -16,6 +16,7 @@ from pydantic import Field
 from harness.base.errors import InputError, listing, suggest
 from harness.base.globs import fits_glob
 from harness.base.textfile import read_text
+from harness.files.held import Held
 from harness.files.summary_rows import labelled_rows, summary_rows
 from harness.files.table_formats import BINARY, WORKBOOK, Rows, check_size, parses, sheets
 from harness.options.plugin import Options
@@ -40,7 +41,7 @@ class TableFormat(Options):
     encoding: str = "utf-8-sig"
     """The encoding of a text file, such as `cp1252` or `utf-16`."""
 
-    def read_table(self, path: Path, needs: Sequence[str]) -> "Table":
+    def read_table(self, path: Path | Held, needs: Sequence[str]) -> "Table":
         """The table whose header is the first row with all the columns that are needed."""
         found, nearest = [], (-1, [""])
         wanted = set(map(_folded, needs))
@@ -54,7 +55,7 @@ class TableFormat(Options):
                     len(header) > 1
                     or index + 1 == len(rows)
                     or len(rows[index + 1][1]) == 1
-                    or path.suffix.lower() in BINARY
+                    or _has_cells(path)
                 ):
                     found.append((name, header, rows[index + 1 :]))
                     break
@@ -74,8 +75,12 @@ class TableFormat(Options):
             )
         return _table(path, *found[0][1:], self.decimal)
 
-    def _parses(self, path: Path) -> Iterator[tuple[str, Rows]]:
+    def _parses(self, path: Path | Held) -> Iterator[tuple[str, Rows]]:
         """The ways to read the file as rows: one per sheet, or per separator."""
+        if isinstance(path, Held):
+            check_size(path, path.values.size)
+            yield "", path.rows()
+            return
         suffix = path.suffix.lower()
         if not path.is_file():
             raise InputError(f"{path}: no such file. Paths start at the suite's folder.")
@@ -94,7 +99,7 @@ class TableFormat(Options):
 class Table:
     """Cells by column. Names match whatever their letter case, and errors name the line."""
 
-    path: Path
+    path: Path | Held
     header: Sequence[str]
     lines: Sequence[int]
     cells: Sequence[Sequence[Any]]
@@ -109,7 +114,7 @@ class Table:
     @cached_property
     def places(self) -> list[str]:
         """Where each row stands in the file, such as `line 12`."""
-        unit = "row" if self.path.suffix.lower() in BINARY else "line"
+        unit = "row" if _has_cells(self.path) else "line"
         return [f"{unit} {line}" for line in self.lines]
 
     @cached_property
@@ -229,7 +234,12 @@ def _plain_numbers(cells: Sequence[Any]) -> np.ndarray | None:
     return None
 
 
-def _table(path: Path, header: list[str], rows: Rows, decimal: str | None) -> Table:
+def _has_cells(path: Path | Held) -> bool:
+    """Whether the table comes as cells, and not as lines of text."""
+    return isinstance(path, Held) or path.suffix.lower() in BINARY
+
+
+def _table(path: Path | Held, header: list[str], rows: Rows, decimal: str | None) -> Table:
     width = max(i for i, name in enumerate(header) if name) + 1
     header = header[:width]
     if width > 1:  # Files that were joined repeat their header.
@@ -237,7 +247,7 @@ def _table(path: Path, header: list[str], rows: Rows, decimal: str | None) -> Ta
     if not rows:
         raise InputError(f"{path}: there are no rows under the header.")
     check_size(path, width * len(rows))
-    for line, cells in [] if path.suffix.lower() in BINARY else rows:
+    for line, cells in [] if _has_cells(path) else rows:
         if any(_text(cell) for cell in cells[width:]):
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells stand under a header of {width}. "

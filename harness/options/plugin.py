@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import pkgutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,6 +24,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from harness.base.digests import counted_fields
 from harness.base.errors import InputError, suggest
+from harness.options.live import fresh_token, is_plain
 from harness.options.registry import LOCAL_PREFIX, Registry
 from harness.options.source import source_digest
 from harness.options.yamlfile import as_typed
@@ -124,8 +126,13 @@ class Plugin(Options):
     """BibTeX of the data or method."""
     unkeyed: ClassVar[frozenset[str]] = frozenset()
     """Options that cannot change a number, such as a batch size."""
+    trusting: ClassVar[frozenset[str]] = frozenset()
+    """Options that let foreign code run. A stored encoder may not set them."""
+    in_memory: ClassVar[Mapping[str, str]] = {}
+    """For options that may be given an object: the subclass that takes it, as `module:Class`."""
 
     _use: str = PrivateAttr("")
+    _token: str = PrivateAttr("")
 
     @property
     def use(self) -> str:
@@ -141,7 +148,7 @@ class Plugin(Options):
 
     @classmethod
     def _from_entry(cls, use: str, options: dict[str, Any]) -> Self:
-        return cls.named(use).configured(use, options)
+        return cls.named(use).taking(options).configured(use, options)
 
     @classmethod
     def named(cls, use: str) -> type[Self]:
@@ -154,6 +161,19 @@ class Plugin(Options):
         return found
 
     @classmethod
+    def taking(cls, options: Mapping[str, Any]) -> type[Self]:
+        """The class that takes these options."""
+        variants = vars(cls).get("in_memory", {}).items()
+        chosen = (target for name, target in variants if not is_plain(options.get(name)))
+        return next(map(pkgutil.resolve_name, chosen), cls)
+
+    def as_live(self) -> Self:
+        """A copy that is like a `Live` object, since its class or its state may have no file."""
+        copy = self.model_copy()
+        copy._token = fresh_token()
+        return copy
+
+    @classmethod
     def configured(cls, use: str, options: Mapping[str, Any]) -> Self:
         plugin = cls.model_validate(options)
         plugin._use = use
@@ -161,6 +181,8 @@ class Plugin(Options):
 
     def fingerprint(self) -> dict[str, Any]:
         """All that decides this plugin's numbers. Files count by their content."""
+        if self._token:
+            return {"code": [self._token], "options": {}}
         cls, package = type(self), type(self).__module__.split(".")[0]
         options = {k: value for k, value in counted_fields(self).items() if k not in self.unkeyed}
         name = cls.__qualname__, None if package.startswith(LOCAL_PREFIX) else package
@@ -199,6 +221,10 @@ def split_use(entry: Any) -> tuple[str, dict[str, Any]]:
     """The plugin's name and options in `name` or `{use: name, ...}`."""
     options = dict(entry) if isinstance(entry, Mapping) else {"use": entry}
     use = options.pop("use", None)
+    if callable(use):
+        raise InputError(
+            "Here a function or class goes by name. List it as a model, and name that."
+        )
     if not isinstance(use, str):
         raise InputError("Name a plugin, as `NAME` or `{use: NAME, ...}`. See `harness list`.")
     return use, options
@@ -220,3 +246,20 @@ def described(value: Any) -> Any:
     if isinstance(value, Path):
         return value.name
     return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def written(value: Any, folder: Path) -> Any:
+    """Options as a suite in `folder` would give them. Only paths within it are relative."""
+    if isinstance(value, BaseModel):
+        fields, use = type(value).model_fields, getattr(value, "use", None)
+        usual = {name: own.get_default(call_default_factory=True) for name, own in fields.items()}
+        given = {fields[name].alias or name: x for name, x in value if x != usual[name]}
+        return written({"use": use, **given} if use else given, folder)
+    if isinstance(value, Mapping):
+        return {key: written(part, folder) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [written(part, folder) for part in value]
+    if isinstance(value, Path):
+        inside = value.is_relative_to(folder)
+        return f"./{value.relative_to(folder).as_posix()}" if inside else str(value)
+    return value

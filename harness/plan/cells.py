@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from harness.base import versions
@@ -10,12 +10,13 @@ from harness.base.digests import digest
 from harness.base.errors import InputError
 from harness.base.findings import Finding
 from harness.base.globs import selected
-from harness.contracts.kinds import Metric, Model
+from harness.contracts.kinds import Context, Metric, Model
 from harness.data.task import Task
-from harness.extraction.instances import Extraction, SeededModel
+from harness.extraction.instances import Extraction, Report, SeededModel
 from harness.options.plugin import described
 from harness.plan.inspection import inspect_task
-from harness.scoring.ceilings import check_ceiling
+from harness.plan.transfer import trained_on
+from harness.scoring.ceilings import check_ceiling, with_ceiling
 from harness.scoring.controls import Controls
 from harness.scoring.examples import example_arrays, example_features
 from harness.scoring.fitting import prepared, uses_controls
@@ -34,6 +35,7 @@ class LoadedBenchmark:
     given: tuple[Task, ...]
     metrics: tuple[Metric, ...]
     controls: tuple[Controls, ...]
+    _made: Context = field(default_factory=Context)
 
     @property
     def name(self) -> str:
@@ -60,6 +62,10 @@ class LoadedBenchmark:
             replace(t, notes=(*t.notes, *own)) if own else t
             for t, own in zip(tasks, looks, strict=True)
         )
+
+    def with_ceiling(self, index: int, device: str, report: Report) -> Task:
+        task, metric = self.tasks[index], self.metrics[index]
+        return self._made.once(index, lambda: with_ceiling(task, metric, device, report))
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -150,10 +156,18 @@ class Cell:
         return digest(self.benchmark.key, [self.seeded.key(task) for task in tasks])
 
 
-def load_benchmark(entry: BenchmarkEntry, models: Sequence[ModelEntry] = ()) -> LoadedBenchmark:
+def tasks_of(entry: BenchmarkEntry) -> tuple[Task, ...]:
     tasks = tuple(entry.plugin.tasks(entry.protocol))
     if not tasks:
         raise InputError("The benchmark gave no task.")
+    if entry.train_on and (source := entry.source):
+        sources = source.plugin.tasks(source.protocol)
+        tasks = tuple(trained_on(sources, task, entry.train_on) for task in tasks)
+    return tasks
+
+
+def load_benchmark(entry: BenchmarkEntry, models: Sequence[ModelEntry] = ()) -> LoadedBenchmark:
+    tasks = tasks_of(entry)
     metrics = tuple(Metric.model_validate(task.protocol.metric) for task in tasks)
     controls = []
     for task, metric in zip(tasks, metrics, strict=True):
@@ -183,10 +197,10 @@ def make_key(part: ModelEntry | LoadedBenchmark | Cell) -> str:
     return part.key
 
 
-def plan_cells(suite: Suite) -> list[Cell]:
-    """Every cell, by model and then seed."""
+def plan_cells(suite: Suite, models: Sequence[ModelEntry] = ()) -> list[Cell]:
+    """Every cell, or just those of these models, by model and then seed."""
     benchmarks, cells, references = [], [], []
-    for model in suite.models:
+    for model in (models := models or suite.models):
         with blaming(suite, model):
             make_key(model)
     for entry in suite.benchmarks:
@@ -194,7 +208,7 @@ def plan_cells(suite: Suite) -> list[Cell]:
             benchmarks.append(loaded := load_benchmark(entry, suite.models))
             references += leak_check(loaded)
             make_key(loaded)
-    for model in suite.models:
+    for model in models:
         cells += [Cell(model, seed, loaded) for seed in model.seeds for loaded in benchmarks]
     for cell in cells:
         with blaming_cell(suite, cell):

@@ -66,7 +66,7 @@ def describe_cell(cell: Cell) -> CellInfo:
             sweep=entry.point.sweep,
             variables=dict(entry.point.variables),
             protocol=entry.protocol.name,
-            overrides=entry.protocol.overrides,
+            overrides=entry.protocol.overrides + ("train_on",) * bool(entry.train_on),
             citation=entry.plugin.citation,
             simulated=any(task.simulated for task in loaded.given),
             sources=[

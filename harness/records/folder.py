@@ -52,12 +52,42 @@ class StoredRecord:
         if self.record.arrays_sha256 is None:
             return {}
         with np.load(self.path.with_suffix(".npz"), allow_pickle=False) as file:
-            names = (name for name in file if name.startswith(prefix) and re.match(only, name))
-            return {name[len(prefix) :]: file[name] for name in names}
+            return _chosen(file, prefix, only)
 
     def table(self, name: str) -> pd.DataFrame:
         """A table that the metric added; empty if it added none of that name."""
         return pd.DataFrame(self.arrays(f"tables/{name}/"))
+
+
+@dataclass(frozen=True)
+class HeldRecord(StoredRecord):
+    """A record that was never written, with its arrays."""
+
+    held: Mapping[str, np.ndarray]
+
+    @classmethod
+    def of(cls, cell: CellInfo, outcome: Outcome) -> "HeldRecord":
+        facts = dict(vars(outcome))
+        arrays = dict(facts.pop("arrays"))
+        for name, table in facts.pop("tables").items():
+            for column, values in table.items():
+                numeric = pd.api.types.is_numeric_dtype(values)
+                arrays[f"tables/{name}/{column}"] = np.array(values, None if numeric else str)
+        created = datetime.now(UTC).isoformat(timespec="seconds")
+        record = Record(**dict(cell), **facts, packages=_packages(), created=created)
+        return cls(Record(**_whole(record)), Path(), arrays)
+
+    @property
+    def whole(self) -> bool:
+        return True
+
+    def arrays(self, prefix: str = "", only: str = "") -> dict[str, np.ndarray]:
+        return _chosen(self.held, prefix, only)
+
+
+def _chosen(arrays: Mapping[str, np.ndarray], prefix: str, only: str) -> dict[str, np.ndarray]:
+    names = (name for name in arrays if name.startswith(prefix) and re.match(only, name))
+    return {name[len(prefix) :]: arrays[name] for name in names}
 
 
 @dataclass(frozen=True)
@@ -131,15 +161,8 @@ class ResultFolder:
             self._write(record, arrays)
 
     def save(self, cell: CellInfo, outcome: Outcome) -> None:
-        facts = dict(vars(outcome))
-        arrays = dict(facts.pop("arrays"))
-        for name, table in facts.pop("tables").items():
-            for column, values in table.items():
-                numeric = pd.api.types.is_numeric_dtype(values)
-                arrays[f"tables/{name}/{column}"] = np.array(values, None if numeric else str)
-        created = datetime.now(UTC).isoformat(timespec="seconds")
-        record = Record(**dict(cell), **facts, packages=_packages(), created=created)
-        self._write(Record(**_whole(record)), arrays)
+        made = HeldRecord.of(cell, outcome)
+        self._write(made.record, made.held)
 
     def _write(self, record: Record, arrays: Mapping[str, Any]) -> None:
         """An earlier record stays until this one is whole on disk, and a failure goes beside it."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harness.data.targets import WHOLE
 from harness.records.format import TargetDetail
 from harness.records.statistics import CROSS_VALIDATION, GroupScores
 
@@ -35,6 +36,8 @@ def group_scores(
 
     A group can have several cells for one subject: in several regions, tasks or folds.
     """
+    if detail.region is None and f"task{detail.folds[0][0]}/group_scores/{metric}{WHOLE}" in arrays:
+        metric += WHOLE
     parts = []
     for task in dict.fromkeys(task for task, _ in detail.folds):
         prefix = f"{'mean' if detail.group_mean else 'task'}{task}/"

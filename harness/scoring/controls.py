@@ -106,7 +106,10 @@ class Controls:
                 "its controls. Use `protocol: regression`."
             )
         if (columns := self.width()) and self.task.protocol.headline == PARTIAL:
-            require_narrow(columns, min(len(fold.train) for fold in self.task.folds))
+            sides = [s.train for s in self.task.splits] + [
+                s.test for s in self.task.splits if s.apart
+            ]
+            require_narrow(columns, min(map(len, sides)))
 
     def width(self) -> int:
         """Their number of columns, with any delays. A control that cannot be read is refused."""

@@ -28,7 +28,7 @@ class _Pattern:
 def score_with_gaps(
     metric: Metric, features: np.ndarray, task: Task, split: Split, context: Context
 ) -> FoldScores:
-    patterns = context.once("gaps", lambda: list(_patterns(task, context.device)))
+    patterns = context.once("gaps", lambda: list(gap_patterns(task, context.device)))
     order = np.argsort(np.concatenate([each.columns for each in patterns]))
     found = [_score(metric, features, each, split, context) for each in patterns]
     if any(scores.per_set for scores in found):
@@ -74,7 +74,7 @@ def _score(
     return metric.score(features, pattern.task, pattern.splits[split.index], own)
 
 
-def _patterns(task: Task, device: str) -> Iterator[_Pattern]:
+def gap_patterns(task: Task, device: str) -> Iterator[_Pattern]:
     packed = [np.packbits(np.isfinite(values), axis=0) for _, values in task.targets.chunks()]
     masks, mask_of = np.unique(np.hstack(packed), axis=1, return_inverse=True)
 
@@ -93,4 +93,5 @@ def _patterns(task: Task, device: str) -> Iterator[_Pattern]:
 def _within(split: Split, seen: np.ndarray) -> Split:
     inner = (_within(fold, seen) for fold in split.inner)
     usable = tuple(fold for fold in inner if len(fold.train) > 1 and len(fold.test))
-    return Split(split.index, split.train[seen[split.train]], split.test[seen[split.test]], usable)
+    train, test = split.train[seen[split.train]], split.test[seen[split.test]]
+    return replace(split, train=train, test=test, inner=usable)

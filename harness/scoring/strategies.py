@@ -238,7 +238,7 @@ class Trained(Strategy):
         if not (context.controls and self._learner.takes_controls()):
             return task
         controls = np.hstack([band for bands in context.controls.values() for band in bands])
-        left = without(Responses(task.targets, split, context), controls)
+        left = without(Responses(task.targets, replace(split, apart=False), context), controls)
         return replace(task, targets=left.targets)
 
 

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from harness.contracts.partial import PARTIAL
+from harness.contracts.predictions import MIN_PATTERN
 from harness.contracts.variance import omega
 from harness.data.group import GROUP_MEAN
+from harness.data.targets import WHOLE
 from harness.records.format import Outcome, ScoreRow, TargetDetail
 from harness.records.group_scores import group_scores
 from harness.records.statistics import interval
@@ -35,13 +37,19 @@ class _Target:
     def __init__(self, name: str, parts: Sequence[Part], **covers: Any) -> None:
         self.name, self.parts, self._covers = name, parts, covers
         first = parts[0].source
-        self.how, self.metrics = first.task.protocol.aggregation, first.scores.metrics
+        self.how, given = first.task.protocol.aggregation, first.scores.metrics
+        self._of_patterns = [name.removesuffix(WHOLE) for name in given if name.endswith(WHOLE)]
+        self.metrics = [name for name in given if not name.endswith(WHOLE)]
+        if self._of_patterns and min(map(_smallest_pattern, parts)) < MIN_PATTERN:
+            self.metrics = [name for name in self.metrics if name not in self._of_patterns]
         self._layers = list(first.scores.layers)
         self._names = self._layers if self._layers == [BEST] else [*self._layers, BEST]
         self._choices = choose_layers(parts, self.metrics[0], self.how)
 
     def _values(self, metric: str, parts: Sequence[Part] | None = None) -> list[np.ndarray]:
         """Each part's (layers, folds, columns), with `best` as the last layer."""
+        if metric in self._of_patterns and "region" not in self._covers:
+            metric += WHOLE
         choice = {p.source: c for p, c in zip(self.parts, self._choices, strict=True)}
         return [
             with_best(p.source.values[metric][:, :, p.columns], choice[p.source])[
@@ -115,6 +123,10 @@ class _Target:
                 ci_low=ends[0][i] if known else None,
                 ci_high=ends[1][i] if known else None,
             )
+
+
+def _smallest_pattern(part: Part) -> int:
+    return int(np.unique_counts(part.subjects)[1].min())
 
 
 def summarize(tasks: Sequence[TaskScores]) -> Outcome:

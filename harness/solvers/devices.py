@@ -1,5 +1,7 @@
 """Torch devices, and the matrix products that the solvers share."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -43,3 +45,12 @@ def gram(x: torch.Tensor) -> torch.Tensor:
         product[rows, start:] = block = linear(x[rows], x[start:])
         product[start:, rows] = block.T
     return product
+
+
+@contextmanager
+def own_precision() -> Iterator[None]:
+    """Turns off a caller's `torch.autocast`, as in a training loop."""
+    with ExitStack() as stack:
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        yield

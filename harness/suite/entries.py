@@ -13,6 +13,7 @@ from harness.contracts.kinds import Benchmark, Learner, Model
 from harness.contracts.transforms import Transform
 from harness.data.protocol import Protocol
 from harness.options.yamlfile import Place
+from harness.suite.keys import TrainOn
 from harness.suite.matrix import Point
 from harness.suite.texts import Replacement
 
@@ -64,3 +65,6 @@ class BenchmarkEntry:
     protocol: Protocol
     place: Place = ()
     point: Point = field(default_factory=Point)
+    train_on: TrainOn | None = None
+    source: BenchmarkEntry | None = None
+    """The entry that `train_on` names."""

@@ -85,8 +85,24 @@ class ModelKeys(EntryKeys):
         return value
 
 
+class TrainOn(Options):
+    benchmark: Name
+    """The name of another benchmark in the suite."""
+    targets: dict[str, str] = Field(default_factory=dict)
+    """For each target or region to score, the target or region there that it is fitted to, or
+    `all` for their mean. Default: those of the same name."""
+
+
 class BenchmarkKeys(EntryKeys):
     """What any benchmark's entry may say, beside the parts of a protocol and of its reading."""
 
     protocol: str | None = None
     """One of the benchmark's protocols. Default: its first."""
+    train_on: Name | TrainOn | None = None
+    """Fit on the benchmark of this name, and test on all of this one. To pair targets of different
+    names, write `{benchmark: NAME, targets: {HERE: THERE}}`."""
+
+    @property
+    def training(self) -> TrainOn | None:
+        given = self.train_on
+        return TrainOn(benchmark=given) if isinstance(given, str) else given

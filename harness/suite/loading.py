@@ -11,6 +11,7 @@ from harness.base.globs import matching
 from harness.contracts.kinds import Benchmark, Metric, Model
 from harness.data.protocol import OVERRIDABLE
 from harness.data.reading import Reading
+from harness.options.live import is_live
 from harness.options.origin import Origin
 from harness.options.plugin import Plugin, Scope, option_error, split_use
 from harness.options.registry import Registry
@@ -21,6 +22,7 @@ from harness.suite.controls import resolve_controls
 from harness.suite.entries import BenchmarkEntry, ModelEntry
 from harness.suite.keys import BenchmarkKeys, ModelKeys, SuiteFile
 from harness.suite.matrix import MAX_ENTRIES, Point, expand
+from harness.suite.objects import given_object, with_live_plugins
 
 MAX_CELLS = 100_000
 _OF_THE_FIT = "layers", "transforms", "lags"
@@ -51,10 +53,16 @@ class Suite:
     def origin(self) -> Origin:
         return self.source.origin
 
+    @property
+    def is_live(self) -> bool:
+        models = [(entry.plugin, entry.transforms) for entry in self.models]
+        return is_live([models, [(entry.plugin, entry.protocol) for entry in self.benchmarks]])
+
 
 def load_suite(source: str | PathLike[str] | Mapping[str, Any]) -> Suite:
     if isinstance(source, Mapping):
-        return parse_suite(SuiteSource(source, Origin("the suite", {}), Path.cwd(), "suite"))
+        data = with_live_plugins(source)
+        return parse_suite(SuiteSource(data, Origin("the suite", {}), Path.cwd(), "suite"))
     path = _find(source)
     data, lines = read_yaml(path)
     origin = Origin(str(source), lines)
@@ -73,6 +81,7 @@ def parse_suite(source: SuiteSource) -> Suite:
     _check_size(given, origin)
     with scope.entered():
         benchmarks = [_benchmark(*each, origin) for each in given["benchmarks"]]
+        benchmarks = [_with_source(entry, benchmarks, origin) for entry in benchmarks]
         models = _linked([_model(*each, file, origin) for each in given["models"]], origin)
         for entry in benchmarks:
             with origin.at((*entry.place, "controls"), f"benchmark {entry.name!r}, controls"):
@@ -97,6 +106,12 @@ def parse_suite(source: SuiteSource) -> Suite:
         file.expect,
         file.compare,
     )
+
+
+def load_model(entry: Any) -> ModelEntry:
+    """One model's entry on its own, in the scope that is entered."""
+    file = SuiteFile(models=(with_live_plugins(entry),), benchmarks=(None,))
+    return _model(file.models[0], (), Point(), file, Origin("the entry", {}))[0]
 
 
 def _find(source: str | PathLike[str]) -> Path:
@@ -136,8 +151,11 @@ def _entry(
     A key that the plugin declares is the plugin's, so a new shared key breaks no plugin.
     """
     with origin.at((*place, "use"), kind.kind):
+        if found := given_object(kind, entry):
+            plugin, options = found
+            return plugin, options, f"{kind.kind} {str(options.get('name') or plugin.use)!r}"
         use, options = split_use(entry)
-        cls = kind.named(use)
+        cls = kind.named(use).taking(options)
     subject = f"{kind.kind} {str(options.get('name') or use)!r}"
     with origin.at(place, subject):
         own = [field.alias or name for name, field in cls.model_fields.items()]
@@ -194,7 +212,7 @@ def _linked(given: Sequence[tuple[ModelEntry, ModelKeys]], origin: Origin) -> li
     entries = []
     for entry, _ in given:
         same = first.setdefault(repr(entry.plugin), entry.plugin)
-        entries.append(replace(entry, plugin=same) if same == entry.plugin else entry)
+        entries.append(replace(entry, plugin=same) if _alike(same, entry.plugin) else entry)
     bases = {e.name: e for e, (_, keys) in zip(entries, given, strict=True) if not keys.fit_on}
     linked = []
     for entry, (_, keys) in zip(entries, given, strict=True):
@@ -206,6 +224,10 @@ def _linked(given: Sequence[tuple[ModelEntry, ModelKeys]], origin: Origin) -> li
                     "Nothing in this model is random. Remove `seeds`, or give it an `init`.",
                 )
     return linked
+
+
+def _alike(first: Model, second: Model) -> bool:
+    return not is_live(second) and first == second
 
 
 def _fitted_on(entry: ModelEntry, name: str, bases: Mapping[str, ModelEntry]) -> ModelEntry:
@@ -257,7 +279,20 @@ def _benchmark(entry: Any, place: Place, point: Point, origin: Origin) -> Benchm
             )
     with origin.at((*place, "metric"), f"{subject}, metric"):
         Metric.model_validate(protocol.metric)
-    return BenchmarkEntry(keys.name or plugin.use, plugin, protocol, place, point)
+    return BenchmarkEntry(keys.name or plugin.use, plugin, protocol, place, point, keys.training)
+
+
+def _with_source(
+    entry: BenchmarkEntry, entries: Sequence[BenchmarkEntry], origin: Origin
+) -> BenchmarkEntry:
+    if entry.train_on is None:
+        return entry
+    name, offered = entry.train_on.benchmark, {e.name: e for e in entries if not e.train_on}
+    with origin.at((*entry.place, "train_on"), f"benchmark {entry.name!r}, train_on"):
+        if name not in offered:
+            fault = f"The suite has no benchmark {name!r} with a fit of its own."
+            raise InputError(f"{fault} {suggest(name, offered)}")
+    return replace(entry, source=offered[name])
 
 
 def _check_names(entries: Sequence[ModelEntry | BenchmarkEntry], origin: Origin) -> None:

@@ -71,6 +71,8 @@ def _checked(matrix: Any) -> dict[str, list[Any]]:
             fault = "scores.csv has a column of that name already. Choose another."
         elif not values:
             fault = "Give a list of values, such as [0, 512]."
+        elif any(callable(value) or hasattr(value, "columns") for value in values):
+            fault = "Give each network, function or data frame its own entry."
         elif len(set(map(_plain, values))) < len(values):
             fault = "Each value may be listed only once."
         else:

@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.base.errors import InputError
 from harness.contracts.kinds import Context, Metric
-from harness.contracts.predictions import Scorer
+from harness.contracts.predictions import Decoder, Scorer
 from harness.contracts.readout import MODEL, Readout
 from harness.data.task import Task
 from harness.options.plugin import current_scope, split_use
@@ -85,7 +85,12 @@ def _check_scores(trial: Trial[Metric], task: Task, features: np.ndarray) -> Non
         given = {**found.values, **({} if found.inner is None else {"`inner`": found.inner})}
         for name, rows in found.rows.items():
             trial.array(rows, (len(split.test), len(task.targets.parcels[0])), f"`rows` of {name}")
-        return {name: trial.array(values, (count,), name) for name, values in given.items()}
+        of_sets = {*found.per_set, *["`inner`"] * (next(iter(found.values)) in found.per_set)}
+        sets = len(task.targets.parcels[0])
+        return {
+            name: trial.array(values, (sets if name in of_sets else count,), name)
+            for name, values in given.items()
+        }
 
     scores = trial.repeated(score)
     for other, change in trial.rebatched():
@@ -143,8 +148,9 @@ def _check_scorer(trial: Trial[Scorer]) -> None:
         return trial.array(trial.plugin.score(*arrays), arrays[0].shape[1:], what)
 
     scores = trial.repeated(score)
-    parts = np.concatenate([score(columns=part) for part in (slice(1), slice(1, None))])
-    trial.same(scores, parts, "batching", "when the targets come in two chunks")
+    if not isinstance(trial.plugin, Decoder):  # That gets a whole pattern at once.
+        parts = np.concatenate([score(columns=part) for part in (slice(1), slice(1, None))])
+        trial.same(scores, parts, "batching", "when the targets come in two chunks")
     score(np.zeros_like(observed))
     known, chance = scores.mean(), score(noise).mean()
     finding = f"good predictions score {known:.2g}, and noise {chance:.2g}."

@@ -98,7 +98,7 @@ def with_other_rows(features: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def knowing_features(task: Task, width: int) -> np.ndarray:
-    """Rows by units, each of which is one of the targets with noise. Without targets, just noise."""
+    """Rows by units, each of which is one of the targets with noise. Without any, just noise."""
     values = np.zeros((len(task.rows), 1)) if task.targets.values is None else target_values(task)
     values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12)
     noise = np.random.default_rng(4).normal(0, 0.5, (len(values), width))

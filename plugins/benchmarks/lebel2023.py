@@ -176,5 +176,6 @@ def _standard(task: Task, protocol: Protocol) -> Task:
         task,
         protocol=protocol,
         to_rows=replace(scaling, standardize=True),
+        timing=None,  # Each run is z-scored, so a prediction would depend on its whole run.
         folds=[replace(fold, inner=tuple(inner))],
     )

@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from types import MappingProxyType
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, PlainValidator
 
 from harness.api import (
     Added,
     Benchmark,
+    Held,
     InputError,
     Protocol,
     Source,
@@ -41,6 +43,7 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
     """
 
     protocols = (BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, BLOCKED_V2, REGRESSION)
+    in_memory = MappingProxyType({"data": f"{__name__}:FrameBenchmark"})
 
     path: Path
     """The table."""
@@ -180,6 +183,12 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
             "model would read them over and over, or be tested on what it was trained on. Name "
             "the column of subjects under `subject`."
         )
+
+
+class FrameBenchmark(TableBenchmark):
+    """A `table` whose `data` is a data frame."""
+
+    path: Annotated[Held, PlainValidator(lambda given: Held.frame(given))] = Field(alias="data")  # type: ignore[assignment]
 
 
 def _of_items(columns: dict[str, list[Any]], items: Items) -> dict[str, list[Any]]:

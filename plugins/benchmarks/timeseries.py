@@ -4,16 +4,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from harness.api import InputError, Protocol, TableFormat, listing, suggest
+from harness.api import Held, InputError, Protocol, TableFormat, TimedRows, listing, suggest
 
 from .continuous import patterns
 from .continuous.benchmark import Continuous
 from .continuous.confounds import read_confounds
+from .continuous.new_words import rows_of_scans, rows_of_words
 from .continuous.nifti import Mask
 from .continuous.recording import Presentation, Recording, Run, Subject
 from .continuous.responses import NIFTI, Responses, has_suffix, open_responses
@@ -22,6 +23,7 @@ from .missing_values import MissingValues, without_codes
 
 MAX_NAMED_REGIONS = 500
 _ONLY_RUN = "1"
+_OF_WORDS = "text", "onset", "tier", "time_unit", "skip", "lowercase"
 _Files = dict[str, dict[str, dict[str, Path]]]  # By subject, run and repeat.
 
 
@@ -29,7 +31,7 @@ _Files = dict[str, dict[str, dict[str, Path]]]  # By subject, run and repeat.
 class _Seen:
     """What reading has found so far."""
 
-    words: dict[Path, Mapping[str | None, Words]] = field(default_factory=dict)
+    words: dict[Path | Held, Mapping[str | None, Words]] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
     notes: dict[str, str] = field(default_factory=dict)
     """The first note of each kind."""
@@ -43,6 +45,7 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
     """
 
     version = 2
+    in_memory = dict.fromkeys(("words", "responses"), f"{__package__}.timeseries_arrays:Arrays")
 
     words: Path
     """A TextGrid, or a table (BIDS events too) with a column of words, one of onsets, and
@@ -100,6 +103,10 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
             raise InputError(
                 f"With `rows: words` there are no scans: remove {listing(sorted(unused))}."
             )
+        self._check_paths()
+        return self
+
+    def _check_paths(self) -> None:
         if any(has_suffix(path, NIFTI) != bool(self.mask) for path in self.responses):
             raise InputError("NIfTI responses need a `mask`, and other files cannot take one.")
         if self.confound_columns and not self.confounds:
@@ -111,12 +118,9 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
             needed = name in patterns.fields(self.words) or len(getattr(self, f"{name}s")) > 1
             if needed and not any(has):
                 raise InputError(f"Put {{{name}}} in `responses`, which needs a file for each.")
-        return self
 
     def recording(self, protocol: Protocol) -> Recording:
-        seen = _Seen()
-        files = self._files(seen)
-        subjects = [self._subject(name, runs, seen) for name, runs in files.items()]
+        subjects = self._subjects(seen := _Seen())
         if not self.uneven and self.rows == "scans":
             _check_lengths(subjects)
         return Recording(
@@ -127,6 +131,22 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
             simulated=self.simulated,
             notes=list(seen.notes.values()),
         )
+
+    def _timing(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in _OF_WORDS}
+        return own | ({"start": self.start} if self.tr and isinstance(self.start, float) else {})
+
+    @classmethod
+    def timed_rows(cls, words: Path | Held, timing: Mapping[str, Any]) -> TimedRows:
+        own = cls.model_validate({**timing, "words": "-", "responses": "-"})
+        runs = {run or _ONLY_RUN: each for run, each in own._word_file(words, _Seen()).items()}
+        if own.tr is None:
+            return rows_of_words(runs)
+        starts = {run: own._start(run) for run in runs}
+        return rows_of_scans(runs, starts, own.tr, own.resample, own._delays(own.tr))
+
+    def _subjects(self, seen: _Seen) -> list[Subject]:
+        return [self._subject(name, runs, seen) for name, runs in self._files(seen).items()]
 
     def _files(self, seen: _Seen) -> _Files:
         """The files of responses, once it is clear that none is missing."""
@@ -184,10 +204,10 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
                 "allow missing runs with `uneven: true`."
             )
 
-    def _word_file(self, path: Path, seen: _Seen) -> Mapping[str | None, Words]:
+    def _word_file(self, path: Path | Held, seen: _Seen) -> Mapping[str | None, Words]:
         if path not in seen.words:
             unit = 1e-3 if self.time_unit == "ms" else 1.0
-            if has_suffix(path, (".textgrid",)):
+            if isinstance(path, Path) and has_suffix(path, (".textgrid",)):
                 skip = PAUSES if self.skip is None else self.skip
                 read: Mapping[str | None, Words] = {
                     None: textgrid_words(path, self.tier, skip, unit)
@@ -205,10 +225,14 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
                 f"{path}: no such file, so there are words for {has} of the {count} runs. "
                 "Add it, or choose with `runs`."
             )
+        return self._of_run(path, run, 1 if "run" in patterns.fields(self.words) else count, seen)
+
+    def _of_run(self, path: Path | Held, run: str, count: int, seen: _Seen) -> Words:
+        """One run's words, from a file that should have those of `count` runs."""
         by_run = self._word_file(path, seen)
         if run in by_run:
             return by_run[run]
-        if len(by_run) == 1 and ("run" in patterns.fields(self.words) or count == 1):
+        if len(by_run) == count == 1:
             return next(iter(by_run.values()))
         if None in by_run:
             raise InputError(
@@ -239,6 +263,9 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
         if mask:
             regions = _label_names(mask, self.regions) if self.regions else None
             return Subject(name, runs, regions, coordinates=mask.coordinates, mni=mask.mni)
+        return self._labelled(name, runs, header)
+
+    def _labelled(self, name: str, runs: Sequence[Run], header: Sequence[str] | None) -> Subject:
         if header and len(header) > MAX_NAMED_REGIONS and not self.regions:
             return Subject(name, runs, columns=header)
         if len(runs[0].responses.shape) == 3:
@@ -253,10 +280,13 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
             if self.tr and stated not in (0, 1) and abs(stated - self.tr) > 1e-3:
                 note = f"`tr` is {self.tr:g} s, but the header of {path.name} says {stated:g} s."
                 seen.notes.setdefault("tr", note)
+        return self._checked(responses)
+
+    def _checked(self, responses: Responses) -> Responses:
         if len(responses.shape) == 3 and self.rows == "scans":
             raise InputError(
-                f"{path}: the array has 3 axes, {responses.shape}, but scans by columns is 2. "
-                "For words by sensors by time bins, set `rows: words`."
+                f"{responses.path}: the array has 3 axes, {responses.shape}, but scans by columns "
+                "is 2. For words by sensors by time bins, set `rows: words`."
             )
         if codes := self.missing_values:
             read = responses.read

@@ -13,6 +13,7 @@ def harness_metrics() -> dict[str, str]:
         "pearson": f"{__name__}.correlation:Pearson",
         "pove": f"{__name__}.scorers:Pove",
         "probe_baselines": f"{__name__}.baselines:ProbeBaselines",
+        "rank_accuracy": f"{__name__}.decoding:RankAccuracy",
         "rank_sum": f"{__name__}.selectivity:RankSum",
         "regression": f"{__name__}.regression:Regression",
         "ridge": f"{__name__}.linear:Ridge",
@@ -20,4 +21,5 @@ def harness_metrics() -> dict[str, str]:
         "rsa": f"{__name__}.similarity:Rsa",
         "saga": f"{__name__}.logistic:Saga",
         "twenty_vs_twenty": f"{__name__}.scorers:TwentyVsTwenty",
+        "two_vs_two": f"{__name__}.decoding:TwoVsTwo",
     }

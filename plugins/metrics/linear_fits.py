@@ -14,6 +14,8 @@ from harness.api import Context, Fit, Prediction, Split, Targets
 if TYPE_CHECKING:
     from harness.solvers.ridge import Design, Spectrum
 
+_TARGETS_AT_ONCE = 4096
+
 
 def design_of(
     features: np.ndarray, train: np.ndarray, standardize: bool, context: Context
@@ -82,7 +84,10 @@ class LinearFit(Fit):
         rows = np.arange(len(self.train))
         parts = (self.design.factors(self.spectrum, rows, y, a) for _, y, a in self.chunks())
         axes, loadings, intercepts = zip(*parts, strict=True)
-        return vars(StoredFit(axes[0], np.hstack(loadings), np.hstack(intercepts)))
+        left, right = axes[0], np.hstack(loadings)
+        if (count := right.shape[1]) < len(right):  # Few targets, whose own weights are smaller.
+            left, right = left @ right, np.eye(count)
+        return vars(StoredFit(left, right, np.hstack(intercepts)))
 
 
 @dataclass(frozen=True)
@@ -94,8 +99,10 @@ class StoredFit(Fit):
     intercepts: np.ndarray
 
     def predict(self, bands: Mapping[str, np.ndarray]) -> Iterator[Prediction]:
-        values = _side_by_side(bands) @ self.axes @ self.loadings + self.intercepts
-        yield Prediction(slice(0, len(self.intercepts)), values)
+        projected = _side_by_side(bands).astype(float) @ self.axes
+        for start in range(0, len(self.intercepts), _TARGETS_AT_ONCE):
+            own = slice(start, min(start + _TARGETS_AT_ONCE, len(self.intercepts)))
+            yield Prediction(own, projected @ self.loadings[:, own] + self.intercepts[own])
 
     def arrays(self) -> dict[str, np.ndarray]:
         return vars(self)

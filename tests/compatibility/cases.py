@@ -14,7 +14,7 @@ import transformers
 from support import dataset_files, grammar_files, netcdf_files, stories
 from support.builders import response_table, sentences
 from support.paths import RELEASE_1, ROOT
-from support.readers import LONG, long_table
+from support.readers import LONG, write_reading_datasets
 
 CAUSAL = {"use": "hf", "checkpoint": "./export", "layers": [1, 2]}
 MASKED = {"use": "hf", "checkpoint": "./masked", "layers": [1, 2]}
@@ -102,6 +102,8 @@ MODELS = {
     "pca": CAUSAL | {"transforms": [{"use": "pca", "components": 3}]},
     "localize": CAUSAL | {"transforms": [LOCALIZE]},
     "random_units": CAUSAL | {"transforms": [{"use": "random_units", "units": 3}], "seeds": [1]},
+    "silenced": CAUSAL | {"intervene": [{"layers": [0, 1], "units": LOCALIZE}]},
+    "written": CAUSAL | {"intervene": [{"layers": 1, "units": [0, 3], "write": "char_count"}]},
     "oasm": {"use": "oasm"},
     "random_embedding": EMBEDDING,
     "static-checkpoint": {"use": "static_embedding", "checkpoint": "./export"},
@@ -128,6 +130,8 @@ SCORING = {
     "rsa-regions": BRAIN | {"metric": {"use": "rsa", "within": "region", "distance": "euclidean"}},
     "leave-one-out": PLAIN | {"metric": {"search": "leave-one-out", "standardize": False}},
     "scorers": PLAIN | {"metric": {"scorers": ["pove", {"use": "twenty_vs_twenty", "draws": 50}]}},
+    "decoding": BRAIN | {"metric": {"scorers": ["two_vs_two", "rank_accuracy"]}},
+    "transfer": TABLE | {"path": "other.csv", "protocol": "blocked-v2", "train_on": "folds-groups"},
     "controls-few": PLAIN | {"controls": ["word_count", "rating"]},
     "controls-many": PLAIN | {"controls": [EMBEDDING]},
     "controls-ladder": PLAIN | {"controls": {"few": ["position"], "many": [EMBEDDING]}},
@@ -241,7 +245,7 @@ def write_data():
     grammar_files.write_pairs()
     _write_tables()
     _write_reading_times()
-    _write_single_trials()
+    write_reading_datasets()
     _write_conllu()
     netcdf_files.write("lab.nc", *netcdf_files.lab())
     netcdf_files.write("weak.nc", *netcdf_files.lab(signal=0.7))
@@ -272,6 +276,7 @@ def _write_tables():
     table["roi_b"] += table.text.str.count(" ") / 2
     table["rating"] = (letters / 10 + random.normal(size=len(table))).round()
     table.to_csv("table.csv", index=False)
+    response_table(seed=1).to_csv("other.csv", index=False)
     ids = np.array([f"{passage}.{row % 4}" for row, passage in enumerate(table.passage)])
     backwards = [" ".join(reversed(text.split())) for text in table.text]
     pd.DataFrame({"id": ids, "text": backwards}).to_csv("reversed.csv", index=False)
@@ -298,23 +303,6 @@ def _write_reading_times():
     rows = {"word": table.word.tolist(), "story_id": table["item"], "word_id": table.zone}
     rows |= {"word_within_sentence_id": table.place}
     netcdf_files.write("times.nc", times, rows, {"subject_id": range(6)}, along="subject")
-
-
-def _write_single_trials():
-    table = long_table(stories=6, readers=3, effect=5)
-    table.to_csv("long.csv", index=False)
-    words = table.groupby(["story", "place", "word"], as_index=False).rt.mean()
-    words = words.assign(item=words.story.str[1:].astype(int) + 1, zone=words.place)
-    frank = {"sent_id": words.story, "context_length": words.place - 1, "N400": -words.rt / 100}
-    frank |= {"sentence": words.groupby("story").word.transform(" ".join), "P600": words.rt % 7}
-    words.assign(**frank).to_csv("frank.csv", index=False)
-    Path("maze").mkdir()
-    words.to_csv("maze/all_stories.tok", sep="\t", index=False)
-    names = "Boar Aqua MatchstickSeller KingOfBirds Elvis MrSticky".split()
-    story = table.story.str[1:].astype(int)
-    maze = {"docid": np.array(names)[story], "sentid": story, "sentpos": table.place}
-    maze |= {"wlen": table.word.str.len(), "subject": table.reader}
-    table.assign(**maze).to_csv("maze/boyce_2023.tsv", sep="\t", index=False)
 
 
 def _write_conllu():

@@ -115,3 +115,15 @@ def test_speech(example):
     assert score(results, model="speech", benchmark="alice", target="up") > 0.5
     own = {"model": "speech", "benchmark": "beyond-speech", "target": "up", "layer": "2"}
     assert abs(score(results, metric="unique_r2", **own)) < 0.05
+
+
+def test_injection():
+    suite = yaml.safe_load((EXAMPLES / "injection.yaml").read_text())
+    save_tiny_model("gpt2", "wide", hidden_size=64, max_position_embeddings=256)
+    for model in suite["models"]:
+        model |= {"checkpoint": "wide", "layers": [1, 3]}
+    suite["benchmarks"][0] |= {"corpus": "simulated", "sentences": 60, "skip": 5}
+    rows = finished(suite).scores.query("target == 'tree_depth' and metric == 'accuracy'")
+    scores = rows.pivot(index="model", columns="layer", values="score")
+    assert scores.loc["64 units", "3"] > 0.9 > scores.loc["unchanged", "3"]
+    assert scores.loc["16 units", "1"] > scores.loc["1 units", "1"] > scores.loc["unchanged", "1"]

@@ -9,6 +9,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from harness_plugins.benchmarks import netcdf, selectivity, text_task
+from harness_plugins.benchmarks.continuous import new_words
+from harness_plugins.benchmarks.grammar import benchmark as grammar
+from harness_plugins.benchmarks.grammar import formulas, suite_files
 from harness_plugins.corpora import stream, tagger, trees
 from harness_plugins.corpora.corpus import Corpus
 from harness_plugins.metrics import logistic, similarity
@@ -18,6 +21,8 @@ from support.paths import ROOT
 from harness import InputError
 from harness.api import TableFormat
 from harness.base import textfile
+from harness.contracts import predictions
+from harness.encoders import drivers
 from harness.files import table_formats as table_files
 from harness.files import tables
 from harness.options import yamlfile
@@ -36,6 +41,12 @@ LIMITS = {
     "Bytes in a text file": textfile.MAX_BYTES,
     "Cells in a table": table_files.MAX_CELLS,
     "Rows searched for a table's header": tables.MAX_TITLE_ROWS,
+    "Characters in a SyntaxGym formula": formulas.MAX_CHARACTERS,
+    "Predictions in a SyntaxGym suite": suite_files.MAX_PREDICTIONS,
+    "Suites or paradigms in a grammar benchmark": grammar.MAX_SUITES,
+    "Test rows in a fold of `two_vs_two` or `rank_accuracy`": predictions.MAX_DECODED,
+    "Words in a corpus for an encoder's `drivers`": drivers.MAX_WORDS,
+    "Scans that an encoder predicts for one run": new_words.MAX_SCANS,
     "Levels in a parse tree": trees.MAX_DEPTH,
     "Words read from a corpus": stream.MAX_WORDS,
     "Responses in an assembly": netcdf.MAX_VALUES,

@@ -1,5 +1,7 @@
 """Simulated reading times, in a table with a row for each reader and word."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from support.builders import sentences
@@ -27,3 +29,21 @@ def long_table(stories=8, readers=4, effect=0.0, seed=0, missing=0.15):
     table["rt"] = table.rt.round(2)
     lost = (random.uniform(size=len(table)) < missing) & (table.reader != "r0")
     return table[~lost].reset_index(drop=True)
+
+
+def write_reading_datasets():
+    """Writes long.csv, and stand-ins for the files of Frank and of the Maze task."""
+    table = long_table(stories=6, readers=3, effect=5)
+    table.to_csv("long.csv", index=False)
+    words = table.groupby(["story", "place", "word"], as_index=False).rt.mean()
+    words = words.assign(item=words.story.str[1:].astype(int) + 1, zone=words.place)
+    frank = {"sent_id": words.story, "context_length": words.place - 1, "N400": -words.rt / 100}
+    frank |= {"sentence": words.groupby("story").word.transform(" ".join), "P600": words.rt % 7}
+    words.assign(**frank).to_csv("frank.csv", index=False)
+    Path("maze").mkdir()
+    words.to_csv("maze/all_stories.tok", sep="\t", index=False)
+    names = "Boar Aqua MatchstickSeller KingOfBirds Elvis MrSticky".split()
+    story = table.story.str[1:].astype(int)
+    maze = {"docid": np.array(names)[story], "sentid": story, "sentpos": table.place}
+    maze |= {"wlen": table.word.str.len(), "subject": table.reader}
+    table.assign(**maze).to_csv("maze/boyce_2023.tsv", sep="\t", index=False)

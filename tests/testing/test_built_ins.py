@@ -10,6 +10,7 @@ from support import netcdf_files as files
 from support.builders import SUBJECT, response_table, sentences
 from support.dataset_files import WEHBE, write_concepts, write_lebel, write_pieman, write_wehbe
 from support.grammar_files import write_pairs, write_suites
+from support.readers import write_reading_datasets
 from support.stories import story, tasks_of, write_study, write_textgrid
 
 from harness import testing
@@ -110,6 +111,8 @@ NEEDS = {
     "blank2014": lambda _: {"path": files.blank("data.nc")},
     "blimp": lambda _: write_pairs(),
     "fedorenko2016": lambda _: {"path": files.fedorenko("data.nc")},
+    "frank2015": lambda _: write_reading_datasets() or {"path": "frank.csv", "measures": "N400"},
+    "naturalstories_maze": lambda _: write_reading_datasets() or {"path": "maze"},
     "futrell2018": lambda _: reading_times(),
     "lebel2023": lambda _: write_lebel(subjects=["UTS01"]),
     "pereira2018": lambda _: {"path": files.pereira("data.nc")},

@@ -23,7 +23,7 @@ def markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
-def csv_text(frame: pd.DataFrame) -> str:
+def csv_text(frame: pd.DataFrame, *, header: bool = True) -> str:
     """CSV in which a text that a spreadsheet would run as a formula starts with an apostrophe."""
 
     def guarded(value: object) -> object:
@@ -32,4 +32,4 @@ def csv_text(frame: pd.DataFrame) -> str:
         )
 
     texts = {c: frame[c].map(guarded) for c in frame.select_dtypes(exclude="number")}
-    return frame.assign(**texts).to_csv(index=False, lineterminator="\n")
+    return frame.assign(**texts).to_csv(index=False, header=header, lineterminator="\n")

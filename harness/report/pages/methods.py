@@ -86,9 +86,10 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
         )
     metrics = {row.metric for row in record.scores}
     if info.controls and "partial_r" in metrics:
+        rows = "within each dataset" if _transfer(info.tasks[0]) else "on the training rows"
         yield (
             f"For partial r, the controls ({', '.join(control_names(info.controls))}) were "
-            "fitted by least squares on the training rows, and taken out of the training and test "
+            f"fitted by least squares {rows}, and taken out of the training and test "
             "responses. The model was then fitted to what was left, and correlated with it on the "
             "test rows."
         )
@@ -166,6 +167,10 @@ def _context(context: Any) -> str:
     return "on its own" if context == "item" else f"after the earlier text of its {context}"
 
 
+def _transfer(task: TaskInfo) -> dict[str, Any] | None:
+    return task.protocol.get("settings", {}).get("train_on")
+
+
 def _fit(task: TaskInfo, several: bool) -> str:
     plan, metric = task.protocol["folds"], task.protocol["metric"]
     other = "{count} shuffled folds" if task.shuffled else "{count} folds"
@@ -173,6 +178,13 @@ def _fit(task: TaskInfo, several: bool) -> str:
     if plan["gap"] and plan["method"] == "contiguous" and task.planned:
         folds += f", with {plan['gap']} rows dropped on each side of a test block"
     settings = _settings(metric["options"])
+    if other_data := _transfer(task):
+        return (
+            f"A readout ({metric['use']}; {settings}) was fitted to {other_data['training']:,} "
+            f"rows of {other_data['name']}, and tested on all {other_data['tested']:,} rows of "
+            f"{task.name or 'this dataset'}. Each dataset's responses were z-scored, and the "
+            "predictions were centred."
+        )
     return (
         f"{f'For {task.name}, the' if several and task.name else 'The'} {task.targets:,} "
         f"target{'s' * (task.targets != 1)} of {task.rows:,} rows in {task.groups:,} groups "

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat
@@ -158,12 +158,22 @@ class Continuous(Benchmark):
             ceiling=ceiling,
             ceiling_method="" if ceiling is None else "repeats",
             timeline=Timeline(runs, np.concatenate([part.times for part in rows])),
+            timing={"use": "timeseries", **self._timing(), **self._sampling(recording.tr)},
             domain="brain",
             sources=recording.sources([subject for subject, _ in members]),
             simulated=recording.simulated,
             notes=division.notes,
         )
         return task, alive
+
+    def _timing(self) -> dict[str, Any]:
+        """The options of `timeseries` by which an encoder should read new words."""
+        return {}
+
+    def _sampling(self, tr: float | None) -> dict[str, Any]:
+        if tr is None:
+            return {"rows": "words"}
+        return {"tr": tr, "resample": self.resample, "delays": self._delays(tr)}
 
     def _delays(self, tr: float) -> tuple[int, ...]:
         usual = [0] if self.resample in HRFS else [max(int(s / tr + 0.5), 1) for s in DELAY_SECONDS]

@@ -11,7 +11,7 @@ from .extra import neuro
 
 LOBES = 3
 HRFS = ("spm", "glover")
-_HRF_SECONDS = 32.0
+HRF_SECONDS = 32.0
 _SCANS_AT_ONCE = 512
 
 
@@ -73,8 +73,8 @@ class Resampling:
             return np.where(np.abs(lag) < LOBES, np.sinc(lag) * np.sinc(lag / LOBES), 0.0)
         if self.kernel in HRFS:
             response = getattr(neuro("nilearn.glm.first_level"), f"{self.kernel}_hrf")
-            curve = response(1.0, oversampling=100, time_length=_HRF_SECONDS)
-            seconds = np.linspace(0, _HRF_SECONDS, len(curve))
+            curve = response(1.0, oversampling=100, time_length=HRF_SECONDS)
+            seconds = np.linspace(0, HRF_SECONDS, len(curve))
             return np.interp(lag * self.tr, seconds, curve / curve.max(), left=0, right=0)
         # Rounded, so that a word on the edge between two bins falls in exactly one: the later.
         inside = np.ceil(lag.round(6)) == 0

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.api import InputError, Table, TableFormat, blaming, listing, suggest
+from harness.api import Held, InputError, Table, TableFormat, blaming, listing, suggest
 
 from .numbers import read_numbers
 
@@ -22,7 +22,7 @@ _NOT_NUMBERS = {"char", "cell", "struct", "object", "function", "sparse"}
 class Responses:
     """Rows (scans or words) by one or two further axes."""
 
-    path: Path
+    path: Path | Held
     shape: tuple[int, ...]
     read: Callable[[], Any]
     part: Any = None
@@ -67,7 +67,7 @@ class Responses:
         return [self.path, self.shape, self.part]
 
 
-def has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
+def has_suffix(path: Path | Held, suffixes: tuple[str, ...]) -> bool:
     return path.name.lower().endswith(suffixes)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.api import Document, InputError, TableFormat
+from harness.api import Document, Held, InputError, TableFormat
 
 from .textgrid import read_tier
 
@@ -18,7 +18,7 @@ _SECONDS_PER_WORD = (0.02, 20.0)
 class Words:
     """Times are in seconds. A word without an offset ends where it starts."""
 
-    path: Path
+    path: Path | Held
     texts: Sequence[str]
     onsets: np.ndarray
     offsets: np.ndarray
@@ -30,7 +30,7 @@ class Words:
     @classmethod
     def checked(
         cls,
-        path: Path,
+        path: Path | Held,
         labels: Sequence[str],
         times: np.ndarray,
         place: Callable[[int], str],
@@ -128,7 +128,7 @@ def textgrid_words(
 
 
 def table_words(
-    path: Path, form: TableFormat, text: str, onset: str, skip: Collection[str], unit: float
+    path: Path | Held, form: TableFormat, text: str, onset: str, skip: Collection[str], unit: float
 ) -> dict[str | None, Words]:
     """The words under each value of the column `run` or, if there is none, under `None`."""
     table = form.read_table(path, [text, onset])

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from pathlib import Path
 
 from harness.api import InputError, Table
 
@@ -21,8 +22,8 @@ PHENOMENON = ("phenomenon", "linguistics_term")
 def read_pairs(table: Table, good: str, bad: str) -> list[Suite]:
     """A suite for each paradigm. Without a column of those: for each phenomenon, or the file."""
     sentences = zip(_sentences(table, good), _sentences(table, bad), strict=True)
-    phenomena = _labels(table, PHENOMENON)
-    names = _labels(table, PARADIGM) or phenomena or [table.path.stem] * len(table)
+    phenomena, file = _labels(table, PHENOMENON), Path(str(table.path))
+    names = _labels(table, PARADIGM) or phenomena or [file.stem] * len(table)
     phenomena = phenomena or [""] * len(table)
     first: dict[str, int] = {}
     items: dict[str, dict[str, dict[str, Sentence]]] = {}
@@ -34,7 +35,7 @@ def read_pairs(table: Table, good: str, bad: str) -> list[Suite]:
             )
         own = items.setdefault(name, {})
         own[str(len(own) + 1)] = {GOOD: {1: pair[0]}, BAD: {1: pair[1]}}
-    return [Suite(name, phenomena[first[name]], table.path, [PAIR], items[name]) for name in items]
+    return [Suite(name, phenomena[first[name]], file, [PAIR], items[name]) for name in items]
 
 
 def _sentences(table: Table, name: str) -> list[str]:

@@ -34,6 +34,7 @@ class BrainScoreSubject(Model):
     uses_reading = False
     uses_annotations = False
     unkeyed = frozenset({"python", "subject"})
+    trusting = frozenset({"subject"})
 
     subject: str
     """A class or function that makes the subject: `package.module:name` or `file.py:name`."""

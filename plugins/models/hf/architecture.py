@@ -43,7 +43,7 @@ class Architecture:
         self._files, self._causal = files, causal
         self._trust = {"trust_remote_code": files.trust_remote_code}
         with self._loading("configuration"):
-            config = transformers.AutoConfig.from_pretrained(files.folder, **self._trust)
+            config = self._configuration()
             self.config = _changed(config, changes) if changes else config
         with self._loading("architecture"), torch.device("meta"):
             self.skeleton = self._from_config()
@@ -65,6 +65,9 @@ class Architecture:
             cause = " ".join(str(error).split())[:400]
             raise InputError(f"Cannot load the {part} of {self._files.source}: {cause}") from error
 
+    def _configuration(self) -> Any:
+        return transformers.AutoConfig.from_pretrained(self._files.folder, **self._trust)
+
     def _from_config(self) -> Any:
         config = copy.deepcopy(self.config)
         return self._encoder(
@@ -72,7 +75,9 @@ class Architecture:
         )
 
     def _encoder(self, module: Any) -> Any:
-        return module.get_encoder() if self.config.is_encoder_decoder else module
+        # An encoder that was saved alone denies its decoder, which is built all the same.
+        both = self.config.is_encoder_decoder or {"encoder", "decoder"} <= module._modules.keys()
+        return module.get_encoder() if both else module
 
     def blocks(self, module: Any) -> list[torch.nn.Module]:
         """The list with one module per layer that is nearest the token embeddings, and so is not a

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from harness.api import InputError, Pass, Request
+from harness.api import InputError, Pass, Request, digest
 
 from .architecture import Architecture
 from .batches import padded, require_finite, run_batches
 from .influence import Influence, tolerance, trial_sequences
+from .interventions import Change, applied
 from .layers import Trace, no_states, token_states, trace
 from .placement import input_table, moved
 from .shortcuts import skipping, use_cheaper_gelu
@@ -47,7 +48,11 @@ class Forward:
         return trace(self.module, self._limit, run)
 
     def read(
-        self, passes: Sequence[Pass], request: Request, batch_tokens: int
+        self,
+        passes: Sequence[Pass],
+        request: Request,
+        batch_tokens: int,
+        changes: Sequence[Change] = (),
     ) -> dict[str, np.ndarray]:
         for path in (name for name in request.layers if not name.isdecimal()):
             self._trace.width(path)
@@ -56,13 +61,18 @@ class Forward:
             passes,
             batch_tokens,
             request,
-            lambda batch, owed: self._read_batch(batch, owed, request, pooled),
+            lambda batch, owed: self._read_batch(batch, owed, request, pooled, changes),
             pad=self._pads,
         )
         return pooled
 
     def _read_batch(
-        self, batch: Sequence[Pass], owed: set[str], request: Request, pooled: dict[str, np.ndarray]
+        self,
+        batch: Sequence[Pass],
+        owed: set[str],
+        request: Request,
+        pooled: dict[str, np.ndarray],
+        changes: Sequence[Change],
     ) -> None:
         items, owner = np.unique(np.concatenate([p.items for p in batch]), return_inverse=True)
         reads = [
@@ -88,12 +98,22 @@ class Forward:
         inputs = padded([each.tokens for each in batch], self._causal, self.device)
         if hooked := {name for name in owed if self._hooked or not name.isdecimal()}:
             first, length = min(int(p.positions.min()) for p in batch), len(batch[-1].tokens)
-            with self._shortcut(hooked, first, length):
+            with self._shortcut(hooked, first, length), self.changed(changes, batch):
                 self._with_hooks(inputs, hooked, request.reading.final_norm, take)
         if owed:
-            states = self._hidden_states(inputs)
+            with self.changed(changes, batch):
+                states = self._hidden_states(inputs)
             for name in list(owed):
                 take(name, states[int(name)])
+
+    def changed(self, changes: Sequence[Change], batch: Sequence[Pass] = ()) -> Any:
+        return applied(changes, self.module, self._blocks, batch)
+
+    def identity(self) -> str:
+        """A digest of the weights that are read, but for those that a device map left on disk."""
+        read = (tensor for name, tensor in self.module.named_parameters() if "pooler." not in name)
+        held = (tensor.detach().cpu().float().numpy() for tensor in read if not tensor.is_meta)
+        return digest(sorted(map(digest, held)))  # Without names, which transformers may change.
 
     def _shortcut(self, layers: Collection[str], first: int, length: int) -> Any:
         """Spares the deepest block the first half or more of a batch, if that is only context."""

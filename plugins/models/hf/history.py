@@ -5,9 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, PositiveInt, ValidationError
 
-from harness.api import Finding, InputError, Stimuli
-
-from .overlap import covered
+from harness.api import Finding, InputError, Stimuli, overlap
 
 HISTORY = "tuned_on.json"
 
@@ -20,7 +18,9 @@ class History(BaseModel):
     """Hashes of the text that those stages saw, as `overlap.phrases` gives them."""
 
     def leakage(self, stimuli: Stimuli) -> list[str]:
-        seen = covered(stimuli, {size: set(each) for size, each in self.phrases.items()}).sum()
+        seen = overlap.covered(
+            stimuli, {size: set(each) for size, each in self.phrases.items()}
+        ).sum()
         if not seen:
             return []
         note = (

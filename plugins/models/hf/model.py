@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -22,7 +23,9 @@ from harness.api import (
     Model,
     Pass,
     Request,
+    Selection,
     Stimuli,
+    Units,
     compile_passes,
     digest,
     suite_path,
@@ -30,10 +33,12 @@ from harness.api import (
 
 from .checkpoint import Checkpoint
 from .history import History, read_history
+from .interventions import Change, Intervention
 from .words import check_join, count_tokens
 
 if TYPE_CHECKING:
     from .architecture import Architecture
+    from .forward import Forward
     from .placement import Spread
 
 SURPRISAL = "surprisal"
@@ -45,6 +50,8 @@ DEFAULT_WINDOW = 8192  # At most, since the memory of a pass grows with its leng
 
 class Pretrained(Model):
     """A model that starts from a Hugging Face checkpoint."""
+
+    trusting = frozenset({"allow_pickle", "trust_remote_code", "use_kernels"})
 
     checkpoint: str | Path
     """A name on the hub, or a folder."""
@@ -111,7 +118,7 @@ class HuggingFace(Pretrained):
     """
 
     version = 3
-    uses_annotations = False
+    in_memory = MappingProxyType({"module": f"{__package__}.live:LiveHuggingFace"})
     unkeyed = frozenset(
         {"checkpoint", "revision", "batch_tokens", "allow_pickle", "device_map", "max_memory"}
     )
@@ -130,6 +137,16 @@ class HuggingFace(Pretrained):
     """Spreads the model over GPUs, `cpu` and `disk`, as transformers does, whatever `--device`."""
     max_memory: dict[int | str, ByteSize] | None = None
     """The most that a `device_map` may put on each device, such as `{0: 20GiB, cpu: 60GiB}`."""
+    intervene: Added[tuple[Intervention, ...]] = Field((), max_length=100)
+    """Changes to chosen units during the pass, each with `layers`, `units` and any `write`."""
+
+    @property
+    def _writes(self) -> bool:
+        return any(each.write for each in self.intervene)
+
+    @property
+    def uses_annotations(self) -> bool:  # type: ignore[override]
+        return self._writes
 
     @model_validator(mode="after")
     def _can_spread(self) -> Self:
@@ -173,7 +190,8 @@ class HuggingFace(Pretrained):
         self._files.fetch(weights=self._trained)
 
     def notes(self, stimuli: Stimuli) -> Sequence[str]:
-        return super().notes(stimuli) if self._trained else self._architecture.unknown(stimuli)
+        own = super().notes(stimuli) if self._trained else self._architecture.unknown(stimuli)
+        return [*own, *(each.note for each in self.intervene)]
 
     def reading_notes(self, request: Request) -> Sequence[str]:
         from .positions import stranded
@@ -201,7 +219,7 @@ class HuggingFace(Pretrained):
         return [Finding("untrained position", note)]
 
     def is_random(self) -> bool:
-        return self.init is not None
+        return self.init is not None or any(each.is_random for each in self.intervene)
 
     def layer_names(self) -> Sequence[str]:
         return [str(layer) for layer in range(self._architecture.depth + 1)]
@@ -223,6 +241,8 @@ class HuggingFace(Pretrained):
         return self.init.details(self._architecture.network(self._architecture.skeleton, seed=0))
 
     def outputs(self) -> Sequence[str]:
+        if self._writes:  # A feature of a word would give that word away.
+            return ["layers", TOKEN_COUNT]
         predicts = self._architecture.tokenizer.causal and self._architecture.has_head
         fills = self._architecture.mask_token is not None
         return ["layers", *[SURPRISAL] * predicts, *[PSEUDO_SURPRISAL] * fills, TOKEN_COUNT]
@@ -235,7 +255,9 @@ class HuggingFace(Pretrained):
             special = "none" if reading.special_tokens == "none" else special
             whole = {"pooling": "sum", "item_tokens": None, "special_tokens": special}
             reading = reading.model_copy(update=whole)
-        return compile_passes(request.stimuli, reading, self._architecture.tokenizer)
+        return compile_passes(
+            request.stimuli, reading, self._architecture.tokenizer, owners=self._writes
+        )
 
     def check(self, request: Request) -> int:
         self._read_history()
@@ -243,6 +265,9 @@ class HuggingFace(Pretrained):
             self._spread.check(self._architecture.skeleton)
         if self.init is not None:
             self.init.check(self._architecture.network(self._architecture.skeleton, seed=0))
+        for each in self.intervene:
+            each.widths(self._architecture)
+            each.code(request.stimuli, 1, 0, "")
         if SURPRISAL in request.layers and request.reading.word_boundary:
             check_join(request.reading.join)
         hides, passes = PSEUDO_SURPRISAL in request.layers, self._passes(request)
@@ -250,14 +275,9 @@ class HuggingFace(Pretrained):
         return 0 if list(request.layers) == [TOKEN_COUNT] else tokens
 
     def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
-        from .forward import Forward
         from .hub_kernels import hub_kernels
         from .masked import PseudoSurprisal
         from .surprisal import Surprisal
-
-        def load() -> Forward:
-            module = self._architecture.build(self.init, context.seed, self.dtype, self._spread)
-            return Forward(module, self._architecture, None if self._spread else context.device)
 
         def load_head() -> Surprisal | PseudoSurprisal:
             body = forward.module
@@ -272,16 +292,55 @@ class HuggingFace(Pretrained):
             if len(request.layers) == 1:
                 return found
         with hub_kernels(allowed=self.use_kernels):
-            forward = context.once(("forward", id(self)), load)
+            forward = self._forward(context)
             small = forward.device.type == "cpu" and not self.device_map
             size = self.batch_tokens or (1024 if small else 16_384)
+            changes = list(self._changes_for(request, context, size))
             if layers := [name for name in request.layers if name not in _SUMS]:
                 part = replace(request, layers=layers)
-                found |= forward.read(self._passes(part), part, size)
+                found |= forward.read(self._passes(part), part, size, changes)
             for name in {SURPRISAL, PSEUDO_SURPRISAL}.intersection(request.layers):
                 head = context.once(("head", id(self)), load_head)
-                found[name] = head.read(self._passes(request), request, size)
+                with forward.changed(changes):
+                    found[name] = head.read(self._passes(request), request, size)
         return found
+
+    def _forward(self, context: Context) -> Forward:
+        from .forward import Forward
+
+        def load() -> Forward:
+            module = self._architecture.build(self.init, context.seed, self.dtype, self._spread)
+            return Forward(module, self._architecture, None if self._placed else context.device)
+
+        return context.once(("forward", id(self)), load)
+
+    @property
+    def _placed(self) -> bool:
+        """Whether the network has its own place, whatever the run's device."""
+        return self._spread is not None
+
+    def _changes_for(self, request: Request, context: Context, size: int) -> Iterator[Change]:
+        """A localiser chooses its units in the unchanged network."""
+        for each in self.intervene:
+            widths, responses = each.widths(self._architecture), {}
+            if isinstance(each.units, Selection) and (texts := each.units.stimuli()) is not None:
+                reading = each.units.reading(request.reading).changed({"final_norm": False})
+                own = Request(texts, reading, list(widths))
+                read = partial(self._forward(context).read, self._passes(own), own, size)
+                responses = context.once((id(each), reading), read)
+            for layer, units in each.chosen(Units(widths, context.seed, responses)).items():
+                yield Change(
+                    layer, units, each.code(request.stimuli, len(units), context.seed, layer)
+                )
+
+    def identity(self, context: Context) -> str:
+        from .hub_kernels import hub_kernels
+
+        with hub_kernels(allowed=self.use_kernels):
+            return self._forward(context).identity()
+
+    def stored(self, folder: Path) -> Model:
+        return self.model_copy(update={"revision": self._files.commit})
 
     def input_embeddings(self, texts: list[str]) -> Iterator[np.ndarray]:
         """Tokens by width for each text: the rows of the embedding table, without positions."""
@@ -295,5 +354,5 @@ class HuggingFace(Pretrained):
             "dtype": self.dtype,
             "family": digest(self._files.settings_digest, self.config),
             # A lesioned model is neither trained nor untrained.
-            "trained": None if self.init is not None and self._trained else self._trained,
+            "trained": None if self.intervene or (self.init and self._trained) else self._trained,
         }

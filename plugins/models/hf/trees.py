@@ -84,7 +84,9 @@ class Sharing:
         if torch.finfo(alone.dtype).bits < 32:  # Its rounding would hide a real difference.
             return False
         try:
-            among = self._states([Tree(tuple(tokens), none, none, none, none, parents)])[0, branch]
+            among = self._states([Tree(tuple(tokens), none, none, none, none, parents=parents)])[
+                0, branch
+            ]
         except Exception:  # An architecture may refuse such a mask in any way.
             return False
         return bool(((among - alone).norm(dim=1) <= tolerance(alone) * alone.norm(dim=1)).all())
@@ -120,4 +122,6 @@ def _tree(group: Sequence[tuple[Pass, int]]) -> Tree:
         np.concatenate([getattr(each, name) for each, _ in group])
         for name in ("items", "weights", "ranks")
     )
-    return Tree(tuple(tokens), items, np.concatenate(positions), weights, ranks, tuple(parents))
+    return Tree(
+        tuple(tokens), items, np.concatenate(positions), weights, ranks, parents=tuple(parents)
+    )

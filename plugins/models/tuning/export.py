@@ -8,9 +8,8 @@ from tempfile import TemporaryDirectory
 
 from safetensors.torch import load_file
 
-from harness.api import OwnedFolder, file_stem
+from harness.api import OwnedFolder, file_stem, overlap
 
-from ..hf import overlap
 from ..hf.architecture import Architecture
 from ..hf.history import HISTORY, History
 from .schedule import Course

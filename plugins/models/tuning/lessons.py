@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from harness.api import InputError, Split, Task, suggest
+from harness.api import InputError, Split, Task, overlap, suggest
 
-from ..hf import overlap
 from .examples import Inputs, Lesson
 from .stages import Stage
 from .windows import Windows, is_word_locked

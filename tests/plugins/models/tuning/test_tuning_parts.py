@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from harness_plugins.models.hf import overlap
 from harness_plugins.models.tuning import windows
 from harness_plugins.models.tuning.encoder import Encoder, Weights
 from harness_plugins.models.tuning.examples import _word_token, shuffled_blocks, tokenize
@@ -16,6 +15,7 @@ from support.dataset_files import WEHBE, write_wehbe
 from support.stories import tasks_of, write_meg, write_study
 
 from harness.api import Model
+from harness.data import overlap
 from harness.suite.loading import load_suite
 
 

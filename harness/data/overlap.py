@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.api import Stimuli
+from harness.data.stimuli import Stimuli
 
 PHRASE_WORDS = 8
 Phrases = Mapping[int, Set[str]]
