@@ -1,5 +1,6 @@
 """Commands that fit an encoder, and put it to work."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -90,6 +91,8 @@ def predict(
         parts = [loaded.predict(file, by=by)] if timed else loaded.stream(texts, by=by)
         tables = (part.reset_index() for part in parts)
     if out is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # It is data, so no letter may be replaced.
+            sys.stdout.reconfigure(encoding="utf-8")
         sys.stdout.writelines(_csv(tables))
         return
     with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as opened:
