@@ -165,7 +165,8 @@ class Readout(Metric):
         if responses.group and scores.group:
             group = replace(scores.group, inner=inner)
             return replace(scores, inner=inner[responses.group.site_of], group=group)
-        return replace(scores, inner=inner)
+        by_set = next(iter(scores.values)) in scores.per_set
+        return replace(scores, inner=targets.pool(inner) if by_set else inner)
 
     def score_predictions(
         self, predictions: Iterable[Prediction], targets: Targets, split: Split, context: Context

@@ -35,7 +35,7 @@ def work(monkeypatch):
         monkeypatch.setattr(owner, name, recorded)
 
     spy(Forward, "__init__", "loads", lambda *_: 1)
-    spy(Forward, "read", "reads", lambda _, passes, request, size: "".join(request.layers))
+    spy(Forward, "read", "reads", lambda _, passes, request, *rest: "".join(request.layers))
     spy(runner, "summarize", "cells", lambda *_: 1)
 
     def since():
