@@ -180,8 +180,8 @@ class ResultFolder:
 
 
 def _whole(cell: CellInfo) -> dict[str, Any]:
-    """Its fields, with every default at any depth stated so that it is written."""
-    return dict(type(cell).model_validate(cell.model_dump()))
+    """Its fields as they read back from a file, with every default at any depth stated."""
+    return dict(type(cell).model_validate(cell.model_dump(mode="json")))
 
 
 def is_record_file(file: Path) -> bool:
