@@ -187,13 +187,20 @@ class Encoder:
 
     def _columns(self, by: By) -> tuple[list[str], Any]:
         """Their names, and the matrix that averages targets into them."""
-        from scipy.sparse import csr_array
-
         if by not in ("target", "region"):
             raise InputError(f"`by` takes 'target' or 'region', not {by!r}.")
-        column_of, names = pd.factorize(self.targets[by].replace("", "all"))
-        shares = 1 / np.bincount(column_of)[column_of], (np.arange(len(column_of)), column_of)
-        return names.tolist(), csr_array(shares)
+        return self._poolings[by]
+
+    @cached_property
+    def _poolings(self) -> dict[str, tuple[list[str], Any]]:
+        from scipy.sparse import csr_array
+
+        found = {}
+        for by in ("target", "region"):
+            column_of, names = pd.factorize(self.targets[by].replace("", "all"))
+            shares = 1 / np.bincount(column_of)[column_of], (np.arange(len(column_of)), column_of)
+            found[by] = names.tolist(), csr_array(shares)
+        return found
 
     def _predicted(self, features: np.ndarray, by: By) -> np.ndarray:
         pooling, parts = self._columns(by)[1], []

@@ -13,7 +13,7 @@ from harness.api import Held, InputError, listing, suite_path
 
 from .continuous.recording import Presentation, Run, Subject
 from .continuous.responses import Responses
-from .timeseries import TimeSeries, _Seen
+from .timeseries import _ONLY_RUN, TimeSeries, _Seen
 
 _OF_FILES = {"subjects", "runs", "variable", "mask", "confounds", "confound_columns"}
 
@@ -63,7 +63,7 @@ class Arrays(TimeSeries):
             raise InputError(f"Arrays in memory are taken as they are: remove {listing(unused)}.")
 
     def _subjects(self, seen: _Seen) -> list[Subject]:
-        told = [run or "1" for run in self._word_file(self.words, seen)]
+        told = [run or _ONLY_RUN for run in self._word_file(self.words, seen)]
         if unknown := set(self.test_runs) - set(told):
             raise InputError(f"{self.words} has no run {min(unknown)!r}, but {listing(told)}.")
         return [self._held_subject(name, told, seen) for name in self.responses]

@@ -22,10 +22,11 @@ Parts = dict[str, list[str]]
 
 def explanation_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
     scores, heading = drawing.complete_scores(results, benchmark), title(results, benchmark)
+    predictor = drawing.predictor(results, benchmark)
     gain = results.gain[results.gain["benchmark"] == benchmark]
-    gain = gain[gain["layer"] != drawing.predictor(results, benchmark)]
+    gain = gain[gain["layer"] != predictor]
     tracking = results.tracking[results.tracking["benchmark"] == benchmark]
-    if predictor := drawing.predictor(results, benchmark):
+    if predictor:
         if results.complete(benchmark):
             caption = f"What each model's {predictor} adds to the baseline, with 95% intervals."
             measures = {"Measure": list(results.headline(benchmark))[:MAX_PARTS]}

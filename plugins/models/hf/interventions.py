@@ -22,6 +22,7 @@ from harness.api import (
     digest,
     listing,
 )
+from harness.solvers.correlation import standardized
 
 if TYPE_CHECKING:
     import torch
@@ -71,7 +72,7 @@ class Intervention(Options):
         each class gets a random pattern."""
         if self.write is None:
             return None
-        columns = _zscored(self.write.columns(stimuli))
+        columns = standardized(self.write.columns(stimuli))
         if not (np.isfinite(columns).all() and columns.any()):
             raise InputError(
                 f"`write` needs finite values that vary, and {self.write.use} has none."
@@ -79,18 +80,13 @@ class Intervention(Options):
         weights = np.random.default_rng(int(digest(seed, layer), 16)).normal(
             size=(count, columns.shape[1])
         )
-        return (self.scale * _zscored(columns @ weights.T)).astype(np.float32)
+        return (self.scale * standardized(columns @ weights.T)).astype(np.float32)
 
     @property
     def note(self) -> str:
         units = "given" if isinstance(self.units, tuple) else self.units.use
         done = f"overwritten with {self.write.use}" if self.write else "silenced"
         return f"Units ({units}) of layer {listing(self.layers)} were {done} during the pass."
-
-
-def _zscored(values: np.ndarray) -> np.ndarray:
-    spread = values.std(axis=0)
-    return (values - values.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf)
 
 
 @dataclass(frozen=True)
