@@ -49,6 +49,9 @@ class Targets:
     Default: their coordinates or, without those, their order within each region."""
     origin: np.ndarray | None = None
     """Set by the core if it took an offset from some columns: add it to get the values as given."""
+    layout: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Further facts of each column, which records keep for figures. The report knows `latency` (ms
+    from the word's onset), `sensor` and `sensor_xy`, and `hemisphere`, `vertex` and `mesh`."""
 
     def __post_init__(self) -> None:
         if self.regions is None or _joined(self.named) != list(self.regions):
@@ -61,6 +64,9 @@ class Targets:
             labels = getattr(self, name)
             if labels is not None and len(labels) != len(self):
                 raise InputError(f"There are {len(labels)} {name} for {len(self)} targets.")
+        for name, facts in self.layout.items():
+            if len(facts) != len(self):
+                raise InputError(f"There are {len(facts)} of {name!r} for {len(self)} targets.")
         if self.key is None and not isinstance(self.values, np.ndarray | None):
             raise InputError("Targets that load lazily need a `key`, such as their files' hashes.")
 
@@ -120,6 +126,7 @@ class Targets:
             sites=labels(self.sites),
             origin=None if self.origin is None else self.origin[columns],
             coordinates=None if self.coordinates is None else self.coordinates[columns],
+            layout={name: np.asarray(facts)[columns] for name, facts in self.layout.items()},
             key=self.key and digest(self.key, columns),
         )
 
@@ -154,7 +161,8 @@ class Targets:
     @cached_property
     def _digest(self) -> str:
         places = self.coordinates, self.mni, *(() if self.origin is None else [self.origin])
-        return digest(self.key or self.values, list(self.ids), self.labels, *places)
+        layout = [dict(self.layout)] if self.layout else []
+        return digest(self.key or self.values, list(self.ids), self.labels, *places, *layout)
 
     def fingerprint(self) -> str:
         return self._digest

@@ -23,6 +23,8 @@ def task_arrays(
     if task.targets.coordinates is not None:
         yield "coordinates", task.targets.coordinates
         yield "mni", np.array(task.targets.mni)
+    for name, facts in task.targets.layout.items():
+        yield f"layout/{name}", np.asarray(facts)
     for metric, values in source.values.items():
         yield f"scores/{metric}", values.astype(np.float32)
         if (weights := source.weights[metric]) is not None:

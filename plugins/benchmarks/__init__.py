@@ -25,7 +25,7 @@ def harness_benchmarks() -> dict[str, str]:
         "syntaxgym": f"{__name__}.grammar.syntaxgym:SyntaxGym",
         "table": f"{__name__}.table:TableBenchmark",
         "text_task": f"{__name__}.text_task:TextTask",
-        "timeseries": f"{__name__}.timeseries:TimeSeries",
+        "timeseries": f"{__name__}.timeseries.benchmark:TimeSeries",
         "tuckute2024": f"{__name__}.tuckute2024:Tuckute2024",
         "wehbe2014": f"{__name__}.wehbe2014:Wehbe2014",
     }

@@ -55,6 +55,11 @@ class Cleaner:
             if all(s.columns for s in subjects)
             else None,
             mni=all(s.mni for s in subjects),
+            layout={
+                name: np.concatenate([s.layout[name] for s in subjects])
+                for name in subjects[0].layout
+                if all(name in s.layout for s in subjects)
+            },
         )
         if any(s.times for s in subjects):
             times = [time for s in subjects for time in s.times or [""] * s.width]

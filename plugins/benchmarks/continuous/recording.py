@@ -63,6 +63,8 @@ class Subject:
     mni: bool = False
     times: Sequence[str] | None = None
     """Each column's time bin, for responses to words."""
+    layout: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """As `Targets.layout`."""
 
     def __post_init__(self) -> None:
         first = self.runs[0].responses

@@ -2,54 +2,47 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from harness.api import Held, InputError, Protocol, TableFormat, TimedRows, listing, suggest
+from harness.api import Held, InputError, Protocol, TimedRows, listing, suggest
 
-from .continuous import patterns
-from .continuous.benchmark import Continuous
-from .continuous.confounds import read_confounds
-from .continuous.new_words import rows_of_scans, rows_of_words
-from .continuous.nifti import Mask
-from .continuous.recording import Presentation, Recording, Run, Subject
-from .continuous.responses import NIFTI, Responses, has_suffix, open_responses
-from .continuous.words import PAUSES, Words, table_words, textgrid_words
-from .missing_values import MissingValues, without_codes
+from ..continuous import patterns
+from ..continuous.confounds import read_confounds
+from ..continuous.new_words import rows_of_scans, rows_of_words
+from ..continuous.nifti import Mask
+from ..continuous.recording import Presentation, Recording, Run, Subject
+from ..continuous.responses import NIFTI, Responses, has_suffix, open_responses
+from ..continuous.words import Words
+from ..missing_values import MissingValues, without_codes
+from .seen import Seen
+from .sensors import Sensors, is_mne
+from .sounds import Sounds
 
 MAX_NAMED_REGIONS = 500
-_ONLY_RUN = "1"
-_OF_WORDS = "text", "onset", "tier", "time_unit", "skip", "lowercase"
+ONLY_RUN = "1"
 _Files = dict[str, dict[str, dict[str, Path]]]  # By subject, run and repeat.
 
 
-@dataclass
-class _Seen:
-    """What reading has found so far."""
-
-    words: dict[Path | Held, Mapping[str | None, Words]] = field(default_factory=dict)
-    files: list[Path] = field(default_factory=list)
-    notes: dict[str, str] = field(default_factory=dict)
-    """The first note of each kind."""
-
-
-class TimeSeries(Continuous, MissingValues, TableFormat):
+class TimeSeries(Sounds, MissingValues, Sensors):
     """Your own recording of people who heard or read a text: word times, and responses.
 
     Rows are scans (fMRI) or words (word-locked MEG, EEG or ECoG). Paths may hold `{subject}` and
     `{run}`. Three or more runs are held out whole, and fewer are cut into contiguous blocks.
     """
 
-    version = 2
-    in_memory = dict.fromkeys(("words", "responses"), f"{__package__}.timeseries_arrays:Arrays")
+    version = 3
+    in_memory = dict.fromkeys(("words", "responses"), f"{__package__}.arrays:Arrays")
 
-    words: Path
+    words: Path | None = None
     """A TextGrid, or a table (BIDS events too) with a column of words, one of onsets, and
-    optionally `offset` or `duration`, and `run`."""
+    optionally `offset` or `duration`, and `run`; or the JSON of Gentle, WhisperX or the Montreal
+    Forced Aligner. Only MNE's epochs can do without it, since their metadata hold the words."""
     responses: tuple[Path, ...] = Field(min_length=1)
     """Text, .npy, HDF5, .mat or NIfTI files with time down the rows: a path, or several. Files
     that differ only in `{repeat}` are presentations of one run, and are averaged."""
@@ -67,19 +60,6 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
     """Runs to test on, after training on the others. Their repeats give a noise ceiling."""
     uneven: bool = False
     """Whether subjects may lack runs, or have other numbers of scans than each other."""
-    text: str = "word"
-    """The table's column of words."""
-    onset: str = "onset"
-    """The table's column of onsets."""
-    tier: str | None = None
-    """The TextGrid's tier. Default: the only one, or the one with `word` in its name."""
-    time_unit: Literal["s", "ms"] = "s"
-    """Of the times in `words`."""
-    skip: tuple[str, ...] | None = None
-    """Labels that are not words. Default: aligners' marks such as `sp` in a TextGrid; none in a
-    table."""
-    lowercase: bool = False
-    """For a transcript in capitals."""
     variable: str | None = None
     """The array in an HDF5 or .mat file. Default: its only one."""
     mask: Path | None = None
@@ -96,6 +76,10 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.words is None and not self._from_mne:
+            raise InputError("Give `words`, the file of the words and their times.")
+        if self._from_mne and self.rows != "words":
+            raise InputError("MNE's files give a response to each word. Set `rows: words`.")
         if self.rows == "scans" and self.tr is None:
             raise InputError("Give `tr`, the seconds between scans, or `rows: words`.")
         unused = {"tr", "start", "resample", "delays"} & self.model_fields_set
@@ -106,6 +90,10 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
         self._check_paths()
         return self
 
+    @property
+    def _from_mne(self) -> bool:
+        return any(isinstance(path, Path) and is_mne(path) for path in self.responses)
+
     def _check_paths(self) -> None:
         if any(has_suffix(path, NIFTI) != bool(self.mask) for path in self.responses):
             raise InputError("NIfTI responses need a `mask`, and other files cannot take one.")
@@ -115,12 +103,13 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
             has = {name in patterns.fields(path) for path in self.responses}
             if len(has) > 1:
                 raise InputError(f"Put {{{name}}} in every path of `responses`, or in none.")
-            needed = name in patterns.fields(self.words) or len(getattr(self, f"{name}s")) > 1
+            told = patterns.fields(self.words) if self.words else set()
+            needed = name in told or len(getattr(self, f"{name}s")) > 1
             if needed and not any(has):
                 raise InputError(f"Put {{{name}}} in `responses`, which needs a file for each.")
 
     def recording(self, protocol: Protocol) -> Recording:
-        subjects = self._subjects(seen := _Seen())
+        subjects = self._subjects(seen := Seen())
         if not self.uneven and self.rows == "scans":
             _check_lengths(subjects)
         return Recording(
@@ -133,29 +122,29 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
         )
 
     def _timing(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in _OF_WORDS}
+        own = self._word_options()
         return own | ({"start": self.start} if self.tr and isinstance(self.start, float) else {})
 
     @classmethod
     def timed_rows(cls, words: Path | Held, timing: Mapping[str, Any]) -> TimedRows:
         own = cls.model_validate({**timing, "words": "-", "responses": "-"})
-        runs = {run or _ONLY_RUN: each for run, each in own._word_file(words, _Seen()).items()}
+        runs = {run or ONLY_RUN: each for run, each in own._word_file(words, Seen()).items()}
         if own.tr is None:
             return rows_of_words(runs)
         starts = {run: own._start(run) for run in runs}
         return rows_of_scans(runs, starts, own.tr, own.resample, own._delays(own.tr))
 
-    def _subjects(self, seen: _Seen) -> list[Subject]:
+    def _subjects(self, seen: Seen) -> list[Subject]:
         return [self._subject(name, runs, seen) for name, runs in self._files(seen).items()]
 
-    def _files(self, seen: _Seen) -> _Files:
+    def _files(self, seen: Seen) -> _Files:
         """The files of responses, once it is clear that none is missing."""
         known = {"subject": self.subjects, "run": self.runs}
-        told = patterns.matches(self.words, known)
-        if not told:
+        told = patterns.matches(self.words, known) if self.words else []
+        if self.words and not told:
             raise patterns.no_match(self.words)
         runs = [values["run"] for values in told if "run" in values]
-        if not runs:
+        if self.words and not runs:
             in_table = self._word_file(patterns.filled(self.words, told[0]), seen)
             runs = [run for run in in_table if run is not None]
         found: _Files = defaultdict(lambda: defaultdict(dict))
@@ -171,7 +160,7 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
                 if (path := patterns.filled(pattern, values)) not in taken:
                     taken.add(path)
                     subject = values.get("subject", (*self.subjects, "")[0])
-                    run = values.get("run", (*self.runs, *runs, _ONLY_RUN)[0])
+                    run = values.get("run", (*self.runs, *runs, ONLY_RUN)[0])
                     repeats, repeat = found[subject][run], values.get("repeat", "")
                     if repeat in repeats or (repeats and not repeat):
                         raise InputError(
@@ -204,20 +193,8 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
                 "allow missing runs with `uneven: true`."
             )
 
-    def _word_file(self, path: Path | Held, seen: _Seen) -> Mapping[str | None, Words]:
-        if path not in seen.words:
-            unit = 1e-3 if self.time_unit == "ms" else 1.0
-            if isinstance(path, Path) and has_suffix(path, (".textgrid",)):
-                skip = PAUSES if self.skip is None else self.skip
-                read: Mapping[str | None, Words] = {
-                    None: textgrid_words(path, self.tier, skip, unit)
-                }
-            else:
-                read = table_words(path, self, self.text, self.onset, self.skip or (), unit)
-            seen.words[path] = {k: w.lowered() if self.lowercase else w for k, w in read.items()}
-        return seen.words[path]
-
-    def _words(self, subject: str, run: str, count: int, seen: _Seen) -> Words:
+    def _words(self, subject: str, run: str, count: int, seen: Seen) -> Words:
+        assert self.words is not None
         path = patterns.filled(self.words, {"subject": subject, "run": run})
         if not path.is_file():
             has = len(patterns.matches(patterns.filled(self.words, {"subject": subject}), {}))
@@ -227,7 +204,7 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
             )
         return self._of_run(path, run, 1 if "run" in patterns.fields(self.words) else count, seen)
 
-    def _of_run(self, path: Path | Held, run: str, count: int, seen: _Seen) -> Words:
+    def _of_run(self, path: Path | Held, run: str, count: int, seen: Seen) -> Words:
         """One run's words, from a file that should have those of `count` runs."""
         by_run = self._word_file(path, seen)
         if run in by_run:
@@ -244,7 +221,11 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
             + suggest(run, map(str, by_run))
         )
 
-    def _subject(self, name: str, files: Mapping[str, Mapping[str, Path]], seen: _Seen) -> Subject:
+    def _subject(self, name: str, files: Mapping[str, Mapping[str, Path]], seen: Seen) -> Subject:
+        if self._from_mne:
+            words_of = partial(self._words, name, count=len(files), seen=seen)
+            given = words_of if self.words else None
+            return self._mne_subject(name, files, given, self.regions, seen)
         mask = Mask.read(patterns.filled(self.mask, {"subject": name})) if self.mask else None
         seen.files += [mask.path] if mask else []
         runs, header = [], None
@@ -269,10 +250,10 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
         if header and len(header) > MAX_NAMED_REGIONS and not self.regions:
             return Subject(name, runs, columns=header)
         if len(runs[0].responses.shape) == 3:
-            return _sensors_by_bins(name, runs, self.regions)
+            return self._sensors_by_bins(name, runs, self.regions)
         return Subject(name, runs, header or self.regions or None, header)
 
-    def _responses(self, path: Path, mask: Mask | None, seen: _Seen) -> Responses:
+    def _responses(self, path: Path, mask: Mask | None, seen: Seen) -> Responses:
         if mask is None:
             responses = open_responses(path, self.variable, self)
         else:
@@ -298,7 +279,7 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
         return responses
 
     def _confounds(
-        self, place: Mapping[str, str], responses: Responses, seen: _Seen
+        self, place: Mapping[str, str], responses: Responses, seen: Seen
     ) -> np.ndarray | None:
         if not self.confounds:
             return None
@@ -321,7 +302,7 @@ class TimeSeries(Continuous, MissingValues, TableFormat):
             raise InputError(f"`start` has {listing(self.start)}, but not the run {run!r}.")
         return self.start[run]
 
-    def _note_coverage(self, run: Run, seen: _Seen) -> None:
+    def _note_coverage(self, run: Run, seen: Seen) -> None:
         if self.tr:
             end, last = run.start + self.tr * run.responses.shape[0], run.words.offsets[-1]
             if not end - 60 < last < end + self.tr:
@@ -339,17 +320,6 @@ def _label_names(mask: Mask, names: Sequence[str]) -> list[str]:
             "names. Name every label from 1."
         )
     return [names[label - 1] for label in mask.labels]
-
-
-def _sensors_by_bins(name: str, runs: Sequence[Run], regions: Sequence[str]) -> Subject:
-    """Each time bin is reported apart, which gives the score's time course."""
-    path, (_, sensors, bins) = runs[0].responses.path, runs[0].responses.shape
-    if regions and len(regions) != sensors:
-        raise InputError(f"{path} has {sensors} sensors, but `regions` has {len(regions)} names.")
-    steps = [f"bin{index:0{len(str(bins - 1))}}" for index in range(bins)]
-    columns = [f"{sensor}/{step}" for sensor in range(sensors) for step in steps]
-    own = [region for region in regions for _ in steps]
-    return Subject(name, runs, own or None, columns, times=steps * sensors)
 
 
 def _check_lengths(subjects: Sequence[Subject]) -> None:

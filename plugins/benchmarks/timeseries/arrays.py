@@ -11,9 +11,10 @@ from pydantic import PlainValidator
 
 from harness.api import Held, InputError, listing, suite_path
 
-from .continuous.recording import Presentation, Run, Subject
-from .continuous.responses import Responses
-from .timeseries import _ONLY_RUN, TimeSeries, _Seen
+from ..continuous.recording import Presentation, Run, Subject
+from ..continuous.responses import Responses
+from .benchmark import ONLY_RUN, TimeSeries
+from .seen import Seen
 
 _OF_FILES = {"subjects", "runs", "variable", "mask", "confounds", "confound_columns"}
 
@@ -62,13 +63,13 @@ class Arrays(TimeSeries):
         if unused := _OF_FILES & self.model_fields_set:
             raise InputError(f"Arrays in memory are taken as they are: remove {listing(unused)}.")
 
-    def _subjects(self, seen: _Seen) -> list[Subject]:
-        told = [run or _ONLY_RUN for run in self._word_file(self.words, seen)]
+    def _subjects(self, seen: Seen) -> list[Subject]:
+        told = [run or ONLY_RUN for run in self._word_file(self.words, seen)]
         if unknown := set(self.test_runs) - set(told):
             raise InputError(f"{self.words} has no run {min(unknown)!r}, but {listing(told)}.")
         return [self._held_subject(name, told, seen) for name in self.responses]
 
-    def _held_subject(self, subject: str, told: list[str], seen: _Seen) -> Subject:
+    def _held_subject(self, subject: str, told: list[str], seen: Seen) -> Subject:
         arrays, runs, header = self.responses[subject], [], None
         if len(arrays) < len(told) and ("" in arrays or not self.uneven):
             raise InputError(
