@@ -27,11 +27,11 @@ def rows_of_scans(
     tail = max(delays) * tr + (HRF_SECONDS if kernel in HRFS else LOBES * tr)
     scans = []
     for run, words in runs.items():
-        start, end = starts[run], words.offsets[-1] + tail
+        start, end = starts[run], words.last + tail
         if not 0 < (end - start) / tr <= MAX_SCANS:
             raise InputError(
                 f"{words.path}: scans begin at {start:g} s, and the last word ends at "
-                f"{words.offsets[-1]:g} s. That must give 1 to {MAX_SCANS:,} scans."
+                f"{words.last:g} s. That must give 1 to {MAX_SCANS:,} scans."
             )
         scans.append(start + tr * np.arange(np.ceil((end - start) / tr)))
     times = tuple(words.midpoints for words in runs.values())

@@ -82,6 +82,16 @@ class Words:
         return float(np.median(steps)) if len(steps) else 0.0
 
     @property
+    def first(self) -> float:
+        """The earliest onset. Where people speak at once, it need not be the first word's."""
+        return float(self.onsets.min())
+
+    @property
+    def last(self) -> float:
+        """The latest offset."""
+        return float(self.offsets.max())
+
+    @property
     def midpoints(self) -> np.ndarray:
         return (self.onsets + self.offsets) / 2
 
