@@ -29,10 +29,12 @@ def divide(
     stories: Mapping[str, str],
     step: float,
     test_runs: Sequence[str] = (),
+    span: float = 0.0,
 ) -> Division:
-    """`stories` maps each run to the first with the same words; rows are `step` seconds apart."""
+    """`stories` maps each run to the first with the same words. Rows are `step` seconds apart, and
+    the response in each covers `span` seconds."""
     if not test_runs:
-        return _cross_validate(plan, rows, runs, stories, step)
+        return _cross_validate(plan, rows, runs, stories, step, span)
     if plan.shuffled or plan.count != FoldPlan().count:
         raise InputError(
             "Fixed test runs make one fold, so `folds` may set only `inner`, `gap`, `seed` and "
@@ -55,7 +57,7 @@ def divide(
     inner = Division(plan, (), ())
     if plan.inner:
         nested = plan.model_copy(update={"count": max(plan.inner, 2), "inner": 0})
-        inner = _cross_validate(nested, train, names[~held].tolist(), stories, step)
+        inner = _cross_validate(nested, train, names[~held].tolist(), stories, step, span)
     groups = np.array([stories[run] for run in runs], dtype=object)
     if len(tested) < MIN_RUNS:
         groups[held] = blocks(len(test), plan.count)
@@ -69,6 +71,7 @@ def _cross_validate(
     runs: Sequence[str],
     stories: Mapping[str, str],
     step: float,
+    span: float,
 ) -> Division:
     groups, notes = [stories[run] for run in runs], []
     first = {stories[run]: run for run in reversed(runs)}
@@ -83,16 +86,27 @@ def _cross_validate(
                 "one would be tested after training on the other. Make them repeats of one run, "
                 "with `{repeat}`."
             )
-        needed = math.ceil(GAP_SECONDS / step - 1e-6)
-        if plan.gap == GAP_ROWS < needed:
-            plan = plan.model_copy(update={"gap": needed})
-            notes.append(f"The gap beside each test block is {needed} rows, to span 10 s.")
+        plan, notes = _with_gap(plan, step, span)
     elif twins:
         pairs = listing(" and ".join(pair) for pair in twins)
         notes.append(f"Runs with the same words form one group: {pairs}.")
     if plan.method == "contiguous" or (plan.shuffled and few):
         groups = blocks(len(rows), plan.count)
     return Division(plan, plan.divide(rows, groups), groups, notes)
+
+
+def _with_gap(plan: FoldPlan, step: float, span: float) -> tuple[FoldPlan, list[str]]:
+    """The default gap leaves 10 s between the end of one response and the start of the next."""
+    needed = math.ceil((GAP_SECONDS + span) / step - 1e-6)
+    if plan.gap == GAP_ROWS < needed:
+        note = f"The gap beside each test block is {needed} rows, to span {GAP_SECONDS + span:g} s."
+        return plan.model_copy(update={"gap": needed}), [note]
+    if plan.gap < (overlapping := math.ceil(span / step - 1e-6) - 1):
+        raise InputError(
+            f"Each epoch lasts {span:g} s, so it shares samples with about {overlapping} words on "
+            f"each side, but `folds` has `gap: {plan.gap}`. Remove it, or raise it to {needed}."
+        )
+    return plan, []
 
 
 def blocks(rows: int, count: int) -> list[str]:
