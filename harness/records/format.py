@@ -133,6 +133,9 @@ class TargetDetail(_Stored):
     """Whether it is the subjects' mean response, whose arrays are under `mean0/`, not `task0/`."""
     proportion: bool = False
     """Whether it is a share of independent rows."""
+    latency: float | None = None
+    """For a time bin, the milliseconds from the word's onset to its middle. `region` is then
+    `REGION/BIN`, or just `BIN` for that bin of every region."""
 
     def chosen_in(self, task: int) -> list[str]:
         """The layer that `best` took in each fold of one task."""

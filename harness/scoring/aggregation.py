@@ -1,7 +1,8 @@
 """From scores per layer, fold and target to one per layer, and the choice of the headline's."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,26 +35,45 @@ class Stacked:
 
 @dataclass(frozen=True)
 class Part:
-    """The columns of one task that a reported target covers."""
+    """The columns of one task that some reported targets cover. The targets are of one `form`, and
+    so can be summarised together: here, scores are (layers, folds, reported targets, columns)."""
 
     source: Stacked
     columns: np.ndarray
+    """(reported targets, columns)."""
 
-    @property
+    @cached_property
     def subjects(self) -> np.ndarray:
-        return self.source.task.targets.labels[self.columns, 0]
+        return self.source.task.targets.labels[self.columns[0], 0]
+
+    @cached_property
+    def sets(self) -> np.ndarray:
+        """The set of each of `columns`."""
+        return self.source.task.targets.parcels[1][self.columns]
+
+
+def form(parts: Sequence[Part]) -> Hashable:
+    """Equal for targets whose columns have the same subjects, and share sets and tasks alike."""
+
+    def pattern(labels: Iterable[Hashable]) -> tuple[int, ...]:
+        first: dict[Hashable, int] = {}
+        return tuple(first.setdefault(label, len(first)) for label in labels)
+
+    ids = (name for part in parts for name in part.source.ids[part.columns[0]].tolist())
+    own = [(p.source, p.subjects.tobytes(), pattern(p.sets[0].tolist())) for p in parts]
+    return *own, pattern(ids if len(parts) > 1 else ())
 
 
 def choose_layers(parts: Sequence[Part], metric: str, how: Aggregation) -> list[np.ndarray]:
-    """For each part, the layer that the headline takes on each fold."""
+    """For each part, the layer that the headline takes: (folds, reported targets)."""
     values = [part.source.values[metric][:, :, part.columns] for part in parts]
     if parts[0].source.scores.led:
-        return [np.zeros(v.shape[1], int) for v in values]
+        return [np.zeros(v.shape[1:3], int) for v in values]
     choice = parts[0].source.task.protocol.layer_choice
     best_of = np.argmin if parts[0].source.lower_is_better else np.argmax
     if choice == "test" or len(values[0]) == 1:
-        best = best_of(aggregate(parts, values, metric, how))
-        return [np.full(v.shape[1], best) for v in values]
+        best = best_of(aggregate(parts, values, metric, how), axis=0)
+        return [np.full(v.shape[1:3], best) for v in values]
     chosen = []
     for part, outer in zip(parts, values, strict=True):
         if choice == "inner" and part.source.inner is not None:
@@ -69,7 +89,7 @@ def choose_layers(parts: Sequence[Part], metric: str, how: Aggregation) -> list[
 
 def with_best(values: np.ndarray, choice: np.ndarray) -> np.ndarray:
     """Append the layer that takes each fold from its chosen layer."""
-    return np.concatenate([values, values[choice, np.arange(len(choice))][None]])
+    return np.concatenate([values, np.take_along_axis(values, choice[None, ..., None], axis=0)])
 
 
 def reduce_targets(values: np.ndarray, subjects: np.ndarray, how: Aggregation) -> np.ndarray:
@@ -88,7 +108,7 @@ def aggregate(
     how: Aggregation,
     clip: bool = False,
 ) -> np.ndarray:
-    """One score per layer, from each part's (layers, folds, columns)."""
+    """(layers, reported targets), from each part's scores."""
     limits = (0, 1) if clip else (-np.inf, np.inf)
     if how.folds == "last" and parts[0].source.weights[metric] is None:
         each = [
@@ -98,14 +118,16 @@ def aggregate(
         return np.clip(each, *limits).mean(axis=0)
     means = []
     for part, scores in zip(parts, values, strict=True):
-        weights = part.source.weights[metric]
-        weights = part.source.fold_weights[:, None] if weights is None else weights[:, part.columns]
+        own, by_fold = part.source.weights[metric], part.source.fold_weights[:, None, None]
+        weights = by_fold if own is None else own[:, part.columns]
         means.append((scores * weights).sum(axis=1) / weights.sum(axis=0))
-    merged, subjects = np.hstack(means), np.concatenate([part.subjects for part in parts])
+    merged = np.concatenate(means, axis=-1)
+    subjects = np.concatenate([part.subjects for part in parts])
     if len(parts) > 1:  # A target that several tasks share counts once, with its mean.
-        ids = np.concatenate([part.source.ids[part.columns] for part in parts])
-        shared = pd.DataFrame(merged.T).groupby([subjects, ids]).mean()
-        merged, subjects = shared.to_numpy().T, shared.index.get_level_values(0).to_numpy(str)
+        ids = np.concatenate([part.source.ids[part.columns[0]] for part in parts])
+        shared = pd.DataFrame(merged.reshape(-1, len(ids)).T).groupby([subjects, ids]).mean()
+        merged = shared.to_numpy().T.reshape(*merged.shape[:2], -1)
+        subjects = shared.index.get_level_values(0).to_numpy(str)
     return np.clip(reduce_targets(merged, subjects, how), *limits)
 
 
@@ -119,7 +141,7 @@ def normalized(
             return None
         if isinstance(ceiling, np.ndarray):
             ceiling = ceiling[part.columns]
-        elif len(part.columns) < len(part.source.ids):
+        elif part.columns.shape[1] < len(part.source.ids):
             return None  # The ceiling of a whole task is not that of one region or subject.
         scaled.append(scores / ceiling)
     return aggregate(parts, scaled, metric, how, how.clip)

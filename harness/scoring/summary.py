@@ -1,8 +1,8 @@
 """The rows that a cell reports: every target, layer and metric, with intervals."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,14 @@ from harness.contracts.variance import omega
 from harness.data.group import GROUP_MEAN
 from harness.data.targets import WHOLE
 from harness.records.format import Outcome, ScoreRow, TargetDetail
-from harness.records.group_scores import group_scores
+from harness.records.group_scores import stacked_group_scores
 from harness.records.statistics import interval
 from harness.scoring.aggregation import (
     Part,
     Stacked,
     aggregate,
     choose_layers,
+    form,
     normalized,
     reduce_targets,
     with_best,
@@ -29,13 +30,28 @@ from harness.scoring.record_arrays import task_arrays
 
 ALL = "all"
 FEW_SUBJECTS = 3
+_AT_ONCE = 128  # Reported targets. More would take more memory, and no less time.
 
 
-class _Target:
-    """One reported target: its columns in each task, and the layers that its headline takes."""
+class _Target(NamedTuple):
+    """One reported target."""
 
-    def __init__(self, name: str, parts: Sequence[Part], **covers: Any) -> None:
-        self.name, self.parts, self._covers = name, parts, covers
+    name: str
+    parts: Sequence[Part]
+    """Its columns in each task."""
+    covers: Mapping[str, Any] = {}
+    """The fields of its `TargetDetail` that say so."""
+
+
+class _Batch:
+    """Reported targets of one form, and the layers that their headlines take."""
+
+    def __init__(self, targets: Sequence[_Target]) -> None:
+        self.targets = targets
+        self.parts = parts = [
+            Part(each[0].source, np.vstack([part.columns for part in each]))
+            for each in zip(*(target.parts for target in targets), strict=True)
+        ]
         first = parts[0].source
         self.how, given = first.task.protocol.aggregation, first.scores.metrics
         self._of_patterns = [name.removesuffix(WHOLE) for name in given if name.endswith(WHOLE)]
@@ -47,8 +63,8 @@ class _Target:
         self._choices = choose_layers(parts, self.metrics[0], self.how)
 
     def _values(self, metric: str, parts: Sequence[Part] | None = None) -> list[np.ndarray]:
-        """Each part's (layers, folds, columns), with `best` as the last layer."""
-        if metric in self._of_patterns and "region" not in self._covers:
+        """Each part's (layers, folds, reported targets, columns), with `best` as the last layer."""
+        if metric in self._of_patterns and "region" not in self.targets[0].covers:
             metric += WHOLE
         choice = {p.source: c for p, c in zip(self.parts, self._choices, strict=True)}
         return [
@@ -58,27 +74,31 @@ class _Target:
             for p in parts or self.parts
         ]
 
-    def detail(self) -> TargetDetail:
+    def details(self) -> Iterator[tuple[str, TargetDetail]]:
         pairs = zip(self.parts, self._values(self.metrics[0]), strict=True)
-        by_fold = np.hstack([reduce_targets(v, p.subjects, self.how) for p, v in pairs])
-        return TargetDetail(
-            metric=self.metrics[0],
-            folds=[
-                (p.source.index, i) for p in self.parts for i in range(len(p.source.task.folds))
-            ],
-            chosen=[self._layers[layer] for choice in self._choices for layer in choice],
-            scores=dict(zip(self._names, by_fold.round(6).tolist(), strict=True)),
-            subject=self._covers.get("subject"),
-            region=self._covers.get("region"),
-            group_mean=self._covers.get("group_mean", False),
-            by_rows=self.how.by_rows,
-            pooled=self.how.subjects == "pooled",
-            lower_is_better=self.parts[0].source.lower_is_better,
-            proportion=self.parts[0].source.scores.folds[0][0].proportion,
-        )
+        by_fold = np.hstack([reduce_targets(v, p.subjects, self.how) for p, v in pairs]).round(6)
+        folds = [(p.source.index, i) for p in self.parts for i in range(len(p.source.task.folds))]
+        chosen, first = np.array(self._layers)[np.vstack(self._choices)], self.parts[0].source
+        for index, target in enumerate(self.targets):
+            detail = TargetDetail(
+                metric=self.metrics[0],
+                folds=folds,
+                chosen=chosen[:, index].tolist(),
+                scores=dict(zip(self._names, by_fold[..., index].tolist(), strict=True)),
+                by_rows=self.how.by_rows,
+                pooled=self.how.subjects == "pooled",
+                lower_is_better=first.lower_is_better,
+                proportion=first.scores.folds[0][0].proportion,
+                **target.covers,
+            )
+            yield target.name, detail
 
-    def rows(self, detail: TargetDetail, arrays: Mapping[str, np.ndarray]) -> Iterator[ScoreRow]:
+    def rows(
+        self, details: Mapping[str, TargetDetail], arrays: Mapping[str, np.ndarray]
+    ) -> Iterator[ScoreRow]:
         parts, how = self.parts, self.how
+        own = [details[target.name] for target in self.targets]
+        sets = {part.source.index: part.sets for part in parts}
         subjects = np.unique(np.concatenate([part.subjects for part in parts]))
         partial = self.metrics[0] == PARTIAL
         bounded, found = "r" if partial else self.metrics[0], {}  # What a ceiling is that of.
@@ -86,7 +106,7 @@ class _Target:
             values, headline = self._values(metric), metric == self.metrics[0]
             score = aggregate(parts, values, metric, how)
             scaled = normalized(parts, values, metric, how) if metric == bounded else None
-            by_group = group_scores(arrays, detail, metric)
+            by_group = stacked_group_scores(arrays, own, metric, sets)
             found[metric] = [
                 *self._rows(metric, score, scaled, by_group and interval(score, by_group))
             ]
@@ -104,25 +124,38 @@ class _Target:
             yield from (row for row, r2 in pairs if not partial or (r2.ci_low or 0) > 0)
 
     def _omega(self, subject: str) -> np.ndarray:
-        parts = [Part(p.source, p.columns[p.subjects == subject]) for p in self.parts]
-        parts = [part for part in parts if len(part.columns)]
+        parts = [Part(p.source, p.columns[:, p.subjects == subject]) for p in self.parts]
+        parts = [part for part in parts if part.columns.size]
         metrics = ("r2", "r2_controls", "r2_joint")
         return omega(*(aggregate(parts, self._values(m, parts), m, self.how) for m in metrics))
 
     def _rows(
         self, metric: str, score: Any, scaled: np.ndarray | None = None, ends: Any = None
     ) -> Iterator[ScoreRow]:
-        for i, layer in enumerate(self._names):
-            known = ends is not None and np.isfinite(ends[0][i])
-            yield ScoreRow(
-                target=self.name,
-                layer=layer,
-                metric=metric,
-                score=score[i],
-                normalized=None if scaled is None else scaled[i],
-                ci_low=ends[0][i] if known else None,
-                ci_high=ends[1][i] if known else None,
-            )
+        """From arrays of layers by reported targets."""
+        numbers = np.full((4, *score.shape), None)
+        numbers[0], numbers[1] = score, scaled
+        if ends is not None:
+            numbers[2:] = np.where(np.isfinite(ends[0]), np.array(ends, dtype=object), None)
+        for target, own in zip(self.targets, numbers.T.tolist(), strict=True):
+            for layer, (value, share, low, high) in zip(self._names, own, strict=True):
+                yield ScoreRow(
+                    target=target.name,
+                    layer=layer,
+                    metric=metric,
+                    score=value,
+                    normalized=share,
+                    ci_low=low,
+                    ci_high=high,
+                )
+
+
+def _batches(targets: Sequence[_Target]) -> Iterator[_Batch]:
+    alike: dict[Hashable, list[_Target]] = defaultdict(list)
+    for target in targets:
+        alike[tuple(target.covers), form(target.parts)].append(target)
+    for own in alike.values():
+        yield from (_Batch(own[at : at + _AT_ONCE]) for at in range(0, len(own), _AT_ONCE))
 
 
 def _smallest_pattern(part: Part) -> int:
@@ -133,7 +166,8 @@ def summarize(tasks: Sequence[TaskScores]) -> Outcome:
     stacked = [Stacked(index, scores) for index, scores in enumerate(tasks)]
     means = [Stacked(index, own) for index, scores in enumerate(tasks) if (own := scores.group)]
     targets = _reported(stacked, means)
-    details = {target.name: target.detail() for target in targets}
+    batches, place = [*_batches(targets)], {target.name: i for i, target in enumerate(targets)}
+    details = dict(pair for batch in batches for pair in batch.details())
     arrays = {
         f"{kind}{source.index}/{name}": array
         for kind, sources in (("task", stacked), ("mean", means))
@@ -144,10 +178,11 @@ def summarize(tasks: Sequence[TaskScores]) -> Outcome:
     for scores in tasks:
         for name, frames in scores.tables().items():
             tables[name] += frames
+    rows = (row for batch in batches for row in batch.rows(details, arrays))
     return Outcome(
         status="ok",
-        scores=[row for target in targets for row in target.rows(details[target.name], arrays)],
-        targets=details,
+        scores=sorted(rows, key=lambda row: place[row.target]),
+        targets={name: details[name] for name in place},
         notes=list(dict.fromkeys(_notes(tasks))),
         arrays=arrays,
         tables={name: pd.concat(frames, ignore_index=True) for name, frames in tables.items()},
@@ -173,27 +208,39 @@ def _notes(tasks: Sequence[TaskScores]) -> Iterator[str]:
 def _reported(stacked: Sequence[Stacked], means: Sequence[Stacked]) -> list[_Target]:
     """The targets of `scores.csv`: all, then named tasks, regions, subjects and their mean."""
     overall, named, regions, subjects = (defaultdict[str, list[Part]](list) for _ in range(4))
+    timing: dict[str, dict[str, float]] = defaultdict(dict)
     for source in stacked:
         task = source.task
-        everything = Part(source, np.arange(len(task.targets)))
+        everything = Part(source, np.arange(len(task.targets))[None])
         if task.protocol.aggregation.overall:
             overall[ALL].append(everything)
             if task.reported_alone(len(stacked)):
                 named[task.name].append(everything)
-        for found, labels in zip((subjects, regions), task.targets.labels.T, strict=True):
-            for label, columns in pd.Series(labels).groupby(labels, sort=False).indices.items():
-                if label:
-                    found[str(label)].append(Part(source, columns))
+        of_subject, of_region = map(_columns_by_label, task.targets.labels.T)
+        if "time" in task.targets.named and "latency" in task.targets.layout:
+            # Each time bin is reported over all sensors, and then within each region.
+            bins = _columns_by_label(np.asarray(task.targets.named["time"]))
+            of_region = bins | of_region | bins
+            for label, columns in of_region.items():
+                timing[label]["latency"] = float(task.targets.layout["latency"][columns[0]])
+        for found, labelled in ((subjects, of_subject), (regions, of_region)):
+            for label, columns in labelled.items():
+                found[label].append(Part(source, columns[None]))
     targets = [
         *(_Target(name, parts) for name, parts in (*overall.items(), *named.items())),
-        *(_Target(name, parts, region=name) for name, parts in regions.items()),
-        *(_Target(f"subject:{name}", parts, subject=name) for name, parts in subjects.items()),
+        *(_Target(k, parts, {"region": k, **timing[k]}) for k, parts in regions.items()),
+        *(_Target(f"subject:{k}", parts, {"subject": k}) for k, parts in subjects.items()),
     ]
     if means:
-        parts = [Part(source, np.arange(len(source.ids))) for source in means]
-        targets.append(_Target(GROUP_MEAN, parts, group_mean=True))
+        parts = [Part(source, np.arange(len(source.ids))[None]) for source in means]
+        targets.append(_Target(GROUP_MEAN, parts, {"group_mean": True}))
     if len({target.name for target in targets}) < len(targets):
         raise ValueError(f"A region shares its name with a task, a subject or {ALL!r}. Rename it.")
     if not targets:
         raise ValueError("There is nothing to report: the targets have no regions and no `all`.")
     return targets
+
+
+def _columns_by_label(labels: np.ndarray) -> dict[str, np.ndarray]:
+    found = pd.Series(labels).groupby(labels, sort=False).indices
+    return {str(label): np.asarray(columns) for label, columns in found.items() if label}
