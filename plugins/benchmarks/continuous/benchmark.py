@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from harness.api import (
+    Added,
     Benchmark,
     FoldPlan,
     InputError,
@@ -62,8 +63,11 @@ class Continuous(Benchmark):
     """How words become scans: a three-lobe Lanczos filter, the sum or mean of the words within
     each scan, or convolution with the `spm` or `glover` haemodynamic response."""
     delays: Delays = None
-    """In scans; each gets its own copy of the features. Default: those nearest to 2, 4, 6 and
-    8 s or, with a haemodynamic response, just 0."""
+    """In scans, or in units of `step`; each gets its own copy of the features. Default: those
+    nearest to 2, 4, 6 and 8 s or, with a haemodynamic response, just 0."""
+    step: Added[Annotated[float, Field(ge=0.01, le=30)] | None] = None
+    """The width in seconds of the filter or bin, and the unit of `delays`. Default: one scan, but
+    2 s for shorter scans under the default `delays`, so that no word falls between two delays."""
     trim: Trim = (0, 0)
     """The rows to drop at the start and at the end of each run, before anything else. Default:
     none, unless the protocol has its own."""
@@ -133,7 +137,8 @@ class Continuous(Benchmark):
         first = {tuple(each.texts): run for run, each in reversed(words.items())}
         stories = {run: first[tuple(each.texts)] for run, each in words.items()}
         step = recording.tr or min(each.pace for each in words.values())
-        division = divide(protocol.folds, ids, runs, stories, step, recording.test_runs)
+        span = max(each.span for each, _ in members)
+        division = divide(protocol.folds, ids, runs, stories, step, recording.test_runs, span)
         cleaner = Cleaner(self.high_pass, self.detrend, self.use, self.fingerprint()["code"])
         targets, ceiling, alive = cleaner.targets(members, recording.test_runs or list(kept))
         to_rows = None
@@ -141,7 +146,7 @@ class Continuous(Benchmark):
             to_rows = Resampling(
                 tuple(each.midpoints for each in words.values()),
                 tuple(kept[run].times if run in kept else np.empty(0) for run in words),
-                recording.tr,
+                self._step(recording.tr),
                 self.resample,
                 self._delays(recording.tr),
             )
@@ -173,11 +178,16 @@ class Continuous(Benchmark):
     def _sampling(self, tr: float | None) -> dict[str, Any]:
         if tr is None:
             return {"rows": "words"}
-        return {"tr": tr, "resample": self.resample, "delays": self._delays(tr)}
+        step = {} if self._step(tr) == tr else {"step": self._step(tr)}
+        return {"tr": tr, "resample": self.resample, "delays": self._delays(tr), **step}
+
+    def _step(self, tr: float) -> float:
+        widened = not self.delays and self.resample not in HRFS
+        return self.step or max(tr, float(DELAY_SECONDS[0]) * widened)
 
     def _delays(self, tr: float) -> tuple[int, ...]:
-        usual = [0] if self.resample in HRFS else [max(int(s / tr + 0.5), 1) for s in DELAY_SECONDS]
-        return tuple(sorted(set(self.delays or usual)))
+        nearest = [max(int(seconds / self._step(tr) + 0.5), 1) for seconds in DELAY_SECONDS]
+        return tuple(sorted(set(self.delays or ([0] if self.resample in HRFS else nearest))))
 
 
 def _words(recording: Recording, subject: Subject) -> dict[str, Words]:

@@ -39,7 +39,7 @@ class Run:
         """Refuse words and scans that cannot be of the same stretch of time."""
         count, shape = self.responses.shape[0], self.responses.shape
         end = self.start + count * tr
-        first, last = self.words.onsets[0], self.words.offsets[-1]
+        first, last = self.words.onsets.min(), self.words.offsets.max()
         shared = min(last, end) - max(first, self.start)
         if last > end + OVERRUN_SECONDS or shared < max(end - self.start, last - first) / 2:
             turned = len(shape) == 2 and last <= self.start + shape[1] * tr < 2 * last
@@ -65,6 +65,8 @@ class Subject:
     """Each column's time bin, for responses to words."""
     layout: Mapping[str, np.ndarray] = field(default_factory=dict)
     """As `Targets.layout`."""
+    span: float = 0.0
+    """The seconds that the response to one word covers."""
 
     def __post_init__(self) -> None:
         first = self.runs[0].responses

@@ -12,14 +12,13 @@ from .extra import neuro
 LOBES = 3
 HRFS = ("spm", "glover")
 HRF_SECONDS = 32.0
-_SCANS_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
 class Resampling:
     """Each scan is a weighted sum of its own run's words, once for each delay.
 
-    A delay of d reads the words as they stood d scans earlier. So the first kept scans draw on
+    A delay of d reads the words as they stood d steps earlier. So the first kept scans draw on
     the words of scans that were trimmed, and never on another run.
     """
 
@@ -28,6 +27,7 @@ class Resampling:
     scans: tuple[np.ndarray, ...]
     """For each document, the times of the scans that are rows. May be empty."""
     tr: float
+    """The step in seconds: the width of the filter or bin, and the unit of the delays."""
     kernel: str
     delays: tuple[int, ...]
     standardize: bool = False
@@ -61,14 +61,24 @@ class Resampling:
         ]
 
     def _matrix(self, scans: np.ndarray, words: np.ndarray) -> Any:
-        from scipy import sparse
+        """Sparse scans by words. Only the words within the kernel's reach of a scan are weighed."""
+        from scipy.sparse import csr_array
 
-        parts = np.array_split(scans, len(scans) // _SCANS_AT_ONCE + 1)
-        weights = (self._weights((part[:, None] - words) / self.tr) for part in parts)
-        return sparse.vstack([sparse.csr_array(part) for part in weights], format="csr")
+        reach = HRF_SECONDS + self.tr if self.kernel in HRFS else LOBES * self.tr
+        order = np.argsort(words, kind="stable")
+        first, last = (np.searchsorted(words[order], scans + shift) for shift in (-reach, reach))
+        starts = np.concatenate([[0], np.cumsum(last - first)])
+        scan = np.repeat(np.arange(len(scans)), last - first)
+        word = order[np.arange(len(scan)) - starts[scan] + first[scan]]
+        weights = self._weights((scans[scan] - words[word]) / self.tr)
+        if self.kernel == "bin-mean":
+            weights /= np.maximum(np.bincount(scan, weights), 1)[scan]
+        matrix = csr_array((weights, word, starts), (len(scans), len(words)))
+        matrix.eliminate_zeros()
+        return matrix
 
     def _weights(self, lag: np.ndarray) -> np.ndarray:
-        """Scans by words, from how many scans after each word each scan comes."""
+        """From how many steps after its word each scan comes."""
         if self.kernel == "lanczos":
             return np.where(np.abs(lag) < LOBES, np.sinc(lag) * np.sinc(lag / LOBES), 0.0)
         if self.kernel in HRFS:
@@ -77,9 +87,7 @@ class Resampling:
             seconds = np.linspace(0, HRF_SECONDS, len(curve))
             return np.interp(lag * self.tr, seconds, curve / curve.max(), left=0, right=0)
         # Rounded, so that a word on the edge between two bins falls in exactly one: the later.
-        inside = np.ceil(lag.round(6)) == 0
-        counts = np.maximum(inside.sum(axis=1, keepdims=True), 1)
-        return inside / (counts if self.kernel == "bin-mean" else 1)
+        return (np.ceil(lag.round(6)) == 0).astype(float)
 
 
 def _pieces(array: np.ndarray, like: tuple[np.ndarray, ...]) -> list[np.ndarray]:
