@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import pandas as pd
 
 from harness.base.errors import InputError
 from harness.records.expectations import Miss
 from harness.records.folder import StoredRecord
-from harness.records.format import BenchmarkInfo, Record, ScoreRow
+from harness.records.format import BenchmarkInfo, Record, ScoreRow, TargetDetail
 from harness.records.group_scores import NEEDED_ARRAYS, group_scores
 from harness.records.pairs import Pair
 from harness.records.statistics import GroupScores
@@ -82,18 +83,20 @@ class Cells:
     pairs: Sequence[Pair] = ()
     """The comparisons that the suites asked for."""
 
+    def targets(self, benchmark: str) -> dict[str, TargetDetail]:
+        """What a benchmark reports, as the first of its finished cells has it."""
+        cells = self.select(benchmark=benchmark)
+        return next((cell.record.targets for cell in cells if cell.status == "ok"), {})
+
     def headline(self, benchmark: str) -> dict[str, str]:
         """What a benchmark is ranked on, with the metric: `all` or, without that, each target."""
-        cells = self.select(benchmark=benchmark)
-        targets = next((cell.record.targets for cell in cells if cell.status == "ok"), {})
+        targets = self.targets(benchmark)
         names = ["all"] if "all" in targets else targets
         return {name: targets[name].metric for name in names} or {"all": ""}
 
     def lower_is_better(self, benchmark: str) -> bool:
         """Whether the benchmark's headline is a loss, such as bits per byte."""
-        cells = self.select(benchmark=benchmark)
-        targets = next((cell.record.targets for cell in cells if cell.status == "ok"), {})
-        return any(detail.lower_is_better for detail in targets.values())
+        return any(detail.lower_is_better for detail in self.targets(benchmark).values())
 
     def info(self, benchmark: str) -> BenchmarkInfo | None:
         cells = self.select(benchmark=benchmark)
@@ -108,11 +111,18 @@ class Cells:
 
     def findings(self, benchmark: str, *models: str) -> list[str]:
         """The flags in any record of these models or, with no model, in those of every model."""
+        if not models:
+            return list(self._shared_findings.get(benchmark, ()))
         flagged = self._findings.get(benchmark, {})
-        if models:
-            return list(dict.fromkeys(flag for model in models for flag in flagged.get(model, ())))
-        first = next(iter(flagged.values()), ())
-        return [flag for flag in first if all(flag in own for own in flagged.values())]
+        return list(dict.fromkeys(flag for model in models for flag in flagged.get(model, ())))
+
+    @cached_property
+    def _shared_findings(self) -> dict[str, list[str]]:
+        found = {benchmark: list(own.values()) for benchmark, own in self._findings.items()}
+        return {
+            benchmark: [flag for flag in first if all(flag in own for own in others)]
+            for benchmark, (first, *others) in found.items()
+        }
 
     @cached_property
     def _findings(self) -> dict[str, dict[str, dict[str, None]]]:
@@ -150,8 +160,12 @@ class Cells:
         return list(dict.fromkeys(cell.benchmark for cell in self.cells))
 
     def select(self, *, model: str | None = None, benchmark: str | None = None) -> list[CellResult]:
-        return [
-            cell
-            for cell in self.cells
-            if model in (None, cell.model) and benchmark in (None, cell.benchmark)
-        ]
+        return list(self._selections.get((model, benchmark), ()))
+
+    @cached_property
+    def _selections(self) -> dict[tuple[str | None, ...], list[CellResult]]:
+        found: dict[tuple[str | None, ...], list[CellResult]] = {}
+        for cell in self.cells:
+            for names in product((None, cell.model), (None, cell.benchmark)):
+                found.setdefault(names, []).append(cell)
+        return found

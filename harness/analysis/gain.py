@@ -1,13 +1,13 @@
 """What training adds, and how probe scores go with brain scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from harness.analysis.cells import Cells
+from harness.analysis.cells import CellResult, Cells
 from harness.analysis.comparison import estimate
 from harness.records.format import Record
 
@@ -19,28 +19,24 @@ TRACKING_COLUMNS = ["benchmark", "probe", "target", "model", "points", "r"]
 MIN_POINTS = 4
 
 
-def training_pairs(results: Cells, benchmark: str) -> Iterator[tuple[str, str]]:
+def training_pairs(cells: Iterable[CellResult]) -> list[tuple[str, str]]:
     """Trained and untrained entries of one `family` (says their provenance), treated alike.
 
     Entries with `fit_on` are a pair only if those that they are fitted on are.
     """
-    records = {
-        model: results.select(model=model, benchmark=benchmark)[0].record
-        for model in results.complete(benchmark)
-    }
+    records = {cell.model: cell.record for cell in cells if cell.status == "ok"}
+    trained, untrained = (
+        {m: _treatment(r) for m, r in records.items() if r.provenance.get("trained") is wanted}
+        for wanted in (True, False)
+    )
 
     def paired(a: str, b: str) -> bool:
-        if a not in records or b not in records:
+        if a not in trained or trained[a] != untrained.get(b):
             return False
-        both = records[a], records[b]
-        sources = [record.model.entry.get("fit_on", "") for record in both]
-        return (
-            [record.provenance.get("trained") for record in both] == [True, False]
-            and _treatment(both[0]) == _treatment(both[1])
-            and (not any(sources) or paired(*sources))
-        )
+        sources = [records[model].model.entry.get("fit_on", "") for model in (a, b)]
+        return not any(sources) or paired(*sources)
 
-    return (pair for pair in product(records, records) if paired(*pair))
+    return [pair for pair in product(trained, untrained) if paired(*pair)]
 
 
 def _treatment(record: Record) -> tuple[Any, ...]:
@@ -52,7 +48,9 @@ def training_gain(results: Cells) -> pd.DataFrame:
     """How much better trained is than the mean of the untrained seeds, by target and layer."""
     rows = []
     for benchmark in results.benchmarks:
-        for pair in training_pairs(results, benchmark):
+        complete = results.complete(benchmark)
+        firsts = (results.select(model=model, benchmark=benchmark)[0] for model in complete)
+        for pair in training_pairs(firsts):
             sides = [results.select(model=model, benchmark=benchmark) for model in pair]
             for target, detail in sides[0][0].record.targets.items():
                 same_layers = list(detail.scores) == list(sides[1][0].record.targets[target].scores)

@@ -1,7 +1,13 @@
 """What all figures share: the look, the grid of panels, the legend and the files.
 
-A *figure* is matplotlib's. With its name and caption it is `Captioned`, and once it is written, the
-pages know it as `Shown`. A `Plot` is a benchmark's request for a figure.
+A *plot* is a public function `name(results, benchmark, *, ..., ax=None) -> Axes`. It draws one
+panel, and labels its lines for a legend. A *source* is `name_figures(results, benchmark)`: it puts
+plots on `panels`, adds `with_legend`, and yields each figure as `Captioned`. Once a figure is
+written, the pages know it as `Shown`.
+
+Every figure is at most `WIDTH` wide. It takes its models from `selection.leading` and their styles
+from `looks.model_styles`, draws intervals with `band` and the controls with `mark_baseline`, and
+has a caption that names only what `has` finds in it.
 """
 
 import io
@@ -15,33 +21,57 @@ from typing import Any
 
 import matplotlib.style
 import numpy as np
-import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
-from harness.analysis.cells import CellResult
-from harness.analysis.comparison import estimate
 from harness.analysis.leaderboard import flags
 from harness.analysis.results import Results
-from harness.analysis.sweeps import is_number
 from harness.records.format import TargetDetail
+from harness.report.figures.looks import COLOURS, Style, model_styles, numbered_style  # noqa: F401
+from harness.report.figures.selection import (  # noqa: F401
+    baseline,
+    complete_scores,
+    predictor,
+    scored,
+)
 from harness.report.pages.site import Shown
 
 Size = tuple[float, float]
-# Okabe and Ito's colours, which stay distinct under colour blindness, without the yellow.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_MARKERS = "os^Dv"
-_RAMPS = ("viridis", "copper", "plasma")
+WIDTH = 7.0  # Inches: both columns of a journal's page.
+DPI = 200
+GREY = "0.3"
+BAND = "_band"  # A label that starts with an underscore stays out of legends.
+_METRICS = {
+    "r": "Pearson r",
+    "partial_r": "Partial r",
+    "r2": "Held-out R²",
+    "unique_r2": "Unique R²",
+    "accuracy": "Accuracy",
+    "delta_loglik": "Δ log-likelihood (nats)",
+    "bits_per_byte": "Bits per byte",
+    "selective_fraction": "Share of selective units",
+}
 _STYLE = {
     "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.grid": True,
+    "axes.linewidth": 0.6,
+    "axes.grid": False,
     "axes.axisbelow": True,
+    "axes.titlesize": 8,
+    "axes.titley": 1.0,  # Spares matplotlib a search for the place at every drawing.
     "grid.color": "#e8e8e8",
-    "font.size": 9,
+    "font.size": 8,
+    "figure.titlesize": 9,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7,
     "legend.frameon": False,
+    "legend.handlelength": 2.6,
+    "lines.linewidth": 1.2,
+    "lines.markeredgewidth": 0.8,
     "figure.constrained_layout.use": True,
     "svg.hashsalt": "harness",
     "pdf.fonttype": 42,
@@ -61,6 +91,8 @@ class Captioned:
     figure: Figure
     model: str | None = None
     """The model, for a figure of just one."""
+    shows: Sequence[str] = ()
+    """For a figure of several models: those on whose pages it stands too."""
 
     def write(self, stem: str, files: dict[str, bytes], **place: Any) -> Shown:
         """Put the figure's files into `files`. `place` says on which pages it stands."""
@@ -73,46 +105,171 @@ class Captioned:
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """The same look whatever the user's matplotlib settings."""
+    """Within `with`, new figures have the report's look, whatever your matplotlib settings."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # `fit_fonts` tells of those.
         yield
 
 
 def encoded(figure: Figure, suffix: str = "png") -> bytes:
-    """The figure's file, with no date or version in it."""
+    """The figure's file, with no date or version in it. It is laid out once, for all formats."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        with matplotlib.rc_context({"figure.constrained_layout.use": False}):
+            figure.set_layout_engine(None)  # With any engine, even "none", it is drawn twice.
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=suffix, dpi=130, metadata=_NO_METADATA[suffix])
+    figure.savefig(buffer, format=suffix, dpi=DPI, metadata=_NO_METADATA[suffix])
     return buffer.getvalue()
 
 
-def model_style(results: Results, model: str) -> dict[str, Any]:
-    """A model looks the same in every figure. Along one long sweep, colours run dark to light."""
-    sweeps = [sweep for sweep in results.sweeps if sweep.kind == "model"]
-    for sweep, ramp in zip(sweeps, _RAMPS, strict=False):
-        if model in sweep.entries and len(sweep.varied) == 1:
-            [variable] = sweep.varied
-            settings, own = sweep.settings(variable), sweep.entries[model].get(variable)
-            if own in settings and sum(map(is_number, settings)) > 3:
-                shade = 0.05 + 0.83 * settings.index(own) / (len(settings) - 1)
-                return {"color": colormaps[ramp](shade), "marker": ".", "markersize": 5}
-    return numbered_style(results.models.index(model))
+def axes(ax: Axes | None) -> Axes:
+    """The caller's axes or, without any, those of a new pyplot figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(layout="constrained").add_subplot()
+    return ax
 
 
-def numbered_style(number: int) -> dict[str, Any]:
-    turn, index = divmod(number, len(COLOURS))
-    return {"color": COLOURS[index], "marker": _MARKERS[turn % len(_MARKERS)], "markersize": 3.5}
+def panels(
+    heading: str, count: int = 1, across: int = 1, height: float = 2.6, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, each `height` inches high, in rows of at most `across` that are
+    about equally full. `shared` may be `sharex` and `sharey`."""
+    down = math.ceil(count / across)
+    figure = Figure((WIDTH, height * down + 0.3))
+    figure.suptitle(heading)
+    grid = figure.subplots(down, math.ceil(count / down), squeeze=False, **shared).ravel()
+    for spare in grid[count:]:
+        spare.remove()
+    return figure, list(grid[:count])
+
+
+def label_once(grid: Sequence[Axes]) -> None:
+    """Of a grid's equal axis labels, keep those at the left and at the foot."""
+    across = grid[0].get_gridspec().ncols  # type: ignore[union-attr]
+    same_x = len({ax.get_xlabel() for ax in grid}) == 1
+    labels = [ax.get_ylabel() for ax in grid]
+    for index, ax in enumerate(grid):
+        if index % across and labels[index] == labels[index - 1]:
+            ax.set_ylabel("")
+        if same_x and index + across < len(grid):
+            ax.set_xlabel("")
+
+
+def with_legend(figure: Figure, handles: dict[str, Any] | None = None) -> Figure:
+    """Adds a legend below the panels, by default of all that is labelled in them."""
+    if handles is None:
+        found = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in figure.axes)
+        handles = {label: handle for pairs in found for handle, label in pairs}
+    if handles:
+        labels = [short(label, 60) for label in handles]
+        fitting = max(int(16.5 * figure.get_figwidth() / (max(map(len, labels)) + 8)), 1)
+        rows = math.ceil(len(labels) / fitting)
+        columns = math.ceil(len(labels) / rows)
+        figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns)
+        figure.set_figheight(figure.get_figheight() + 0.15 * rows + 0.1)
+    return figure
+
+
+def legend_label(name: str) -> str:
+    """Matplotlib leaves a label out of legends if it starts with an underscore."""
+    return "\N{ZERO WIDTH SPACE}" * name.startswith("_") + name
+
+
+def short(name: object, most: int = 32) -> str:
+    """Without its middle, since names tend to differ at their ends."""
+    text = str(name)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
 def title(results: Results, *benchmarks: str, name: str = "") -> str:
     """The name, by default the first benchmark's, with what a reader must know of them all."""
     warnings = dict.fromkeys(flag for each in benchmarks for flag in flags(results, each))
     remark = f" ({'; '.join(warnings)})" if warnings else ""
-    return textwrap.fill((name or benchmarks[0]) + remark, 70)
+    return textwrap.fill((name or benchmarks[0]) + remark, 90)
+
+
+def metric_name(metric: str) -> str:
+    return _METRICS.get(metric, metric)
 
 
 def metric_label(detail: TargetDetail) -> str:
-    return detail.metric + " (lower is better)" * detail.lower_is_better
+    return metric_name(detail.metric) + " (lower is better)" * detail.lower_is_better
+
+
+def band(ax: Axes, x: Any, low: Any, high: Any, style: Style, alpha: float = 0.15) -> None:
+    if (np.asarray(high) > np.asarray(low)).any():
+        ax.fill_between(x, low, high, color=style["color"], alpha=alpha, linewidth=0, label=BAND)
+
+
+def bars(ax: Axes, at: Any, low: Any, high: Any, colour: Any, *, upright: bool = False) -> None:
+    """Intervals as thin lines."""
+    if (np.asarray(high) > np.asarray(low)).any():
+        draw = ax.vlines if upright else ax.hlines
+        draw(at, low, high, colors=colour, linewidth=0.8, label=BAND)
+
+
+def dots(style: Style) -> Style:
+    return style | {"linestyle": "", "zorder": 3}
+
+
+def has(figure: Figure, label: str = BAND) -> bool:
+    """Whether a line or shape with this label is drawn, by default an interval."""
+    return any(a.get_label() == label for ax in figure.axes for a in (*ax.lines, *ax.collections))
+
+
+def mark_baseline(
+    ax: Axes, results: Results, benchmark: str, target: str, *, upright: bool = False
+) -> None:
+    """The line to read a target's scores against: that of the controls, or of chance."""
+    if found := baseline(results, benchmark, target):
+        label, level = found
+        draw = ax.axvline if upright else ax.axhline
+        draw(level, color="black", linestyle=(0, (1, 1.5)), linewidth=1, label=label)
+        ax.update_datalim([(level, level)], updatex=upright, updatey=not upright)
+        ax.autoscale_view()
+
+
+def ticks(labels: Any, most: int) -> tuple[range, list[str]]:
+    """The places and texts of evenly spaced labels, no more than `most`."""
+    every = math.ceil(len(labels) / most)
+    return range(0, len(labels), every), [short(label) for label in labels[::every]]
+
+
+def name_columns(ax: Axes, places: Any, labels: Sequence[str], room: int = 80) -> None:
+    """`room` is how many characters fit side by side. Labels that need more are turned."""
+    turn: dict[str, Any] = {}
+    if len(labels) * (max(map(len, labels), default=0) + 1) > room:
+        turn = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        turn = {"rotation": 90} if 3 * len(labels) > room else turn
+    ax.set_xticks(places, labels, **turn)
+
+
+def colour_scale(values: Any, centre: float = 0) -> tuple[float, float]:
+    """The ends of a scale: equally far from `centre`, unless all values lie on one side of it."""
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    reach = max(centre - low, high - centre)
+    return (centre - reach, centre + reach) if low < centre < high else (low, high)
+
+
+def heat(ax: Axes, values: Any, limits: Size, centre: float = 0, **options: Any) -> AxesImage:
+    """Red above `centre` and blue below it if the scale spans that, and else dark to light."""
+    name = "RdBu_r" if limits[0] < centre < limits[1] else "viridis"
+    colours = matplotlib.colormaps[name].with_extremes(bad="#bbbbbb")
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    ax.grid(False)
+    return ax.imshow(
+        values, colours, Normalize(*limits), aspect="auto", interpolation="nearest", **options
+    )
+
+
+# The rest is about to go. Use none of it.
+
+
+def model_style(results: Results, model: str) -> Style:
+    return {k: v for k, v in model_styles(results)[model].items() if k != "linestyle"}
 
 
 def grid(
@@ -144,43 +301,7 @@ def legend_height(entries: int) -> float:
     return 0.22 * entries + 0.8
 
 
-def with_legend(figure: Figure, handles: dict[str, Any]) -> Figure:
-    labels = [textwrap.fill(label, 28) for label in handles]
-    figure.legend(list(handles.values()), labels, loc="outside right center")
-    return figure
-
-
-def band(axes: Axes, x: Any, low: Any, high: Any, style: dict[str, Any], alpha: float) -> None:
-    axes.fill_between(x, low, high, color=style["color"], alpha=alpha, linewidth=0)
-
-
 def mark_chance(axes: Axes, metric: str) -> None:
     """Keep 0 in view for partial r, which is read against it."""
     if metric == "partial_r":
         axes.axhline(0, color="0.3", linewidth=0.6)
-
-
-def ticks(labels: Any, most: int) -> tuple[range, Any]:
-    """The places and texts of evenly spaced labels, no more than `most`."""
-    every = math.ceil(len(labels) / most)
-    return range(0, len(labels), every), labels[::every]
-
-
-def scored(
-    seeds: Sequence[CellResult], target: str, metric: str, layer: str = "best"
-) -> tuple[float, ...]:
-    """The mean over seeds and the two ends of its interval. NaN for a hole."""
-    found = estimate(seeds, target, layer, metric)
-    return (found.score, *found.interval) if found else (np.nan,) * 3
-
-
-def predictor(results: Results, benchmark: str) -> str | None:
-    """Under `regression`, the output that is scored beside the layers, on no curve of them."""
-    info = results.info(benchmark)
-    return info.tasks[0].protocol.get("predictor") if info else None
-
-
-def complete_scores(results: Results, benchmark: str) -> pd.DataFrame:
-    """The scores of the models that have a result for every seed."""
-    scores, models = results.scores, results.complete(benchmark)
-    return scores[(scores["benchmark"] == benchmark) & scores["model"].isin(models)]

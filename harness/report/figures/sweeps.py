@@ -170,7 +170,7 @@ def _draw_line(
     style: dict[str, Any] = (line.style or numbered_style(index)) | {"markersize": 4.5, "zorder": 3}
     drawing.band(axes, x[banded], low[banded], high[banded], style, 0.14)
     axes.vlines(x[~banded], low[~banded], high[~banded], style["color"], linewidth=1.1, alpha=0.7)
-    [apart] = axes.plot(x[~joined], score[~joined], linestyle="", **style)
+    [apart] = axes.plot(x[~joined], score[~joined], **drawing.dots(style))
     [curve] = axes.plot(x[joined], score[joined], linewidth=1.6, **style)
     return curve if joined.any() else apart
 
