@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Participant:
     coordinates: np.ndarray | None
     mni: bool
     shuffled: bool
+    layout: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """As `Targets.layout`."""
 
     @property
     def label(self) -> str:
@@ -59,7 +61,10 @@ def gather(sides: Sequence[Seeds], pair: Pair, metric: str) -> list[Participant]
     layers = pair.layer, pair.layer_b or pair.layer
     found = []
     for index, task in enumerate(first.record.benchmark.tasks):
-        own = task_arrays(first, index, "targets", "parcels", "target_parcels", "coord", "mni")
+        names = "targets", "parcels", "target_parcels", "coord", "mni", "layout/"
+        own = task_arrays(first, index, *names)
+        if "layout/vertex" in own:  # A vertex has a place on a map even without coordinates.
+            own.setdefault("coordinates", np.full((len(own["targets"]), 3), np.nan))
         labels = own["parcels"][own["target_parcels"]]
         a, b = (
             np.array([_scores(cell, index, layer, metric) for cell in seeds])
@@ -80,6 +85,11 @@ def gather(sides: Sequence[Seeds], pair: Pair, metric: str) -> list[Participant]
             coordinates=own["coordinates"][columns] if "coordinates" in own else None,
             mni=bool(own.get("mni", False)),
             shuffled=task.shuffled,
+            layout={
+                name.removeprefix("layout/"): facts[columns]
+                for name, facts in own.items()
+                if name.startswith("layout/")
+            },
         )
         for subject, part, task, own, a, b, columns in found
     ]

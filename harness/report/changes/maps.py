@@ -1,4 +1,4 @@
-"""One participant's differences, projected through the brain."""
+"""One participant's differences, on the cortex or projected through the brain."""
 
 import textwrap
 import warnings
@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from harness.analysis.changes.participants import Participant
 from harness.analysis.changes.tables import Changes
 from harness.analysis.changes.voxels import colour_limit
+from harness.report.changes.surfaces import Cortex
 from harness.report.figures.drawing import Size, title
 
 COLOUR_MAP = "bwr"
@@ -32,46 +33,73 @@ def brain_map(
 ) -> tuple[Figure, str]:
     """The significant voxels above, and all voxels below, with the caption."""
     assert participant.coordinates is not None
-    glass = participant.mni and find_spec("nilearn") is not None
+    difference, found = (table[name].to_numpy() for name in ("difference", "significant"))
+    cortex = Cortex.of(participant)
     placed = np.isfinite(participant.coordinates).all(axis=1)
-    cells, affine = voxel_grid(participant.coordinates[placed])
-    difference, found = (table[name].to_numpy()[placed] for name in ("difference", "significant"))
+    volume = _Volume(participant, placed & ~cortex.columns if cortex else placed)
+    parts: list[Cortex | _Volume] = [cortex] if cortex else []
+    parts += [volume] if volume.columns.any() or not cortex else []
+    mapped = np.any([part.columns for part in parts], axis=0)
+    units = " and ".join(part.units for part in parts)
     test = "the paper's test" if changes.pair.test == "paper" else "test over folds"
-    count = f"{found.sum():,} of {len(found):,} voxels significant"
+    count = f"{found[mapped].sum():,} of {mapped.sum():,} {units} significant"
     outcome = (
         f"{count} ({test}, q = {changes.pair.q:g})" if table["p"].notna().any() else "not tested"
     )
-    rows = {outcome: found, "all voxels, with no test": np.ones_like(found)}
-    figure, drawn = titled(changes, (9, 5.4)), []
-    for axes, (name, shown) in zip(figure.subplots(2), rows.items(), strict=True):
-        axes.set_title(f"Participant {participant.label}: {name}", fontsize=9, loc="left")
-        axes.set_axis_off()
+    rows = {outcome: found & mapped, f"all {units}, with no test": mapped}
+    figure, drawn = titled(changes, (9, 0.8 + 2 * sum(part.height for part in parts))), []
+    heights = [part.height for part in parts] * len(rows)
+    panels = figure.subplots(len(heights), height_ratios=heights).reshape(len(rows), -1)
+    for own, (name, shown) in zip(panels, rows.items(), strict=True):
+        own[0].set_title(f"Participant {participant.label}: {name}", fontsize=9, loc="left")
         limit = colour_limit(difference[shown])
-        limit = limit if limit > 0 else np.abs(difference).max(initial=0) or 1.0
+        limit = limit if limit > 0 else np.abs(difference[mapped]).max(initial=0) or 1.0
         scale = ScalarMappable(Normalize(-limit, limit), COLOUR_MAP)
-        bar = figure.colorbar(scale, ax=axes, shrink=0.8, label=f"Difference in {changes.metric}")
-        volume = np.zeros(cells.max(axis=0, initial=0) + 1)
-        order = np.flatnonzero(shown)[np.argsort(np.abs(difference[shown]), kind="stable")]
-        volume[tuple(cells[order].T)] = difference[order]
-        drawn.append((axes, volume, limit, bar))
+        bar = figure.colorbar(scale, ax=own, shrink=0.8, label=f"Difference in {changes.metric}")
+        for axes in own:
+            axes.set_axis_off()
+        drawn.append((own, np.where(shown, difference, np.nan), scale, bar))
     figure.draw_without_rendering()  # nilearn places its own axes, so the layout is fixed first.
     figure.set_layout_engine("none")
-    for axes, volume, limit, bar in drawn:
-        bar.ax.set_visible(bool(volume.any()))
-        if glass:
-            _glass_brain(axes, volume, affine, limit)
-        else:
-            _projections(axes, volume, cells, affine, limit)
+    for own, values, scale, bar in drawn:
+        bar.ax.set_visible(bool(np.nan_to_num(values).any()))
+        for axes, part in zip(own, parts, strict=True):
+            part.draw(axes, values, scale)
     caption = (
-        f"Participant {participant.label}. Red is where {changes.pair.a} is better. "
-        "Each point shows the largest difference along the line of sight, and each scale ends at "
-        "the 95th percentile of the sizes shown."
+        f"Participant {participant.label}. Red is where {changes.pair.a} is better, and each scale "
+        "ends at the 95th percentile of the sizes shown."
     )
-    if not participant.mni:
-        caption += " The coordinates are not known to be MNI, so no standard brain is drawn."
-    elif not glass:
-        caption += ' For the outline of the brain, run in a clone: pip install ".[neuro]".'
-    return figure, caption
+    return figure, " ".join([caption, *(part.caption for part in parts)])
+
+
+class _Volume:
+    """A participant's voxels, which are the `columns` of this mask."""
+
+    units, height = "voxels", 2.3
+
+    def __init__(self, participant: Participant, columns: np.ndarray) -> None:
+        assert participant.coordinates is not None
+        self.columns, self.glass = columns, participant.mni and find_spec("nilearn") is not None
+        self.cells, self.affine = voxel_grid(participant.coordinates[columns])
+        self.caption = (
+            "Each point of a volume shows the largest difference along the line of sight."
+        )
+        if not participant.mni:
+            self.caption += (
+                " The coordinates are not known to be MNI, so no standard brain is drawn."
+            )
+        elif not self.glass:
+            self.caption += ' For the outline of the brain, run in a clone: pip install ".[neuro]".'
+
+    def draw(self, axes: Axes, values: np.ndarray, scale: ScalarMappable) -> None:
+        values, limit = np.nan_to_num(values[self.columns]), scale.get_clim()[1]
+        volume = np.zeros(self.cells.max(axis=0, initial=0) + 1)
+        order = np.argsort(np.abs(values), kind="stable")
+        volume[tuple(self.cells[order].T)] = values[order]
+        if self.glass:
+            _glass_brain(axes, volume, self.affine, limit)
+        else:
+            _projections(axes, volume, self.cells, self.affine, limit)
 
 
 def voxel_grid(coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,12 +10,13 @@ import numpy as np
 
 from harness.api import Held, InputError, Table, TableFormat, blaming, listing, suggest
 
+from .matlab import matlab_shapes, read_matlab
 from .numbers import read_numbers
 
 TEXT = (".txt", ".csv", ".tsv", ".1d", ".dat", ".par")
 HDF5 = (".h5", ".hf5", ".hdf5", ".hdf")
 NIFTI = (".nii", ".nii.gz")
-_NOT_NUMBERS = {"char", "cell", "struct", "object", "function", "sparse"}
+IMAGES = (*NIFTI, ".gii", ".mgh", ".mgz")
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ def has_suffix(path: Path | Held, suffixes: tuple[str, ...]) -> bool:
 def open_responses(
     path: Path, variable: str | None = None, form: TableFormat | None = None
 ) -> Responses:
-    """Any format but NIfTI, which needs a mask."""
+    """Any format but those of brain images."""
     with blaming(path):
         if has_suffix(path, TEXT):
             form = form or TableFormat()
@@ -84,16 +85,15 @@ def open_responses(
         if has_suffix(path, (".npy",)):
             shape = np.lib.format.open_memmap(path, "r").shape
             return Responses(path, shape, lambda: np.load(path, mmap_mode="r"))
-        if has_suffix(path, (*HDF5, ".mat")):
-            import h5py
-
-            matlab = has_suffix(path, (".mat",))
-            if matlab and not h5py.is_hdf5(path):
-                return _matlab(path, variable)
-            return _hdf5(path, variable, transposed=matlab)
+        if has_suffix(path, (".mat",)):
+            return _matlab(path, variable)
+        if has_suffix(path, HDF5):
+            shapes = hdf5_shapes(path)
+            name = _chosen(path, shapes, variable and variable.lstrip("/"))
+            return Responses(path, shapes[name], lambda: read_hdf5(path, name), name)
     raise InputError(
         f"{path}: cannot read this kind of file. "
-        f"Use one of {listing([*TEXT, '.npy', *HDF5, '.mat', *NIFTI], 20)}."
+        f"Use one of {listing([*TEXT, '.npy', *HDF5, '.mat', *IMAGES], 20)}."
     )
 
 
@@ -103,18 +103,24 @@ def _chosen(path: Path, shapes: Mapping[str, tuple[int, ...]], variable: str | N
             raise InputError(f"{path}: no array {variable!r}. {suggest(variable, shapes)}")
         return variable
     arrays = [name for name, shape in shapes.items() if math.prod(shape) > 1]
-    if len(arrays) != 1:
+    if not arrays:
+        raise InputError(f"{path}: it has no array of numbers. Save the responses as a plain one.")
+    if len(arrays) > 1:
         found = listing(f"{name} {shapes[name]}" for name in arrays)
         raise InputError(f"{path}: it has {len(arrays)} arrays ({found}). Name 1 with `variable`.")
     return arrays[0]
 
 
 def _matlab(path: Path, variable: str | None) -> Responses:
-    from scipy.io import loadmat, whosmat
-
-    shapes = {name: shape for name, shape, kind in whosmat(path) if kind not in _NOT_NUMBERS}
+    variable = variable and variable.strip("/").replace("/", ".")
+    shapes = matlab_shapes(path, fields=False)
+    if not (variable in shapes if variable else any(math.prod(x) > 1 for x in shapes.values())):
+        shapes = matlab_shapes(path, fields=True)
     name = _chosen(path, shapes, variable)
-    return Responses(path, shapes[name], lambda: loadmat(path, variable_names=[name])[name], name)
+    shape = shapes[name]
+    if len(shape) == 2 and shape[0] == 1:  # A vector is one column, whichever way it lies.
+        shape = shape[::-1]
+    return Responses(path, shape, lambda: read_matlab(path, name), name)
 
 
 def hdf5_shapes(path: Path) -> dict[str, tuple[int, ...]]:
@@ -136,12 +142,3 @@ def read_hdf5(path: Path, name: str, index: Any = ()) -> np.ndarray:
 
     with h5py.File(path, "r") as file:
         return file[name][index]
-
-
-def _hdf5(path: Path, variable: str | None, transposed: bool) -> Responses:
-    """MATLAB's version 7.3 is HDF5 with the axes reversed."""
-    shapes = hdf5_shapes(path)
-    name = _chosen(path, shapes, variable and variable.lstrip("/"))
-    if transposed:
-        return Responses(path, shapes[name][::-1], lambda: read_hdf5(path, name).T, name)
-    return Responses(path, shapes[name], lambda: read_hdf5(path, name), name)

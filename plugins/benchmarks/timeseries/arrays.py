@@ -13,10 +13,12 @@ from harness.api import Held, InputError, listing, suite_path
 
 from ..continuous.recording import Presentation, Run, Subject
 from ..continuous.responses import Responses
-from .benchmark import ONLY_RUN, TimeSeries
+from .benchmark import TimeSeries
+from .files import ONLY_RUN
 from .seen import Seen
 
 _OF_FILES = {"subjects", "runs", "variable", "mask", "confounds", "confound_columns"}
+_OF_FILES |= {"atlas", "average_regions", "surface"}
 
 
 def _words(given: Any) -> Path | Held:
@@ -62,15 +64,18 @@ class Arrays(TimeSeries):
     def _check_paths(self) -> None:
         if unused := _OF_FILES & self.model_fields_set:
             raise InputError(f"Arrays in memory are taken as they are: remove {listing(unused)}.")
+        if self.rows == "scans" and self.tr is None:
+            raise InputError("Give `tr`, the seconds between scans, or `rows: words`.")
 
-    def _subjects(self, seen: Seen) -> list[Subject]:
+    def _subjects(self, seen: Seen) -> tuple[list[Subject], float | None]:
         told = [run or ONLY_RUN for run in self._word_file(self.words, seen)]
         if unknown := set(self.test_runs) - set(told):
             raise InputError(f"{self.words} has no run {min(unknown)!r}, but {listing(told)}.")
-        return [self._held_subject(name, told, seen) for name in self.responses]
+        return [self._held_subject(name, told, seen) for name in self.responses], self.tr
 
     def _held_subject(self, subject: str, told: list[str], seen: Seen) -> Subject:
         arrays, runs, header = self.responses[subject], [], None
+        regions = self._listed_regions(seen)
         if len(arrays) < len(told) and ("" in arrays or not self.uneven):
             raise InputError(
                 f"{self.words} has {len(told)} runs, but beside {next(iter(arrays.values()))} some "
@@ -83,9 +88,8 @@ class Arrays(TimeSeries):
                 Responses(held, held.values.shape, held.values.__array__, None, names)
             )
             if names:
-                responses = responses.columns(header := header or self.regions or names)
+                responses = responses.columns(header := header or regions or names)
             name = name or told[0]
             words = self._of_run(self.words, name, len(arrays), seen)
             runs.append(Run(name, words, [Presentation(responses)], self._start(name)))
-            self._note_coverage(runs[-1], seen)
-        return self._labelled(subject, runs, header)
+        return self._labelled(subject, runs, regions, header)
