@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +15,8 @@ from harness.base.textfile import MAX_BYTES
 MAX_CELLS = 50_000_000
 WORKBOOK = (".xlsx", ".xlsm")
 BINARY = (*WORKBOOK, ".parquet", ".pq")
+
+_QUOTED_NAMES = re.compile(r'"[^"]*"(.?)("[^"]*"\1)*("[^"]*")?')  # A header as R writes it.
 
 Rows = list[tuple[int, Sequence[Any]]]  # Each with its line number.
 
@@ -29,22 +32,54 @@ def check_size(path: object, cells: int) -> None:
 def parses(path: Path, text: str, separators: str) -> Iterator[tuple[str, Rows]]:
     """The rows under each separator that may be the file's. Faults wait until all were tried."""
     faults = []
+    quoted = bool(_QUOTED_NAMES.fullmatch(_first_line(text)))
     for separator in separators:
         if separator in text or separator == separators[0]:
             check_size(path, text.count(separator) + text.count("\n"))
             rows, fault = _split(text, separator, csv.QUOTE_MINIMAL)
+            if fault and quoted:  # R's write.table puts a backslash before a quotation mark.
+                rows, fault = _split(text.replace('\\"', '""'), separator, csv.QUOTE_MINIMAL)
             # Tab-separated files often have no quoting, and their quotation marks are just text.
             if fault and separator == "\t":
                 rows, fault = _split(text, separator, csv.QUOTE_NONE)
             if fault:
                 faults.append(fault)
             else:
-                yield separator, rows
+                yield separator, _with_row_names(rows, separator, quoted)
     if faults:
         raise InputError(
             f"{path}, line {max(faults)}: a quotation mark is out of place or never closed. "
             'Put a text that has one in quotes, and double it: "She said ""no""".'
         )
+
+
+def separators_of(text: str) -> str:
+    """Those to try. A space comes last, and only where nothing else can separate the cells."""
+    usual, first = ",\t;|", _first_line(text)
+    if quoted := _QUOTED_NAMES.fullmatch(first):
+        return usual + " " * (quoted[1] == " ")
+    widths = (len(line.split()) - len(first.split()) for line in text.split("\n") if line.strip())
+    return usual + " " * (not set(usual) & set(first) and all(more in (0, 1) for more in widths))
+
+
+def _first_line(text: str) -> str:
+    return text.lstrip().partition("\n")[0].rstrip()
+
+
+def _with_row_names(rows: Rows, separator: str, quoted: bool) -> Rows:
+    """R's write.table leaves out the header's cell above the names of the rows. This adds it."""
+    filled = [(line, cells) for line, cells in rows if cells]
+    if len(filled) < 3:
+        return rows
+    (line, header), *rest = filled
+    if any(len(cells) != len(header) + 1 or not cells[-1] for _, cells in rest):
+        return rows
+    names = {cells[0] for _, cells in rest}
+    # Without quotes, the extra cell may as well come of a comma in each row's text or number.
+    numbered = separator != "," and all(name.isdecimal() for name in names)
+    if len(names) == len(rest) and (quoted or numbered):
+        return [(line, ["", *header]), *rest]
+    return rows
 
 
 def _split(text: str, separator: str, quoting: Any) -> tuple[Rows, int | None]:

@@ -18,10 +18,19 @@ from harness.base.globs import fits_glob
 from harness.base.textfile import read_text
 from harness.files.held import Held
 from harness.files.summary_rows import labelled_rows, summary_rows
-from harness.files.table_formats import BINARY, WORKBOOK, Rows, check_size, parses, sheets
+from harness.files.table_formats import (
+    BINARY,
+    WORKBOOK,
+    Rows,
+    check_size,
+    parses,
+    separators_of,
+    sheets,
+)
 from harness.options.plugin import Options
 
 MAX_TITLE_ROWS = 50
+_ROWS_TO_EXPLAIN = 2000  # A header this far down is not read, but the error names it.
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -35,21 +44,29 @@ class TableFormat(Options):
     sheet: str | None = None
     """The sheet of a workbook. Default: the one that has the columns."""
     separator: str | None = Field(None, min_length=1, max_length=1)
-    """Default: the one of comma, tab, semicolon and `|` that gives the columns."""
+    """Default: the one of comma, tab, semicolon, `|` and space that gives the columns."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Needed only where a value such as 1,234 is ambiguous."""
     encoding: str = "utf-8-sig"
     """The encoding of a text file, such as `cp1252` or `utf-16`."""
 
-    def read_table(self, path: Path | Held, needs: Sequence[str]) -> "Table":
-        """The table whose header is the first row with all the columns that are needed."""
-        found, nearest = [], (-1, [""])
-        wanted = set(map(_folded, needs))
+    def read_table(self, path: Path | Held, needs: Sequence[str | tuple[str, ...]]) -> "Table":
+        """The table whose header is the first row with all the columns that are needed. A tuple
+        holds names of which any one will do."""
+        found, nearest, unsearched = [], (-1, [""]), []
+        choices = [(need,) if isinstance(need, str) else need for need in dict.fromkeys(needs)]
+        wanted = [set(map(_folded, names)) for names in choices]
+
+        def lacking(header: Sequence[str]) -> list[str]:
+            has = set(map(_folded, header))
+            return [names[0] for names, own in zip(choices, wanted, strict=True) if not own & has]
+
         for name, rows in self._parses(path):
             rows = [(line, cells) for line, cells in rows if any(_text(c) for c in cells)]
+            unsearched += rows[MAX_TITLE_ROWS:_ROWS_TO_EXPLAIN]
             for index, (_, cells) in enumerate(rows[:MAX_TITLE_ROWS]):
                 header = [_text(cell) for cell in cells]
-                matches = len(wanted.intersection(map(_folded, header)))
+                matches = len(wanted) - len(lacking(header))
                 nearest = max(nearest, (matches, header), key=lambda n: (n[0], len(n[1])))
                 if matches == len(wanted) and (
                     len(header) > 1
@@ -67,13 +84,26 @@ class TableFormat(Options):
         if not found:
             if nearest[0] < 0:
                 raise InputError(f"{path}: the file is empty.")
+            for line, cells in unsearched:
+                if not lacking([cell for cell in cells if isinstance(cell, str)]):
+                    raise InputError(
+                        f"{path}: the header is in row {line}, but only the first {MAX_TITLE_ROWS} "
+                        "rows with text are searched for it. Remove the rows above it."
+                    )
             header = [name for name in nearest[1] if name]
-            absent = [need for need in needs if _folded(need) not in map(_folded, header)]
-            need = (absent or needs)[0]
+            need = (lacking(header) or choices[0])[0]
             raise InputError(
                 f"{path}: no header row has a column {need!r}. {suggest(need, header)}"
             )
         return _table(path, *found[0][1:], self.decimal)
+
+    def read_headless(self, path: Path | Held, header: Sequence[str]) -> "Table | None":
+        """A file without a header, under these names, if its first row has as many cells."""
+        for _, rows in self._parses(path):
+            rows = [(line, cells) for line, cells in rows if any(_text(c) for c in cells)]
+            if rows and len(rows[0][1]) == len(header):
+                return _table(path, list(header), rows, self.decimal)
+        return None
 
     def _parses(self, path: Path | Held) -> Iterator[tuple[str, Rows]]:
         """The ways to read the file as rows: one per sheet, or per separator."""
@@ -92,7 +122,8 @@ class TableFormat(Options):
                 raise InputError(f"{path}: no sheet {self.sheet!r}. {suggest(self.sheet, book)}")
             yield from ((k, rows) for k, rows in book.items() if self.sheet in (None, k))
         else:
-            yield from parses(path, read_text(path, self.encoding), self.separator or ",\t;|")
+            text = read_text(path, self.encoding)
+            yield from parses(path, text, self.separator or separators_of(text))
 
 
 @dataclass(frozen=True)
@@ -249,9 +280,12 @@ def _table(path: Path | Held, header: list[str], rows: Rows, decimal: str | None
     check_size(path, width * len(rows))
     for line, cells in [] if _has_cells(path) else rows:
         if any(_text(cell) for cell in cells[width:]):
+            named = " If the first cells name the rows, as in R, give their column a name too."
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells stand under a header of {width}. "
                 "Put quotes around any text or number that holds the separator."
+                + named
+                * all(len(own) == width + 1 for _, own in rows)
             )
     padded = [[*cells[:width], *[""] * (width - len(cells))] for _, cells in rows]
     columns = list(zip(*padded, strict=True))

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from pydantic import Field, PlainValidator
 
 from harness.api import (
@@ -30,6 +31,7 @@ from .long_tables import repeating_column, repeats_within_passages
 from .missing_values import MissingValues, without_codes
 from .protocols import BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
 from .regression import REGRESSION, regression_task
+from .spacing import as_written
 from .table_items import ItemColumns, Items
 
 MAX_OTHER_COLUMNS = 500
@@ -69,7 +71,11 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
         items = self._items(table)
         if self.group and not self.subject:
             self._refuse_long_form(table.texts(self.text), table.texts(self.group), others)
-        stimuli = Stimuli(items.documents, _of_items(others, items))
+        own = _of_items(others, items)
+        notes += [*items.notes, *self._disorder(items, own)]
+        notes += _fill_context(own, items.of_row[~np.isnan(values).all(axis=1)])
+        stimuli = Stimuli(items.documents, own)
+        protocol, joined = as_written(protocol, items.documents)
         subjects = table.texts(self.subject) if self.subject else None
         if self.language:
             controls = _in_language(protocol.controls, self.language)
@@ -78,7 +84,7 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
             "domain": self.domain,
             "sources": [Source.of(self.path)],
             "simulated": self.simulated,
-            "notes": [*notes, *items.notes],
+            "notes": [*notes, *joined],
         }
         if protocol.predictor:
             measures = dict(zip(columns, values.T, strict=True))
@@ -198,6 +204,25 @@ def _of_items(columns: dict[str, list[Any]], items: Items) -> dict[str, list[Any
     by_item = pd.DataFrame(columns).replace("", None).groupby(items.of_row)
     constant = by_item.nunique().max() <= 1
     return {name: own.tolist() for name, own in by_item.first().items() if constant[name]}
+
+
+def _fill_context(columns: dict[str, list[Any]], scored: np.ndarray) -> list[str]:
+    """An item that is only context needs no control. Its empty cells take the column's mean
+    or commonest class, which only a lag can reach. Gives a note on the columns so filled."""
+    filled = []
+    for name, cells in columns.items():
+        column = pd.Series(cells)
+        empty = column.isna() | (column == "")
+        context, known = empty & ~column.index.isin(scored), column[~empty]
+        if context.any() and not empty[scored].all():
+            usual = known.mean() if is_numeric_dtype(known) else known.mode()[0]
+            columns[name] = column.mask(context, usual).tolist()
+            filled.append(repr(name))
+    note = (
+        f"In rows that are only context, empty cells of {listing(filled, 5)} count as the mean or "
+        "the commonest class. That matters only to controls with `lags` or `spillover`."
+    )
+    return [note] if filled else []
 
 
 def _by_subject(

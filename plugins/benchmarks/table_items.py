@@ -1,14 +1,17 @@
 """Which stimulus each row of a user's table is about, and in what order the stimuli are read."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from harness.api import Added, Document, Finding, InputError, Options, Table, digest, listing
+from harness.api import Added, Document, Finding, InputError, Table, digest, listing
+
+from .spacing import Spacing, closed_up
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Items:
     notes: list[str]
 
 
-class ItemColumns(Options):
+class ItemColumns(Spacing):
     """The columns that say what was read, and by whom."""
 
     text: str = "text"
@@ -65,6 +68,7 @@ class ItemColumns(Options):
         ids = _distinct(table, given, firsts) if given else _numbered(owners, len(firsts))
         parts = groupby(zip(owners or ids, ids, own_texts, strict=True), lambda part: part[0])
         documents = [Document.from_parts(name, [part[1:] for part in own]) for name, own in parts]
+        documents = [closed_up(each, self._spaced(each.parts)) for each in documents]
         notes = [*self._gaps(table, firsts, owners), *self._cases(table)]
         if not owners and (repeats := len(own_texts) - len(set(own_texts))):
             notes.append(f"{repeats} rows repeat an earlier row's text. Each shares its group.")
@@ -136,6 +140,26 @@ class ItemColumns(Options):
                     f"{column!r} has both {first[alike[0].casefold()]!r} and {alike[0]!r}, which "
                     "count as two. If they are one, spell them alike.",
                 )
+
+    def _disorder(self, items: Items, columns: Mapping[str, Sequence[Any]]) -> Iterator[str]:
+        """Without `order`: a column that numbers each passage's items, but not in file order."""
+        sizes = [len(document.items) for document in items.documents]
+        if self.order or np.median(sizes) < 3:
+            return
+        passages = np.repeat(np.arange(len(sizes)), sizes)
+        rising = []
+        for name, cells in columns.items():
+            if isinstance(cells[0], float):
+                steps = pd.Series(cells).sort_values().groupby(pd.Series(passages)).diff()
+                if (steps == 1).sum() > 0.9 * (len(cells) - len(sizes)):
+                    rising.append((pd.Series(cells).groupby(passages).diff().lt(0).sum(), name))
+        if rising and min(rising)[0]:
+            name = min(rising)[1]
+            yield Finding(
+                "rows out of order",
+                f"{name!r} numbers the rows of each {self.group!r}, but the file has them in "
+                f"another order, and models read them so. If that is wrong, set `order: {name}`.",
+            )
 
     def _gaps(self, table: Table, firsts: list[int], owners: list[str] | None) -> list[str]:
         """Where `order` counts 1, 2, 3, a number that no row has is a word that is not read."""

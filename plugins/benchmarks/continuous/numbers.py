@@ -7,6 +7,7 @@ be a row is refused.
 import csv
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ _SIGNED_NAN = dict.fromkeys(("-nan", "+nan", "-NaN", "+NaN", "-NAN", "+NAN"), "n
 _NUMERAL = re.compile(r"[^\w#]*\d[\W\d]*")  # A number, if badly written: (1.5) or 1 234,5.
 _NO_VALUE = re.compile(r"[-.]|#?n/?a|null|none|#(div/0|value|ref|num|null|name)[!?]", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
+_SPACED = re.compile(r'"[^"]*"(?!\S)|\S+')  # A cell between spaces.
 _Rows = list[tuple[int, list[str]]]  # Each with its line number.
 
 
@@ -26,7 +28,7 @@ def read_numbers(path: Path, form: TableFormat) -> tuple[np.ndarray, list[str] |
     start = next((index for index, (_, cells) in enumerate(rows) if _is_data(cells)), None)
     if start is None:
         raise InputError(f"{path}: there is no row of numbers.")
-    numbered = _is_numbering(path, rows[start:])
+    numbered = not _is_named(rows[:start], rows[start:]) and _is_numbering(path, rows[start:])
     heads, rows = rows[: start + numbered], rows[start + numbered :]
     if not rows:
         raise InputError(f"{path}: there are no rows under the header.")
@@ -35,7 +37,7 @@ def read_numbers(path: Path, form: TableFormat) -> tuple[np.ndarray, list[str] |
             f"{path}, line {rows[0][0]}: this may be a row of units or a missing scan. Remove it, "
             "or write NaN in it."
         )
-    header = _header(path, heads, rows[0][1])
+    header = _header(path, heads, rows)
     width = len(header or rows[0][1])
     # Under a header, an empty row may be the first scan.
     for line, cells in [*(row for row in heads[-1:] if header and not any(row[1])), *rows]:
@@ -73,7 +75,7 @@ def _cells(path: Path, form: TableFormat) -> _Rows:
     lines = [(n, line) for n, line in lines if n <= filled[-1][0]]
     separator = form.separator or _separator(path, filled, form.decimal)
     if separator == " ":
-        return [(n, [cell.strip('"') for cell in line.split()]) for n, line in lines]
+        return [(n, [cell.strip('"') for cell in _SPACED.findall(line)]) for n, line in lines]
     reader = csv.reader((line for _, line in lines), delimiter=separator, skipinitialspace=True)
     return [(lines[reader.line_num - 1][0], [cell.strip() for cell in row]) for row in reader]
 
@@ -141,16 +143,38 @@ def _is_numbering(path: Path, rows: _Rows) -> bool:
     return False
 
 
-def _header(path: Path, heads: _Rows, first: Sequence[str]) -> list[str] | None:
-    """The last line of text above the numbers, unless it is a title."""
-    texts = [(line, cells) for line, cells in heads if any(cells)]
-    if not texts:
-        return None
-    line, cells = texts[-1]
-    width = len(first) - (not first[-1] and len(cells) < len(first))  # A trailing separator.
+def _is_named(heads: _Rows, rows: _Rows) -> bool:
+    """Whether the line above the numbers names each column. The next is then a row, whatever it
+    looks like."""
+    names = _last_text(heads, rows)[1]
+    return any(names) and len(names) == len(rows[0][1]) and all(names[1:])
+
+
+def _last_text(heads: _Rows, rows: _Rows) -> tuple[int, list[str]]:
+    """The last line of text above the numbers, with each cell above its own column."""
+    line, cells = next((row for row in reversed(heads) if any(row[1])), (0, [""]))
     cells = [cells[0].lstrip("# "), *cells[1:]]  # As numpy.savetxt writes a header.
-    if len(cells) == width + 1 and not cells[0]:
-        cells = cells[1:]
+    if len(cells) == len(rows[0][1]) + 1 and not cells[0]:
+        return line, cells[1:]
+    if all(cells) and len(cells) == len(rows[0][1]) - 1 and _has_row_names(rows):
+        return line, ["", *cells]  # R's write.table has no cell above the names of the rows.
+    return line, cells
+
+
+def _has_row_names(rows: _Rows) -> bool:
+    """Whether the first column counts the rows, or gives each a name of its own."""
+    firsts = [cells[0] for _, cells in rows]
+    if all(cell.isdecimal() for cell in firsts):
+        return all(int(b) == int(a) + 1 for a, b in pairwise(firsts))
+    return len(set(firsts)) == len(firsts) and _is_remarks(firsts)
+
+
+def _header(path: Path, heads: _Rows, rows: _Rows) -> list[str] | None:
+    """The last line of text above the numbers, unless it is a title."""
+    (line, cells), first = _last_text(heads, rows), rows[0][1]
+    if not line:
+        return None
+    width = len(first) - (not first[-1] and len(cells) < len(first))  # A trailing separator.
     named = sum(map(bool, cells))
     if named == 1 and width > 2:
         return None

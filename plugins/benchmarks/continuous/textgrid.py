@@ -1,12 +1,12 @@
-"""One tier of a Praat TextGrid, in the long, short or chronological text format."""
+"""The interval tiers of a Praat TextGrid, in the long, short or chronological text format."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from unicodedata import normalize
 
-from harness.api import InputError, blaming, listing
+from harness.api import InputError, blaming
 
+from .entries import Entry, Tier, of_tiers
 from .extra import neuro
 
 Interval = tuple[float, float, str]
@@ -19,22 +19,14 @@ _DECLARED_SIZE = re.compile(
 _NEGATIVE_START = re.compile(r"^\s*xmin ?= ?(-[0.]*[1-9]\S*)", re.MULTILINE)
 
 
-def read_tier(path: Path, tier: str | int | None) -> Sequence[Interval]:
-    """The interval tier with this name or position; by default the only one, or that of words."""
+def textgrid_entries(path: Path, tier: Tier) -> list[Entry]:
     tiers = _read(path)
-    names = [name.casefold() for name, _ in tiers]
-    if isinstance(tier, int):
-        found = [tier] if tier < len(tiers) else []
-    elif tier is not None:
-        found = [i for i, name in enumerate(names) if name == normalize("NFC", tier).casefold()]
-    else:
-        found = [i for i, name in enumerate(names) if "word" in name or len(names) == 1]
-    if len(found) != 1:
-        raise InputError(
-            f"{path}: needs 1 tier of words, but {len(found)} of its interval tiers "
-            f"({listing(repr(name) for name, _ in tiers)}) fit. Choose one with `tier`."
-        )
-    return tiers[found[0]][1]
+
+    def entries(name: str, intervals: list[Interval]) -> list[Entry]:
+        place = f"{path}, {f'tier {name!r}, ' * (len(tiers) > 1)}interval"
+        return [Entry(x.strip(), a, b, f"{place} {n}") for n, (a, b, x) in enumerate(intervals, 1)]
+
+    return of_tiers(path, [(name, entries(name, own)) for name, own in tiers], tier)
 
 
 def _read(path: Path) -> _Tiers:

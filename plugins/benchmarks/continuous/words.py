@@ -1,22 +1,31 @@
-"""The words of one run and their times, from a table, BIDS events or a TextGrid."""
+"""The words of one run and their times."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from harness.api import Document, Held, InputError, TableFormat
 
-from .textgrid import read_tier
+from ..spacing import closed_up
+from .entries import Entry, Tier
+from .textgrid import textgrid_entries
+from .word_tables import Columns, table_entries
 
 PAUSES = ("sp", "sil", "br", "lg", "ls", "ns", "cg", "sentence_start", "sentence_end")
+MAX_STEP_BACK = (
+    10.0  # Seconds by which a word may start before one that the transcript has earlier.
+)
+MAX_OVERLAPPING = 1 / 3  # Of all words.
 _SECONDS_PER_WORD = (0.02, 20.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    """Times are in seconds. A word without an offset ends where it starts."""
+    """In the transcript's order, so onsets may step back where people speak at once. Times are in
+    seconds. A word without an offset ends where it starts."""
 
     path: Path | Held
     texts: Sequence[str]
@@ -26,6 +35,14 @@ class Words:
     """Which of the file's entries these words are, as a mask."""
     sentences: np.ndarray | None = None
     """A label of each entry's sentence, where the file has them."""
+    spaced: np.ndarray | None = None
+    """Whether a space comes before each word. Default: always."""
+    guessed: np.ndarray | None = None
+    """Whether each word's time is an estimate, since the file has none. Default: never."""
+    dropped: Sequence[str] = ()
+    """The labels that were left out as marks."""
+    speakers: Sequence[str] = ()
+    """The tiers or speakers that were merged."""
 
     @classmethod
     def checked(
@@ -37,29 +54,52 @@ class Words:
         skip: Collection[str] = (),
     ) -> "Words":
         """From entries with (onset, offset) rows, without blanks and the labels in `skip`."""
-        skipped = {_bare(label) for label in skip}
-        kept = np.array([bool(x.strip()) and _bare(x) not in skipped for x in labels], dtype=bool)
+        kept = are_words(labels, skip)
         entries = np.flatnonzero(kept)
         if len(entries) < 2:
             raise InputError(f"{path}: {len(entries)} of its {len(labels)} entries are words.")
         onsets, offsets = times[kept].T
         texts = [labels[entry].strip() for entry in entries.tolist()]
+        words = cls(path, texts, onsets, offsets, kept)
+        latest = np.maximum.accumulate(onsets)
+        behind = latest - onsets
+        disorder = (
+            "starts at {0:g} s, but {3} before it at {2:g} s. In all, {4:,} of the {5:,} words "
+            "step back. Sort the words by onset, and keep each run's words apart."
+        )
         for faulty, message in (
             (~np.isfinite(onsets + offsets), "has no time. Fill it in, or remove the word."),
             (offsets < onsets, "ends at {1:g} s, before it starts at {0:g} s."),
-            (
-                np.diff(onsets, prepend=-np.inf) < 0,
-                "starts at {0:g} s, but the word before it at {2:g} s. "
-                "Sort the words by onset, and keep each run's words apart.",
-            ),
+            (behind > MAX_STEP_BACK, disorder),
+            ((behind > 0) & (np.mean(behind > 0) > MAX_OVERLAPPING), disorder),
         ):
             if faulty.any():
                 i = int(faulty.argmax())
-                detail = message.format(onsets[i], offsets[i], onsets[i - 1])
+                which = "the word" if onsets[i - 1] == latest[i] else "a word"
+                counts = np.sum(behind > 0), len(texts)
+                detail = message.format(onsets[i], offsets[i], latest[i], which, *counts)
                 raise InputError(f"{place(entries[i])}: {texts[i]!r} {detail}")
-        words = cls(path, texts, onsets, offsets, kept)
         words._check_unit()
         return words
+
+    @classmethod
+    def of_entries(
+        cls, path: Path | Held, entries: Sequence[Entry], skip: Collection[str], unit: float = 1.0
+    ) -> "Words":
+        """`unit` is that of the entries' times, in seconds."""
+        times = np.array([(e.onset, e.offset) for e in entries], float).reshape(-1, 2) * unit
+        times[:, 1] = np.where(np.isnan(times[:, 1]), *times.T)
+        labels = ["" if entry.mark else entry.label for entry in entries]
+        words = cls.checked(path, labels, times, lambda i: entries[i].place, skip)
+        own = list(compress(entries, words.kept))
+        marked = entries[0].sentence is not None
+        return replace(
+            words,
+            sentences=np.array([entry.sentence for entry in entries]) if marked else None,
+            guessed=np.array([entry.guessed for entry in own]),
+            dropped=[entry.label for entry in compress(entries, ~words.kept) if entry.label],
+            speakers=list(dict.fromkeys(entry.speaker for entry in own)),
+        )
 
     def _check_unit(self) -> None:
         low, high = _SECONDS_PER_WORD
@@ -105,7 +145,8 @@ class Words:
             )
         sentences = None if self.sentences is None else self.sentences[entries]
         times = self.onsets[own], self.offsets[own]
-        return Words(self.path, texts, *times, self.kept[entries], sentences)
+        spaced, guessed = (None if x is None else x[own] for x in (self.spaced, self.guessed))
+        return Words(self.path, texts, *times, self.kept[entries], sentences, spaced, guessed)
 
     def lowered(self) -> "Words":
         return replace(self, texts=[text.lower() for text in self.texts])
@@ -114,6 +155,8 @@ class Words:
         parts = [(f"{run}:word{index}", text) for index, text in enumerate(self.texts)]
         times = list(zip(self.onsets.tolist(), self.offsets.tolist(), strict=True))
         document = Document.from_parts(run, parts, times)
+        if self.spaced is not None:
+            document = closed_up(document, self.spaced.tolist())
         if self.sentences is None:
             return document
         labels = self.sentences[self.kept]
@@ -121,7 +164,14 @@ class Words:
         return replace(document, sentences=tuple(document.items[i].start for i in firsts))
 
     def fingerprint(self) -> list[object]:
-        return [self.texts, self.onsets, self.offsets, self.sentences]
+        closed = [] if self.spaced is None or self.spaced[1:].all() else [self.spaced]
+        return [self.texts, self.onsets, self.offsets, self.sentences, *closed]
+
+
+def are_words(labels: Sequence[str], skip: Collection[str]) -> np.ndarray:
+    """A mask of the labels that are neither blank nor, in any case or in braces, in `skip`."""
+    skipped = {_bare(label) for label in skip}
+    return np.array([bool(x.strip()) and _bare(x) not in skipped for x in labels], dtype=bool)
 
 
 def _bare(label: str) -> str:
@@ -129,38 +179,14 @@ def _bare(label: str) -> str:
 
 
 def textgrid_words(
-    path: Path, tier: str | int | None = None, skip: Collection[str] = PAUSES, unit: float = 1.0
+    path: Path, tier: Tier = None, skip: Collection[str] = PAUSES, unit: float = 1.0
 ) -> Words:
-    intervals = read_tier(path, tier)
-    times = np.array([interval[:2] for interval in intervals], dtype=float).reshape(-1, 2)
-    labels = [interval[2] for interval in intervals]
-    return Words.checked(path, labels, times * unit, lambda i: f"{path}, interval {i + 1}", skip)
+    return Words.of_entries(path, textgrid_entries(path, tier), skip, unit)
 
 
 def table_words(
     path: Path | Held, form: TableFormat, text: str, onset: str, skip: Collection[str], unit: float
 ) -> dict[str | None, Words]:
     """The words under each value of the column `run` or, if there is none, under `None`."""
-    table = form.read_table(path, [text, onset])
-    ends = [name for name in ("offset", "duration") if table.find(name) is not None][:1]
-    numbers = table.numbers([onset, *ends]) * unit
-    starts, stops = numbers[:, 0], numbers[:, -1]
-    if ends == ["duration"]:
-        stops = starts + stops
-    times = np.column_stack([starts, np.where(np.isnan(stops), starts, stops)])
-    labels = table.texts(text)
-    if path.name.lower().endswith("events.tsv"):  # In BIDS, other events have no word.
-        skip = [*skip, "n/a"]
-
-    marked = table.find("sentence") not in (None, table.find(text))
-    sentences = np.array(table.texts("sentence")) if marked else None
-
-    def words(rows: np.ndarray) -> Words:
-        some = [labels[row] for row in rows]
-        found = Words.checked(path, some, times[rows], lambda i: table.place(rows[i]), skip)
-        return found if sentences is None else replace(found, sentences=sentences[rows])
-
-    if table.find("run") is None:
-        return {None: words(np.arange(len(table)))}
-    runs = np.array(table.texts("run", required=True))
-    return {run: words(np.flatnonzero(runs == run)) for run in dict.fromkeys(runs.tolist())}
+    runs = table_entries(path, form, Columns(text, onset))
+    return {run: Words.of_entries(path, entries, skip, unit) for run, entries in runs.items()}
