@@ -19,7 +19,13 @@ TRACKING_COLUMNS = ["benchmark", "probe", "target", "model", "points", "r"]
 MIN_POINTS = 4
 
 
-def training_pairs(cells: Iterable[CellResult]) -> list[tuple[str, str]]:
+def training_pairs(results: Cells, benchmark: str) -> list[tuple[str, str]]:
+    """The twins of which both have a complete result on the benchmark."""
+    complete = results.complete(benchmark)
+    return twin_pairs(results.select(model=model, benchmark=benchmark)[0] for model in complete)
+
+
+def twin_pairs(cells: Iterable[CellResult]) -> list[tuple[str, str]]:
     """Trained and untrained entries of one `family` (says their provenance), treated alike.
 
     Entries with `fit_on` are a pair only if those that they are fitted on are.
@@ -48,9 +54,7 @@ def training_gain(results: Cells) -> pd.DataFrame:
     """How much better trained is than the mean of the untrained seeds, by target and layer."""
     rows = []
     for benchmark in results.benchmarks:
-        complete = results.complete(benchmark)
-        firsts = (results.select(model=model, benchmark=benchmark)[0] for model in complete)
-        for pair in training_pairs(firsts):
+        for pair in training_pairs(results, benchmark):
             sides = [results.select(model=model, benchmark=benchmark) for model in pair]
             for target, detail in sides[0][0].record.targets.items():
                 same_layers = list(detail.scores) == list(sides[1][0].record.targets[target].scores)

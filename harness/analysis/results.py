@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.analysis.cells import Cells
 from harness.analysis.comparison import compare
-from harness.analysis.gain import probe_tracking, training_gain, training_pairs
+from harness.analysis.gain import probe_tracking, training_gain, twin_pairs
 from harness.analysis.leaderboard import COLUMNS, rank
 from harness.analysis.quality import model_quality
 from harness.analysis.sweeps import Sweep, find_sweeps, with_variables
@@ -49,7 +49,7 @@ class Results(Cells):
     @cached_property
     def twins(self) -> dict[str, str]:
         """For each untrained model, the first trained one that is otherwise the same."""
-        return {untrained: trained for trained, untrained in reversed(training_pairs(self.cells))}
+        return {untrained: trained for trained, untrained in reversed(twin_pairs(self.cells))}
 
     def _with_variables(self, table: pd.DataFrame) -> pd.DataFrame:
         return with_variables(table, self.sweeps, {*SCORE_COLUMNS, *COLUMNS})
