@@ -1,11 +1,12 @@
 """Scores of word-locked responses by time from the word's onset, and by sensor."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from harness.analysis.cells import CellResult, Cells
+from harness.records.format import TargetDetail
 
 COURSE_COLUMNS = [
     *("model", "seed", "benchmark", "region", "latency_ms", "layer", "metric"),
@@ -17,21 +18,29 @@ SENSOR_COLUMNS = [
 ]
 
 
+def time_bins(targets: Mapping[str, TargetDetail]) -> dict[str, dict[float, str]]:
+    """The names of the targets that are time bins, by region and then by rising latency. The region
+    of all sensors together is `""`."""
+    found: dict[str, dict[float, str]] = {}
+    for name, detail in targets.items():
+        if detail.latency is not None:
+            found.setdefault(name.rpartition("/")[0], {})[detail.latency] = name
+    return {region: dict(sorted(bins.items())) for region, bins in found.items()}
+
+
 def time_course(results: Cells) -> pd.DataFrame:
     """The headline metric in each time bin. `region` is empty for all sensors together."""
     rows = [
         (
-            *(cell.model, cell.seed, cell.benchmark, target.rpartition("/")[0], detail.latency),
-            *(layer, detail.metric, row.score, row.ci_low, row.ci_high),
+            *(cell.model, cell.seed, cell.benchmark, region, latency),
+            *(layer, row.metric, row.score, row.ci_low, row.ci_high),
         )
         for cell in results.cells
         if cell.status == "ok"
-        for target, detail in sorted(
-            ((name, own) for name, own in cell.record.targets.items() if own.latency is not None),
-            key=lambda pair: (pair[0].rpartition("/")[0], pair[1].latency),
-        )
-        for layer in detail.scores
-        if (row := cell.row(target, layer, detail.metric))
+        for region, bins in time_bins(cell.record.targets).items()
+        for latency, target in bins.items()
+        for layer in cell.record.targets[target].scores
+        if (row := cell.row(target, layer, cell.record.targets[target].metric))
     ]
     frame = pd.DataFrame(rows, columns=COURSE_COLUMNS)
     return results.flagged(frame.astype(dict.fromkeys(COURSE_COLUMNS[-3:], float)), "model")
@@ -49,15 +58,14 @@ def sensor_scores(
 
 def _by_sensor(cell: CellResult) -> Iterator[pd.DataFrame]:
     """A table for each task. A compact record has kept nothing by sensor."""
-    targets = cell.record.targets.items()
-    bins = {
-        own.latency: own for name, own in targets if own.latency is not None and "/" not in name
-    }
-    for task in range(len(cell.record.benchmark.tasks) if bins and not cell.record.compact else 0):
+    bins = time_bins(cell.record.targets).get("")
+    if not bins or cell.record.compact:
+        return
+    for task in range(len(cell.record.benchmark.tasks)):
         arrays = cell.arrays(f"task{task}/")
         latencies, layers = arrays["layout/latency"], arrays["layers"].tolist()
         distinct, bin_of = np.unique_inverse(latencies)
-        details = [bins[latency] for latency in distinct]
+        details = [cell.record.targets[bins[latency]] for latency in distinct]
         metric = details[0].metric
         chosen = np.array([[*map(layers.index, own.chosen_in(task))] for own in details])[bin_of].T
         [by_fold] = np.take_along_axis(arrays[f"scores/{metric}"], chosen[None], axis=0)

@@ -66,15 +66,15 @@ class Epochs:
             table = table[[*kept]].assign(**{onset: times / unit})
         names = dict.fromkeys(runs.tolist())
         for name in names:
-            words = Held(f"the metadata of {self.path.name}", table[runs == name])
-            yield name if len(names) > 1 else None, words, self.order[runs == name]
+            own = runs == name
+            yield name if len(names) > 1 else None, self._held(table[own]), self.order[own]
 
     def places(self, words: Words, text: str, onset: str, unit: float) -> np.ndarray:
         """Each word's epoch, or NaN. The metadata's words or else the times must confirm it."""
         texts, times = None, self.events
         needs = [name for name in (text, onset) if self.column(name) is not None]
         if needs:
-            table = TableFormat().read_table(self._numbered(needs), needs)
+            table = TableFormat().read_table(self._held(self.metadata), needs)
             texts = table.texts(text) if text in needs else None
             times = table.numbers([onset])[:, 0] * unit if onset in needs else times
         faults = []
@@ -92,10 +92,9 @@ class Epochs:
             f"the epochs were cut at, or put each word's {onset!r} in the epochs' metadata."
         )
 
-    def _numbered(self, names: list[str]) -> Held:
-        """With each epoch's number, so that no row is empty."""
-        columns = {name: self.metadata[self.column(name)].to_numpy() for name in names}
-        return Held(f"the metadata of {self.path.name}", pd.DataFrame({**columns, "#": self.order}))
+    def _held(self, table: pd.DataFrame) -> Held:
+        """With a number in each row, since a table's empty rows are passed over."""
+        return Held(f"the metadata of {self.path.name}", table.assign(**{"#": range(len(table))}))
 
     def _pairings(self, words: Words, times: np.ndarray | None) -> Iterator[np.ndarray]:
         """Ways to give each epoch a word, or -1 for an entry of the words' file that is none."""

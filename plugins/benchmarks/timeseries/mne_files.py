@@ -96,10 +96,12 @@ class MneFile:
         }
 
     def onset_samples(self, words: Words, zero: float, bins: Bins) -> np.ndarray:
-        """In continuous data, the sample of each word's onset, or NaN if its epoch is not whole or
-        meets a BAD span. `zero` is the time of the first sample, on the words' clock."""
+        """The sample of each word's onset in continuous data whose first sample is at `zero`.
+
+        NaN where the onset is a guess, or where the epoch is not whole or meets a BAD span.
+        """
         raw, edges = self.data, bins.edges(self.rate)
-        first, last, end = words.onsets.min(), words.onsets.max(), zero + raw.n_times / self.rate
+        first, last, end = words.first, words.onsets.max(), zero + raw.n_times / self.rate
         if first < zero - OVERRUN_SECONDS or last > end + OVERRUN_SECONDS:
             hint = (
                 f" Its first sample is {raw.first_time:g} s into the acquisition: check `clock`."
@@ -113,6 +115,7 @@ class MneFile:
         samples = np.round((words.onsets - zero) * self.rate)
         starts, stops = samples + edges[0], samples + edges[-1]
         unusable = (starts < 0) | (stops > raw.n_times)
+        unusable |= False if words.guessed is None else words.guessed
         for span in raw.annotations:
             if span["description"].lower().startswith("bad"):
                 # With or without a `meas_date`, MNE counts these from the acquisition's start.

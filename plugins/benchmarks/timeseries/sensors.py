@@ -82,7 +82,7 @@ class Sensors(Transcripts):
                 f"{listing(file.path for file in every)}: each of the {len(region_of)} sensors is "
                 "marked bad, or is not in every file."
             )
-        code = self.fingerprint()["code"]  # type: ignore[attr-defined]
+        code = self.fingerprint()["code"]
         runs, lost = [], []
         for run, words, placed in self._placed(opened, words_of, bins, seen):
             cut = [file.responses(places, names, bins, code) for file, places in placed]
@@ -234,7 +234,7 @@ def _check_regions(path: object, sensors: int, regions: Sequence[str]) -> None:
 def _note_losses(subject: str, bad: list[str], sensors: int, lost: np.ndarray, seen: Seen) -> None:
     parts = [f"{len(bad)} of {sensors} sensors as bad ({listing(bad, 6)})"] * bool(bad)
     if lost.any():
-        parts.append(f"{lost.sum():,} of {len(lost):,} words without a whole, good epoch")
+        parts.append(f"{lost.sum():,} of {len(lost):,} words without a usable epoch")
     if parts:
         whose = f" for subject {subject}" * bool(subject)
         seen.notes[f"losses {subject}"] = f"Left out{whose}: {', and '.join(parts)}."

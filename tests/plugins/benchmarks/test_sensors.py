@@ -1,5 +1,6 @@
 """MEG, EEG and ECoG on simulated files, with MNE's own epochs as the oracle."""
 
+import runpy
 from pathlib import Path
 
 import mne
@@ -7,13 +8,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
+import yaml
 from harness_plugins.benchmarks.timeseries import mne_files
+from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 from support.builders import score
+from support.doc_blocks import blocks_of
+from support.paths import ROOT
 from support.stories import FEW, story, tasks_of, values_of
 
+import harness
 from harness.analysis.time_course import sensor_scores, time_course
 from harness.api import InputError
+from harness.report.figures import time_course as figures
 
 mne.set_log_level("error")
 
@@ -212,6 +219,13 @@ def test_metadata_may_name_runs_and_have_no_times(words):
     assert "have no times" in " ".join(task.notes)
 
 
+def test_no_epoch_is_cut_at_a_guessed_time(words):
+    recording(words).save("a_raw.fif")
+    words.assign(onset=words.onset.mask(words.index == 9)).to_csv("words.csv", index=False)
+    task = plain(RAW)
+    assert {item.id for item in task.stimuli.documents[0].items} - {*task.rows} == {"1:word9"}
+
+
 def test_bids_names_the_types_and_the_bad_channels_of_an_edf_file(words):
     write_edf(recording(words), "sub-1_task-a_ieeg.edf")
     table = {"name": NAMES, "type": ["ECOG", "MISC", "SEEG", "ECOG"]}
@@ -323,3 +337,44 @@ def test_what_does_not_fit_is_refused_with_both_numbers(words):
     words.assign(word=words.word.mask(words.index == 8, "zebra")).to_csv("other.csv", index=False)
     for entry, message in FAULTS:
         refused(entry, message)
+
+
+def test_the_guide_leads_to_a_time_course_and_a_map_of_sensors(command, tiny):
+    script, suite, _, reading = blocks_of(ROOT / "docs" / "meg-eeg.md")
+    script.save()
+    runpy.run_path(str(script.file))
+    text = suite.text.replace("distilbert/distilgpt2", tiny())
+    suite.file.write_text(f"{text}    folds: {FEW}\n")
+    status, _, errors = command("run", suite.file)
+    assert status == 0, errors
+    exec(reading.text, names := {"harness": harness})
+    results, course = names["results"], names["course"].query("model == 'length'")
+    assert set(course.nlargest(2, "score").latency_ms) == {350, 450}
+
+    ax = figures.time_course(results, "eeg", models=["length"], ax=Figure().add_subplot())
+    assert ax.lines[0].get_xydata() == pytest.approx(course[["latency_ms", "score"]].to_numpy())
+    ax = figures.sensors(results, "eeg", model="length", ax=Figure().add_subplot())
+    [dots] = ax.collections
+    strong = dots.get_offsets()[dots.get_array() > 0.5]
+    assert len(strong) == 3 and (strong[:, 1] < 0).all()  # P3, Pz and P4 are at the back.
+    drawn = [each.name for each in figures.time_course_figures(results, "eeg")]
+    assert drawn == ["time-course", "time-course-regions", "sensors"]
+
+
+def test_the_podcast_example_reads_files_in_the_studys_layout(run, words):
+    [entry] = yaml.safe_load((ROOT / "examples" / "podcast.yaml").read_text())["benchmarks"]
+    table = pd.DataFrame({"word": words.word, "start": words.onset, "end": words.onset + 0.2})
+    paths = [Path(entry["responses"].format(subject=subject)) for subject in ("01", "02")]
+    for path in (Path(entry["words"]), *paths):
+        path.parent.mkdir(parents=True)
+    table.to_csv(entry["words"], index=False)
+    for seed, path in enumerate(paths):
+        recording(words, "ecog", hz=512, seed=seed).drop_channels(NAMES[:seed]).save(path)
+    results = run([LENGTH], [entry | {"folds": FEW, "controls": [], "simulated": True}])
+    table = sensor_scores(results)
+    assert table.groupby("subject").size().tolist() == [4 * 128, 3 * 128]
+    found = table[table.score > 0.8]
+    assert set(found.sensor) == {"Pz"} and set(found.subject) == {"01", "02"}
+    assert found.latency_ms.between(290, 410).all()
+    ax = figures.sensors(results, "podcast", ax=Figure().add_subplot())
+    assert ax.get_xlabel().startswith("Left hemisphere")
