@@ -87,7 +87,7 @@ def _open(path: Path) -> Image:
 
 
 def _side(path: Path) -> str:
-    found = _IN_NAME.search(path.name)
+    found = re.search("hemi-([LR])", path.name) or _IN_NAME.search(path.name)
     return found[1][0].upper() if found else ""
 
 
@@ -102,7 +102,8 @@ def _volume(path: Path) -> Image:
     count = int(math.prod(image.shape[3:]))
 
     def read(chosen: np.ndarray) -> np.ndarray:
-        return np.asarray(stored)[np.unravel_index(chosen, shape)].reshape(-1, count).T
+        with blaming(path):
+            return np.asarray(stored)[np.unravel_index(chosen, shape)].reshape(-1, count).T
 
     if has_suffix(path, (".mgh", ".mgz")) and shape[1:] == (1, 1):  # As mri_vol2surf writes.
         return {_side(path): Part(path, shape[:1], count, read)}
@@ -127,8 +128,9 @@ def _gifti(path: Path) -> Image:
     count = int(root.attrib["NumberOfDataArrays"]) * each
 
     def read(chosen: np.ndarray) -> np.ndarray:
-        arrays = neuro("nibabel").load(path).darrays
-        return np.column_stack([array.data[chosen] for array in arrays]).T
+        with blaming(path):
+            arrays = neuro("nibabel").load(path).darrays
+            return np.column_stack([array.data[chosen] for array in arrays]).T
 
     return {stated or _side(path): Part(path, (int(first.attrib["Dim0"]),), count, read)}
 
