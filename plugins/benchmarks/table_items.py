@@ -146,13 +146,13 @@ class ItemColumns(Spacing):
         sizes = [len(document.items) for document in items.documents]
         if self.order or np.median(sizes) < 3:
             return
-        passages = np.repeat(np.arange(len(sizes)), sizes)
+        passages = pd.Series(np.repeat(np.arange(len(sizes)), sizes))
         rising = []
         for name, cells in columns.items():
-            if isinstance(cells[0], float):
-                steps = pd.Series(cells).sort_values().groupby(pd.Series(passages)).diff()
+            if (column := pd.Series(cells)).dtype == float:
+                steps = column.sort_values().groupby(passages).diff()
                 if (steps == 1).sum() > 0.9 * (len(cells) - len(sizes)):
-                    rising.append((pd.Series(cells).groupby(passages).diff().lt(0).sum(), name))
+                    rising.append((column.groupby(passages).diff().lt(0).sum(), name))
         if rising and min(rising)[0]:
             name = min(rising)[1]
             yield Finding(

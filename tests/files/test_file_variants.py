@@ -241,6 +241,30 @@ def test_one_column_keeps_every_scan():
         np.testing.assert_array_equal(got, [[np.nan], [0.5], [1.5]])
 
 
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("roi\n0\n", [0]),
+        ("a,b\n0,1\n", [0, 1]),
+        ("# a b\n17 4\n", [17, 4]),
+        (",a,b\n0,1,2\n", [1, 2]),
+    ],
+)
+def test_under_names_whole_numbers_are_the_first_scan(text, first):
+    more = re.sub(r"\d+", "0.5", text.splitlines()[1]) + "\n"
+    assert read("bare.txt", lambda _: text + more * 2) == [first, *[[0.5] * len(first)] * 2]
+
+
+@pytest.mark.parametrize("name", ['"{}"', "{}", '"scan {}"'])
+@pytest.mark.parametrize("separator", " \t,")
+def test_the_names_that_r_gives_to_rows_are_no_column(name, separator):
+    rows = [[name.format(i + 1), *map(str, row)] for i, row in enumerate(NUMBERS)]
+    text = "\n".join(map(separator.join, [['"left IFG"', '"ATL"'], *rows]))
+    Path("r.txt").write_text(text)
+    file = open_responses(Path("r.txt"))
+    assert (list(file.names), file.load().tolist()) == (["left IFG", "ATL"], NUMBERS)
+
+
 def precomputed(name, **arrays):
     arrays = {"id": WORDS, "text": STIMULI.texts, "x": np.eye(6)} | arrays
     if name.endswith(".npz"):

@@ -1,6 +1,7 @@
 """Tables as people save them give the clean table's task, or a message that names the cause."""
 
 import csv
+import json
 import unicodedata
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import pytest
 from support.builders import LENGTH, response_table, score
 
 from harness import InputError
-from harness.api import Benchmark, Protocol
+from harness.api import Benchmark, Finding, Protocol
+from harness.extraction.passes import text_as_read
 
 ENTRY = {"use": "table", "path": "t.csv", "responses": ["roi_a", "roi_b"], "group": "passage"}
 
@@ -36,7 +38,22 @@ def binary(name, write):
     return {"path": name}
 
 
+def from_r(table, separator=" ", quote=True):
+    """As write.table writes it: the rows have names, above which the header has no cell."""
+
+    def cell(value):
+        is_text = quote and isinstance(value, str)
+        return '"' + value.replace('"', '\\"') + '"' if is_text else str(value)
+
+    rows = [table.columns, *([str(i + 1), *row] for i, row in enumerate(table.values))]
+    return save("".join(separator.join(map(cell, row)) + "\n" for row in rows))
+
+
 VARIANTS = {
+    "R": from_r,
+    "R with commas": lambda t: from_r(t, ","),
+    "R with tabs": lambda t: from_r(t, "\t"),
+    "R with tabs unquoted": lambda t: from_r(t, "\t", quote=False),
     "tabs": lambda t: save(t.to_csv(index=False, sep="\t")),
     "tabs unquoted": lambda t: save(
         "\n".join("\t".join(map(str, r)) for r in [t.columns, *t.values])
@@ -83,6 +100,8 @@ HEAD = "passage,text,roi_a,roi_b\n"
         (HEAD + "1,a,1,2\n1,,1,2\n", "line 3: 'text' is empty"),
         (HEAD + "1,a,1,2\n,b,1,2\n", "line 3: 'passage' is empty"),
         (HEAD + "1,Well, no,1,2\n", "line 2: 5 cells stand under a header of 4"),
+        (HEAD + "1,a,1,2,5\n2,b,1,2,5\n", "line 2: 5 cells .*Put quotes .*name the rows, as in R"),
+        ("A remark\n" * 60 + HEAD + "1,a,1,2\n", "header is in row 61, but only the first 50"),
         (HEAD + '1,a,1,2\n1,"Open,1,2\n1,b,1,2\n', "line 3: a quotation mark"),
         (HEAD + '1,a,"1,234",2\n', "line 2: the comma in 1,234 may mark decimals or thousands"),
         (HEAD + '1,a,"0,5",1.234\n', "the comma in 0,5 .*line 2 has 1.234"),
@@ -126,6 +145,46 @@ def test_a_passage_is_its_rows_in_file_order_and_a_row_without_responses_is_cont
     assert got.stimuli.documents[2].text == " ".join(clean["text"][8:12])
     assert "002.0" not in got.rows
     assert list(got.notes) == ["1 rows have no response, and are not scored."]
+
+
+def test_shuffled_rows_are_flagged_and_shown_until_order_mends_them(clean, command):
+    table = clean.assign(place=clean.index % 4 + 1)
+    table.to_csv("t.csv", index=False)
+    expected = task()
+    table.sample(frac=1, random_state=0).to_csv("t.csv", index=False)
+    assert not expected.notes and not task(order="place").notes
+    assert task(order="place").stimuli.documents == expected.stimuli.documents
+    [note] = task().notes
+    assert isinstance(note, Finding) and "set `order: place`" in note
+    Path("s.yaml").write_text(json.dumps({"models": [LENGTH], "benchmarks": [ENTRY]}))
+    status, out, _ = command("validate", "s.yaml")
+    assert status == 0 and task().stimuli.documents[0].text[:60] in " ".join(out.split())
+
+
+def test_a_row_that_is_only_context_needs_no_control(run, clean):
+    table = clean.assign(rating=np.arange(48.0) % 5, kind=["x", "y", "x"] * 16)
+    table.loc[8, ["roi_a", "roi_b"]] = np.nan
+    table.to_csv("full.csv", index=False)
+    table.loc[8, ["rating", "kind"]] = np.nan
+    table.to_csv("t.csv", index=False)
+    entry = ENTRY | {"controls": ["rating", "kind"]}
+    scores = run([LENGTH], [entry, entry | {"name": "full", "path": "full.csv"}]).scores
+    ours, full = (scores.score[scores.benchmark == name].tolist() for name in ("table", "full"))
+    assert ours and ours == full
+    table.loc[9, "rating"] = np.nan
+    table.to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match=r"'rating' is empty for item '002\.1'"):
+        run([LENGTH], [entry])
+
+
+@pytest.mark.parametrize("text", ["小猫|在|睡觉|。", "Yes|,| thanks|."])
+def test_the_rows_of_a_group_are_joined_as_they_were_written(clean, text):
+    parts = [part.strip() for part in text.split("|")]
+    clean.loc[:3, "text"] = parts
+    clean.to_csv("t.csv", index=False)
+    for spaces, expected in (None, text.replace("|", "")), (True, " ".join(parts)):
+        got = task(spaces=spaces)
+        assert text_as_read(got.stimuli.documents[0], got.protocol.reading) == expected
 
 
 def test_without_groups_rows_stand_alone_but_repeats_are_held_out_together(clean):
