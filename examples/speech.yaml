@@ -1,10 +1,22 @@
-# What does a speech model add to a text model, and the reverse?
-#   python speech_features.py facebook/wav2vec2-base-960h alice.wav speech.npz
+# What does a speech model add to a text model, and the reverse? Name your own files here.
 models:
-  - {name: speech, use: precomputed, path: speech.npz}
+  - {name: speech, use: speech, checkpoint: facebook/wav2vec2-base-960h}
   - {name: text, use: hf, checkpoint: openai-community/gpt2}
 benchmarks:
-  - &alice {use: alice, protocol: blocked-v2}
+  - &story
+    name: story
+    use: timeseries
+    audio: run-{run}.wav
+    words: run-{run}.csv
+    responses: run-{run}.npy
+    tr: 2
+    protocol: blocked-v2
   # A whole layer is too wide a control for partial_r, so read unique_r2.
-  - {<<: *alice, name: beyond-text, headline: r, controls: [word_count, {model: text, layer: 6}]}
-  - {<<: *alice, name: beyond-speech, headline: r, controls: [word_count, {model: speech, layer: 6}]}
+  - <<: *story
+    name: beyond-text
+    headline: r
+    controls: [word_count, loudness, mel, {model: text, layer: 6}]
+  - <<: *story
+    name: beyond-speech
+    headline: r
+    controls: [word_count, loudness, mel, {model: speech, layer: 6}]

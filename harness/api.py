@@ -10,7 +10,7 @@ from harness.base.ownership import OwnedFolder
 from harness.base.textfile import read_text
 from harness.contracts.columns import Column
 from harness.contracts.datasets import Dataset
-from harness.contracts.features import Feature
+from harness.contracts.features import Feature, SoundFeature
 from harness.contracts.kinds import (
     Benchmark,
     Context,
@@ -28,6 +28,7 @@ from harness.contracts.predictions import Decoder, Prediction, Scorer
 from harness.contracts.readout import Fit, Readout
 from harness.contracts.transforms import Projection, Selection, Units
 from harness.data import overlap
+from harness.data.audio import Audio
 from harness.data.folds import Fold, FoldPlan, Split
 from harness.data.plot import Plot
 from harness.data.protocol import Aggregation, Protocol, blocked_v2
@@ -48,6 +49,7 @@ from harness.options.plugin import Options, suite_path
 __all__ = [
     "Added",
     "Aggregation",
+    "Audio",
     "Benchmark",
     "Column",
     "Context",
@@ -84,6 +86,7 @@ __all__ = [
     "Request",
     "Scorer",
     "Selection",
+    "SoundFeature",
     "Source",
     "Split",
     "Stimuli",

@@ -8,9 +8,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from harness.data.audio import Audio
 from harness.data.lags import Lags, lagged
+from harness.data.spans import means_within
 from harness.data.stimuli import Stimuli
 from harness.options.plugin import Plugin
+
+_LONGEST_STEP = 0.1  # Seconds. Scans gain nothing from finer frames.
 
 
 class Feature(Plugin):
@@ -48,6 +52,28 @@ class Feature(Plugin):
             return super()._from_entry(use, options)
         lags = options.pop("lags")
         return Lagged.of(super()._from_entry(use, options), lags)
+
+
+class SoundFeature(Feature):
+    """A feature of the audio. A control on scans follows the sound between the words too."""
+
+    exact: ClassVar[bool] = False
+
+    @abstractmethod
+    def frames(self, audio: Audio) -> tuple[np.ndarray, np.ndarray]:
+        """Rising times on the items' clock, and frames by columns. No frame may hear anything
+        after its own time, and silence must give zeros."""
+
+    def values(self, stimuli: Stimuli) -> np.ndarray:
+        """The mean of the frames within each item."""
+        pairs = zip(stimuli.documents, stimuli.audio(self.use), strict=True)
+        return np.vstack([means_within(each.spans, *self.frames(audio)) for each, audio in pairs])
+
+    def steps(self, audio: Audio) -> tuple[np.ndarray, np.ndarray]:
+        """As `frames`, but averaged over steps that divide a scan evenly."""
+        steps = audio.steps(audio.even_step(_LONGEST_STEP))
+        # Shifted, so that a frame on the edge between two steps always falls in the earlier.
+        return steps[:, 1], means_within(steps + 1e-8, *self.frames(audio))
 
 
 class Lagged(Feature):

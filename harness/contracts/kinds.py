@@ -72,6 +72,9 @@ class Model(Plugin):
     uses_reading: ClassVar[bool] = True
     uses_annotations: ClassVar[bool] = True
     """Turn these off if activations ignore that input, so that more of the cache is shared."""
+    uses_audio: ClassVar[bool] = False
+    """Whether it hears each document's `audio`, and so applies only where there is some. Keep
+    `uses_annotations` on, since the audio is keyed with the annotations."""
     looks_up_ids: ClassVar[bool] = False
     """Whether rows are found by item id, so that an id must mean one text in all the tasks."""
 

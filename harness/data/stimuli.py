@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from harness.base.digests import digest
 from harness.base.errors import InputError, listing
+from harness.data.audio import Audio
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Document:
     items: tuple[Item, ...]
     sentences: tuple[int, ...] = ()
     """Where in the text each sentence begins. Default: by its punctuation."""
+    audio: Audio | None = None
+    """The sound that was played, if the words were heard."""
 
     def __post_init__(self) -> None:
         start = 0
@@ -64,6 +69,16 @@ class Document:
         """The text of each item."""
         return [self.text[item.start : item.end] for item in self.items]
 
+    @property
+    def spans(self) -> np.ndarray:
+        """Rows of (onset, offset), for timed items. One without an offset ends where it starts."""
+        spans = [(i.onset, i.onset if i.offset is None else i.offset) for i in self.items]
+        return np.array(spans, dtype=float).reshape(-1, 2)
+
+    def fingerprint(self) -> list[Any]:
+        """Without the audio, which `Stimuli` adds for those that may use it."""
+        return [getattr(self, part.name) for part in fields(self) if part.name != "audio"]
+
 
 @dataclass(frozen=True)
 class Stimuli:
@@ -91,6 +106,19 @@ class Stimuli:
     def texts(self) -> tuple[str, ...]:
         return tuple(part for document in self.documents for part in document.parts)
 
+    @property
+    def has_audio(self) -> bool:
+        return all(document.audio for document in self.documents)
+
+    def audio(self, user: str) -> list[Audio]:
+        """Each document's. `user` names the plugin that needs it, in case there is none."""
+        if silent := [document.id for document in self.documents if not document.audio]:
+            raise InputError(
+                f"{user} needs the sound that was played, and there is none for "
+                f"{listing(silent, 3)}. Use a `timeseries` with `audio`."
+            )
+        return [document.audio for document in self.documents if document.audio]
+
     @cached_property
     def text_digest(self) -> str:
         return digest(self.documents)
@@ -100,4 +128,5 @@ class Stimuli:
         return digest(self.annotations)
 
     def fingerprint(self) -> list[str]:
-        return [self.text_digest, self._annotation_digest]
+        sounds = [document.audio for document in self.documents]
+        return [self.text_digest, self._annotation_digest] + [digest(sounds)] * any(sounds)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from harness.base.errors import InputError
+from harness.contracts.features import SoundFeature
+from harness.data.spans import means_within
 from harness.data.stimuli import Document, Stimuli
 from harness.data.task import Task
 
@@ -16,7 +18,7 @@ _OVERHANG = 120.0
 def check_frames(stimuli: Stimuli, times: Sequence[np.ndarray]) -> None:
     """Refuse frames that cannot be on the clock of the items, or that leave some out."""
     for document, frames in zip(stimuli.documents, times, strict=True):
-        onsets, offsets = _spans(document)
+        onsets, offsets = _spans(document).T
         step = float(np.median(np.diff(frames))) if len(frames) > 1 else np.inf
         if step > MAX_STEP or frames[-1] > 2 * offsets[-1] + _OVERHANG:
             raise InputError(
@@ -45,27 +47,25 @@ def frames_to_rows(task: Task, times: Sequence[np.ndarray]) -> Callable[[np.ndar
         if resample is not None:
             # Centred, or the step from no frames to some would dwarf all that varies within them.
             return resample(np.vstack([part - part.mean(axis=0, dtype=float) for part in parts]))
-        each = zip(task.stimuli.documents, times, parts, strict=True)
-        return task.features(np.vstack([_means(*one) for one in each]))
+        each = zip(map(_spans, task.stimuli.documents), times, parts, strict=True)
+        return task.features(np.vstack([means_within(*one) for one in each]))
 
     return to_rows
 
 
-def _spans(document: Document) -> tuple[np.ndarray, np.ndarray]:
+def sound_to_rows(task: Task, feature: SoundFeature) -> np.ndarray:
+    """As for a model's frames, but not centred: outside the file is silence, whose value is 0."""
+    retimed = getattr(task.to_rows, "retimed", None)
+    if retimed is None:
+        return task.features(feature.columns(task.stimuli))
+    times, values = zip(*map(feature.steps, task.stimuli.audio(feature.use)), strict=True)
+    return retimed(times)(np.vstack(values))
+
+
+def _spans(document: Document) -> np.ndarray:
     if any(item.onset is None for item in document.items):
         raise InputError(
             f"The model's rows are keyed by time, but the items of {document.id!r} have no times. "
             "Key them by item id."
         )
-    spans = [(i.onset, i.onset if i.offset is None else i.offset) for i in document.items]
-    onsets, offsets = np.array(spans, dtype=float).T
-    return onsets, offsets
-
-
-def _means(document: Document, frames: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """An item that is too short to hold a frame takes the last one before its end."""
-    onsets, offsets = _spans(document)
-    stops = np.maximum(np.searchsorted(frames, offsets), 1)
-    starts = np.minimum(np.searchsorted(frames, onsets), stops - 1)
-    means = [values[a:b].mean(axis=0, dtype=float) for a, b in zip(starts, stops, strict=True)]
-    return np.array(means, dtype=values.dtype)
+    return document.spans

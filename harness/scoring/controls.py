@@ -11,7 +11,7 @@ import numpy as np
 from harness.base.errors import InputError
 from harness.base.findings import Finding
 from harness.contracts.columns import named_columns
-from harness.contracts.features import Feature, without_lags
+from harness.contracts.features import Feature, SoundFeature, without_lags
 from harness.contracts.kinds import Context, Model
 from harness.contracts.partial import PARTIAL, require_narrow
 from harness.contracts.transforms import Projection
@@ -19,6 +19,7 @@ from harness.data.folds import Split
 from harness.data.lags import lagged_names
 from harness.data.precision import Extent, feature_notes
 from harness.data.task import Task
+from harness.extraction.frames import sound_to_rows
 from harness.extraction.instances import Report, SeededModel
 from harness.extraction.predictors import Predictors, check_predictors, extractions, read_predictors
 from harness.options.plugin import described
@@ -78,6 +79,8 @@ class Controls:
         def content(control: Control) -> Any:
             if isinstance(control, SeededModel):
                 return control.key(self.task)
+            if isinstance(control, Feature) and isinstance(without_lags(control)[0], SoundFeature):
+                return control, self.task.stimuli.audio(control.use)
             if isinstance(control, OwnOutput) or not control.exact:
                 return control
             values = self._columns(control)
@@ -137,6 +140,11 @@ class Controls:
             raise InputError(f"The control {feature.use} must give each item finite values.")
         return values
 
+    def _rows(self, feature: Feature) -> np.ndarray:
+        if isinstance(feature, SoundFeature):
+            return self._made.once(("rows", id(feature)), lambda: sound_to_rows(self.task, feature))
+        return self.task.features(self._columns(feature))
+
     def notes(self) -> list[str]:
         notes = [note for plugin in self.plugins for note in plugin.notes(self.task.stimuli)]
         resampled = self.task.to_rows is not None
@@ -174,7 +182,7 @@ class Controls:
         for control in (*self._all, self.predictor):
             if isinstance(control, Feature):
                 names = [name for name, _ in named_columns(control, self.task.stimuli)]
-                values = self.task.features(self._columns(control))
+                values = self._rows(control)
                 if len(names) != values.shape[1]:
                     names = [f"{control.use}/{index}" for index in range(values.shape[1])]
             elif isinstance(control, SeededModel) and not _refitted(control):
@@ -202,9 +210,8 @@ class Controls:
         def rows(control: Control) -> tuple[int, Callable[[Split], np.ndarray]]:
             """Its number of columns before any delays, and its rows in any fold."""
             if isinstance(control, Feature):
-                columns = self._columns(control)
-                fixed = self.task.features(columns)
-                return columns.shape[1], lambda _: fixed
+                fixed = self._rows(control)
+                return self._columns(control).shape[1], lambda _: fixed
             found = self._predictors(cast(SeededModel, control), context, report)
             [layer] = found.tested.layers
             return len(found.tested.origins(layer)), found.features(layer)

@@ -3,19 +3,28 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from harness.base.errors import InputError
-from harness.contracts.features import Feature
+from harness.contracts.features import Feature, SoundFeature
 from harness.contracts.kinds import Context, Learner, Model, Request
 from harness.data.reading import Reading
 from harness.data.stimuli import Stimuli
 from harness.data.task import Task
 from harness.testing.learners import check_learner
 from harness.testing.rules import Trial, difference, empty_cache, resolved, trial_of
-from harness.testing.samples import rewritten, rows_of, sample_stimuli, sample_task, some_documents
+from harness.testing.samples import (
+    rewritten,
+    rows_of,
+    sample_stimuli,
+    sample_task,
+    some_documents,
+    spoken_stimuli,
+    with_other_sound,
+)
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -34,13 +43,16 @@ def check_model(
         with trial_of(plugin, skip) as learning:
             check_learner(learning, task or sample_task(documents=9))
         return
-    with trial_of(plugin, skip) as trial, empty_cache():
+    with trial_of(plugin, skip) as trial, empty_cache(), TemporaryDirectory() as folder:
+        keyed = plugin.uses_annotations or not plugin.uses_audio
+        trial.require(keyed, "key", "`uses_audio` needs `uses_annotations`, which keys the audio.")
+        stimuli = stimuli or (spoken_stimuli(folder) if plugin.uses_audio else sample_stimuli())
         others = [name for name in plugin.outputs() if name != "layers"]
         layers = plugin.layer_names() if "layers" in plugin.outputs() else ()
         names = [*map(str, layers), *others]
         distinct = 0 < len(set(names)) == len(names)
         trial.require(distinct, "shapes", f"its layers need distinct names, but are {names}.")
-        _check_activations(trial, Request(stimuli or sample_stimuli(), reading or Reading(), names))
+        _check_activations(trial, Request(stimuli, reading or Reading(), names))
 
 
 def _check_activations(trial: Trial[Model], request: Request) -> None:
@@ -73,6 +85,29 @@ def _check_activations(trial: Trial[Model], request: Request) -> None:
     counts = _row_counts(model, request.stimuli)
     _check_documents(trial, request.stimuli, counts, whole, lambda some: read(stimuli=some))
     _check_reading(trial, request, whole, read)
+    if model.uses_audio:
+        times = model.times(request.stimuli) or _item_ends(request.stimuli)
+        _check_future(trial, request.stimuli, times, lambda other: read(stimuli=other))
+
+
+def _item_ends(stimuli: Stimuli) -> list[np.ndarray]:
+    return [document.spans[:, 1] for document in stimuli.documents]
+
+
+def _check_future(
+    trial: Trial[Any],
+    stimuli: Stimuli,
+    times: Sequence[np.ndarray],
+    read: Callable[[Stimuli], Arrays],
+) -> None:
+    """The sound changes just after one of the rows, which have these times in each document."""
+    pairs = zip(times, stimuli.audio(trial.plugin.use), strict=True)
+    elapsed = np.concatenate([own - audio.start for own, audio in pairs])
+    cut = elapsed[(len(times[0]) - 1) // 2]
+    with TemporaryDirectory() as folder:
+        both = read(stimuli), read(with_other_sound(stimuli, cut, folder))
+    earlier = ({name: rows[elapsed <= cut] for name, rows in each.items()} for each in both)
+    trial.same(next(earlier), next(earlier), "future", "when later sound changes")
 
 
 def _row_counts(model: Model, stimuli: Stimuli) -> list[int]:
@@ -114,8 +149,9 @@ def check_feature(
 ) -> None:
     """Check a feature. Give `stimuli` if it reads annotations."""
     plugin = resolved(Feature, feature)  # type: ignore[type-abstract]
-    stimuli = stimuli or sample_stimuli()
-    with trial_of(plugin, skip) as trial:
+    with trial_of(plugin, skip) as trial, TemporaryDirectory() as folder:
+        hears = isinstance(plugin, SoundFeature)
+        stimuli = stimuli or (spoken_stimuli(folder) if hears else sample_stimuli())
 
         def read(stimuli: Stimuli = stimuli) -> Arrays:
             shape, count = np.shape(plugin.values(stimuli)), len(stimuli)
@@ -125,6 +161,14 @@ def check_feature(
 
         counts = [len(document.items) for document in stimuli.documents]
         _check_documents(trial, stimuli, counts, trial.repeated(read), read)
+        if isinstance(plugin, SoundFeature):
+
+            def frames(stimuli: Stimuli) -> Arrays:
+                each = map(plugin.frames, stimuli.audio(plugin.use))
+                return {"`frames`": np.vstack([values for _, values in each])}
+
+            times = [plugin.frames(audio)[0] for audio in stimuli.audio(plugin.use)]
+            _check_future(trial, stimuli, times, frames)
 
 
 def _check_documents(

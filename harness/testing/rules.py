@@ -33,6 +33,8 @@ RULES = {
     "held-out text into training rows, and changes with the rest of the dataset.",
     "reading": "The record states the reading, and the key leaves out what a model says it does "
     "not use. Follow the reading, refuse it in `check`, or set `uses_reading = False`.",
+    "future": "A row that hears later sound predicts responses to what nobody has heard yet. Cut "
+    "the sound at each row's time before resampling or scaling it, as `Audio.heard` does.",
     "test-rows": "Whatever learns from held-out rows makes scores too high, and nothing in the "
     "results would show it. Fit on `split.train` alone, means and scales included.",
     "inputs": "The same arrays serve every layer, fold and model. Work on a copy.",

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from harness.data.audio import Audio
 from harness.data.folds import FoldPlan, Split
 from harness.data.protocol import Protocol
 from harness.data.stimuli import Document, Stimuli
@@ -31,6 +33,37 @@ def sample_stimuli(documents: int = 4) -> Stimuli:
     )
     count = sum(len(passage.items) for passage in passages)
     return Stimuli(passages, {"rating": random.uniform(1, 7, count).round(2).tolist()})
+
+
+def spoken_stimuli(folder: str) -> Stimuli:
+    """The sample passages with times, each item lasting 0.3 s, and with noise for their sound."""
+    stimuli, documents = sample_stimuli(3), []
+    for seed, document in enumerate(stimuli.documents):
+        numbered = enumerate(document.items)
+        items = tuple(replace(item, onset=0.4 * k, offset=0.4 * k + 0.3) for k, item in numbered)
+        noise = np.random.default_rng(seed).normal(0, 0.05, 8820 * len(items))
+        audio = _saved(noise, 22_050, Path(folder, f"{seed}.wav"), start=0, tr=0.4)
+        documents.append(replace(document, items=items, audio=audio))
+    return replace(stimuli, documents=tuple(documents))
+
+
+def with_other_sound(stimuli: Stimuli, after: float, folder: str) -> Stimuli:
+    """With far louder noise in every document from so many seconds into its sound."""
+    documents = []
+    for index, audio in enumerate(stimuli.audio("The check")):
+        samples, path = audio.samples(), Path(folder, f"other {index}.wav")
+        later = samples[int(np.ceil(after * audio.rate)) :]
+        later[:] = np.random.default_rng(5).normal(0, 10 * samples.std(), len(later))
+        other = _saved(samples, audio.rate, path, audio.start, audio.tr)
+        documents.append(replace(stimuli.documents[index], audio=other))
+    return replace(stimuli, documents=tuple(documents))
+
+
+def _saved(samples: np.ndarray, rate: int, path: Path, start: float, tr: float | None) -> Audio:
+    from scipy.io import wavfile
+
+    wavfile.write(path, rate, samples.astype(np.float32))
+    return Audio.open(path, start, tr)
 
 
 def sample_task(

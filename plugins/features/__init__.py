@@ -11,6 +11,8 @@ def harness_features() -> dict[str, str]:
         "column": "harness.api:Column",
         "conllu": f"{__name__}.labels:ConlluColumn",
         "function_content": f"{__name__}.labels:FunctionContent",
+        "loudness": f"{__name__}.sound:Loudness",
+        "mel": f"{__name__}.sound:Mel",
         "morphology": f"{__name__}.labels:Morphology",
         "pos12": f"{__name__}.labels:Pos12",
         "pos51": f"{__name__}.labels:Pos51",

@@ -12,6 +12,7 @@ def harness_models() -> dict[str, str]:
         "oasm": f"{__name__}.baselines.oasm:Oasm",
         "precomputed": f"{__name__}.external.precomputed:Precomputed",
         "random_embedding": f"{__name__}.baselines.embeddings:RandomEmbedding",
+        "speech": f"{__name__}.speech.model:Speech",
         "static_embedding": f"{__name__}.baselines.embeddings:StaticEmbedding",
         "tuned": f"{__name__}.tuning.tuned:Tuned",
     }

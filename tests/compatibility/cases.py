@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 import transformers
-from support import dataset_files, grammar_files, netcdf_files, stories
+from support import dataset_files, grammar_files, netcdf_files, sounds, stories
 from support.builders import response_table, sentences
 from support.paths import RELEASE_1, ROOT
 from support.readers import LONG, write_reading_datasets
@@ -217,6 +217,20 @@ GRAMMAR = {
 JUDGES = {"causal": {"use": "hf", "checkpoint": "./export"}}
 FILLERS = {"filler": {"use": "hf", "checkpoint": "./filler"}}
 
+HEARD = {"use": "timeseries", "words": "heard_{run}.csv", "audio": "heard_{run}.wav", "folds": FEW}
+HEARD |= {"protocol": "blocked-v2"}
+SOUNDS = {
+    "scans": HEARD | {"responses": "heard_scans_{run}.npy", "tr": 2, "delays": [2]},
+    "words": HEARD | {"responses": "heard_words_{run}.npy", "rows": "words"},
+}
+LISTENERS = {
+    **{
+        name: {"use": "speech", "checkpoint": f"./{name}", "window": 0.6}
+        for name in sounds.FAMILIES
+    },
+    **features("loudness", "mel"),
+}
+
 # The models and the benchmarks of each suite. A model's activations are frozen on the first.
 SUITES = {
     "models": (MODELS, {"table": PLAIN}),
@@ -225,6 +239,7 @@ SUITES = {
     "counts": ({"counts": COUNTS}, FOR_COUNTS),
     "reading": (READERS, READING),
     "frames": ({"frames": {"use": "precomputed", "path": "frames.npz"}}, {"timeseries": STORY}),
+    "speech": (LISTENERS, SOUNDS),
     "words": (WORD_FEATURES, {"probe": LENGTHS}),
     "conllu": (CONLLU_FEATURES, {"probe": LENGTHS | {"corpus": "tagged.conllu"}}),
     "selectivity": ({"words": OF_WORDS}, {"selectivity": SELECTIVITY}),
@@ -252,6 +267,10 @@ def write_data():
     for name in ("pereira", "blank", "fedorenko", "tuckute"):
         getattr(netcdf_files, name)(f"{name}.nc")
     _write_recordings()
+    for rows in SOUNDS:
+        sounds.write_heard_study(rows, seconds=40)
+    for family in sounds.FAMILIES:
+        sounds.save_speech_model(family, family)
 
 
 def _write_masked_network(folder, kind=transformers.BertModel):

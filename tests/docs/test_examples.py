@@ -4,16 +4,14 @@ import runpy
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
-import torch
-import transformers
 import yaml
-from scipy.io import wavfile
 from support.builders import response_table, save_tiny_model, score
+from support.doc_blocks import blocks_of, commands_of
 from support.paths import ROOT
-from support.stories import FEW, story, write_study
+from support.sounds import save_speech_model
+from support.stories import FEW, write_study
 
 import harness
 from harness.extraction.cache import entries
@@ -97,24 +95,39 @@ def test_scrambled(example, command):
     assert len(scores) == 9 and scores.round(6).nunique() == 8
 
 
-def test_speech(example):
-    """The sound is a tone during each word."""
-    suite = example("speech.yaml")
-    times = np.arange(180 * 8000) / 8000
-    words = np.searchsorted(np.sort([*story(180).onset, *story(180).onset + 0.2]), times) % 2
-    wavfile.write("a.wav", 8000, (np.sin(2 * np.pi * 400 * times) * words).astype("f4"))
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
-    sizes |= {"intermediate_size": 16, "conv_dim": [8, 8], "conv_stride": [80, 20]}
-    sizes |= {"feat_extract_norm": "layer", "conv_bias": True}
-    torch.manual_seed(0)
-    config = transformers.Wav2Vec2Config(conv_kernel=[80, 20], **sizes)
-    transformers.Wav2Vec2Model(config).save_pretrained("speech")
-    runpy.run_path("speech_features.py")["main"]("speech", "a.wav", "speech.npz")
-    np.testing.assert_allclose(np.load("speech.npz")["time"], np.arange(1800) / 10 + 0.05)
+def test_the_speech_guide_and_then_the_example_on_its_files(command, tiny):
+    """The guide's example is run as it stands among the slow tests."""
+    follow_speech_guide(command, save_speech_model("whisper", Path("whisper").resolve()))
+    suite = yaml.safe_load((EXAMPLES / "speech.yaml").read_text().replace("layer: 6", "layer: 1"))
+    speech, text = suite["models"]
+    speech |= {"checkpoint": "./whisper", "window": 1, "layers": [1]}
+    text |= {"checkpoint": tiny(), "layers": [1]}
+    for entry in suite["benchmarks"]:
+        entry |= {"regions": ["A1", "V1"], "delays": [2], "simulated": True}
     results = finished(suite)
-    assert score(results, model="speech", benchmark="alice", target="up") > 0.5
-    own = {"model": "speech", "benchmark": "beyond-speech", "target": "up", "layer": "2"}
+    assert score(results, model="speech", benchmark="story", target="A1") > 0.7
+    own = {"model": "speech", "benchmark": "beyond-speech", "target": "A1"}
     assert abs(score(results, metric="unique_r2", **own)) < 0.05
+
+
+@pytest.mark.slow
+def test_the_speech_guide_with_whisper(command):
+    follow_speech_guide(command, "openai/whisper-tiny")
+
+
+def follow_speech_guide(command, checkpoint):
+    script, suite, commands, *_ = blocks_of(ROOT / "docs" / "speech.md")
+    script.save()
+    suite.file.write_text(suite.text.replace("openai/whisper-tiny", checkpoint))
+    (_, path), (_, *arguments) = commands_of(commands.text)
+    runpy.run_path(path)
+    status, _, errors = command(*arguments)
+    assert status == 0, errors
+    results = harness.load("results/sound")
+    for model in ("whisper", "untrained"):
+        assert score(results, model=model, target="A1") > 0.7
+        assert score(results, model=model, target="A1", metric="partial_r") < 0.35
+        assert abs(score(results, model=model, target="V1")) < 0.25
 
 
 def test_injection():

@@ -11,6 +11,7 @@ from support.builders import SUBJECT, response_table, sentences
 from support.dataset_files import WEHBE, write_concepts, write_lebel, write_pieman, write_wehbe
 from support.grammar_files import write_pairs, write_suites
 from support.readers import write_reading_datasets
+from support.sounds import save_speech_model
 from support.stories import story, tasks_of, write_study, write_textgrid
 
 from harness import testing
@@ -83,6 +84,7 @@ NEEDS = {
     "features": lambda _: {"features": ["word_count", {"use": "column", "name": "rating"}]},
     "hf": lambda tiny: {"checkpoint": tiny()},
     "precomputed": lambda _: arrays(id=testing.sample_stimuli().ids),
+    "speech": lambda _: {"checkpoint": save_speech_model("wav2vec2", "sound"), "window": 0.5},
     "static_embedding": lambda tiny: {"checkpoint": tiny()},
     "tuned": lambda tiny: {"checkpoint": tiny("bert"), "head_epochs": 1, "full_epochs": 1},
     "localize": lambda _: {"positive": sentences(4), "negative": sentences(4, 1), "units": 0.1},

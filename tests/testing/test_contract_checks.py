@@ -58,6 +58,26 @@ class Undeclared(Lengths):
         return {name: values + bool(used.get(self.flaw)) for name, values in given.items()}
 
 
+class Level(Flawed, api.SoundFeature):
+    def frames(self, audio):
+        samples, times = audio.samples(), audio.steps(0.1)[:, 1]
+        ahead = 0.005 * (self.flaw == "centred frames")
+        levels = np.array([[audio.heard(samples, time + ahead, 200).std()] for time in times])
+        return times, levels / (samples.max() if self.flaw == "scales by the peak" else 1)
+
+
+class Hearing(Flawed, api.Model):
+    uses_audio = True
+    uses_reading = False
+
+    @property
+    def uses_annotations(self):
+        return self.flaw != "unkeyed audio"
+
+    def activations(self, request, context):
+        return {"0": Level(flaw=self.flaw).values(request.stimuli)}
+
+
 class Means(Flawed, api.Learner):
     def fit(self, request, context):
         task, split = request.task, request.split
@@ -196,6 +216,8 @@ FLAWS = {
         "reading": ["looks ahead", "always has context"],
     },
     Undeclared: {"reading": ["reading", "annotations"]},
+    Level: {"future": ["centred frames", "scales by the peak"]},
+    Hearing: {"key": ["unkeyed audio"], "future": ["scales by the peak"]},
     Means: {"shapes": ["extra row"], "test-rows": ["all targets", "all texts"]},
     Normal: {
         "shapes": ["infinite"],

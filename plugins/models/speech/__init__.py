@@ -1,0 +1,1 @@
+"""Networks that hear the audio: Whisper's encoder, wav2vec 2.0, HuBERT and WavLM."""
