@@ -11,10 +11,11 @@ from harness.contracts.predictions import Prediction
 from harness.contracts.tally import Responses, Tally
 from harness.data.precision import rounding_of
 from harness.data.targets import Targets
+from harness.solvers.gaps import coefficients
 
 PARTIAL = "partial_r"
 _ROUNDING = 1e-6  # Of float32 columns, relative to their spread.
-Predictor = Callable[[Targets], Iterable[Prediction]]
+Predictor = Callable[[Targets, Context], Iterable[Prediction]]
 """Fits one layer to any targets on one fold, and gives its held-out predictions."""
 
 
@@ -52,9 +53,10 @@ def add_partial(
         return {step: without(responses, np.hstack([*bands.values()])) for step, bands in steps}
 
     *earlier, (name, last) = context.once(("residuals", split), residuals).items()
-    steps = {step: Tally(left).of(predict(left.fitted)) for step, left in earlier}
+    unchosen = replace(context, choosing=False)
+    steps = {step: Tally(left).of(predict(left.fitted, unchosen)) for step, left in earlier}
     tally = Tally(last, observe=context.observe) if first else Tally(last)
-    steps[name] = tally.of(predict(last.fitted))
+    steps[name] = tally.of(predict(last.fitted, context if first else unchosen))
     return _joined(scores, steps, first=first), last
 
 
@@ -87,17 +89,37 @@ def without(responses: Responses, controls: np.ndarray) -> Responses:
     own_basis = _least_squares(controls, split.test)[0] if split.apart else None
 
     def left_of(targets: Targets) -> Targets:
-        def compute(columns: slice) -> np.ndarray:
+        """Only the few coefficients are kept. The residuals are made again for each use."""
+        fitted = np.empty((basis.shape[1], len(targets)))
+        explained, known = np.zeros((2, len(targets)), dtype=bool)
+
+        def of_all_rows(columns: slice) -> np.ndarray:
             y = np.asarray(targets.values[:, columns])
-            left = y - spanned @ (basis.T @ y[split.train])
+            if new := not known[columns].all():
+                fitted[:, columns] = coefficients(basis, y, split.train)
+            left = np.empty_like(y, dtype=float)
+            np.subtract(y, np.matmul(spanned, fitted[:, columns], out=left), out=left)
             if own_basis is not None:
-                left[split.test] = y[split.test] - own_basis @ (own_basis.T @ y[split.test])
+                left[split.test] = y[split.test] - own_basis @ coefficients(
+                    own_basis, y, split.test
+                )
+            if new:
+                squared = np.where(np.isfinite(left), left, 0) if targets.gaps else left
+                power = np.einsum("ij,ij->j", squared, squared) / len(left)
+                explained[columns] = power <= _ROUNDING**2 * targets.variance[columns]
+                known[columns] = True
             # Where the controls explain all, mere rounding is left, which must correlate with none.
-            power = np.einsum("ij,ij->j", left, left) / len(left)
-            left[:, power <= _ROUNDING**2 * targets.variance[columns]] = 0
+            left[:, np.flatnonzero(explained[columns])] *= 0
             return left
 
-        return targets.derived(compute)
+        def of_some(rows: np.ndarray, columns: slice) -> np.ndarray:
+            if split.apart or not known[columns].all():
+                return of_all_rows(columns)[rows]
+            left = targets.take(rows, columns) - spanned[rows] @ fitted[:, columns]
+            left[:, np.flatnonzero(explained[columns])] *= 0
+            return left
+
+        return targets.derived(of_all_rows, of_some)
 
     group = responses.group and replace(responses.group, mean=left_of(responses.group.mean))
     return replace(responses, targets=left_of(responses.targets), group=group, residual=True)

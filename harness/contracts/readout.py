@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -106,22 +106,36 @@ class Readout(Metric):
         """What `predict_with_controls` gives, and a function that predicts other targets from the
         features alone. Define it only to let the two share their work."""
         pairs = self.predict_with_controls(features, controls, targets, split, context)
-        return pairs, lambda other: self.predict({MODEL: features}, other, split, context)
+        return pairs, lambda other, own: self.predict({MODEL: features}, other, split, own)
+
+    def takes_gaps(self) -> bool:
+        """Whether it leaves a NaN out of its target's fit. If not, it is never given one: it is
+        fitted again for each pattern of gaps."""
+        return False
+
+    def without_each(
+        self, bands: Sequence[np.ndarray], split: Split, context: Context
+    ) -> Iterator[tuple[Readout, np.ndarray]]:
+        """For each band in turn, a readout and features that predict as this one would from all the
+        other bands. Define it only to let the fits of a ceiling share their work."""
+        return ((self, np.hstack([*bands[:i], *bands[i + 1 :]])) for i in range(len(bands)))
 
     def score(self, features: np.ndarray, task: Task, split: Split, context: Context) -> FoldScores:
         group = context.once("group", lambda: Group.of(task.targets)) if task.fits_group else None
-        responses, bands = Responses(task.targets, split, context, group), {MODEL: features}
         first = task.protocol.headline == PARTIAL
         choosing = context.choosing and task.protocol.layer_choice == "inner"
         context = replace(context, choosing=choosing)
+        responses, bands = Responses(task.targets, split, context, group), {MODEL: features}
 
-        predict: Predictor = lambda targets: self.predict(bands, targets, split, context)  # noqa: E731
+        # Only the headline chooses a layer, so only its fit needs inner scores.
+        plain = replace(context, choosing=False) if first and context.controls else context
+        predict: Predictor = lambda targets, own: self.predict(bands, targets, split, own)  # noqa: E731
         if context.controls and self.takes_controls():
-            scores, predict = self._score_with_controls(features, responses, context)
+            scores, predict = self._score_with_controls(features, responses, plain)
         elif group:
-            scores = Tally(responses, self.scorers, context.observe).of(predict(group.mean))
+            scores = Tally(responses, self.scorers, context.observe).of(predict(group.mean, plain))
         else:
-            shown = _shown(predict(task.targets), context)
+            shown = _shown(predict(task.targets, plain), context)
             scores = self.score_predictions(shown, task.targets, split, context)
         scores, left = add_partial(scores, responses, predict, first=first)
         if scores.inner is None and split.inner and choosing:
@@ -156,9 +170,7 @@ class Readout(Metric):
 
         def r(split: Split) -> np.ndarray:
             chunks = self.predict(bands, targets, split, context)
-            pairs = (
-                (c.values, np.asarray(targets.values[:, c.columns])[split.test]) for c in chunks
-            )
+            pairs = ((c.values, targets.take(split.test, c.columns)) for c in chunks)
             return np.concatenate([pearson(*pair) for pair in pairs])
 
         inner = np.mean([r(split) for split in responses.split.inner], axis=0)

@@ -14,6 +14,7 @@ from harness.data.folds import Split
 from harness.data.group import Group
 from harness.data.targets import WHOLE, Targets
 from harness.solvers.correlation import correlation_terms
+from harness.solvers.gaps import mean_filled, patterns
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,11 @@ class Responses:
 
     def training_mean(self) -> np.ndarray:
         def compute() -> np.ndarray:
-            share = np.zeros(self.targets.values.shape[0])
-            share[self.split.train] = 1 / len(self.split.train)
-            return np.concatenate(
-                [np.einsum("i,ij->j", share, y) for _, y in self.targets.chunks()]
-            )
+            own, train = self.targets, self.split.train
+            share = np.zeros(own.values.shape[0])
+            share[train] = 1 / len(train)
+            chunks = (mean_filled(y, train) if own.gaps else y for _, y in own.chunks())
+            return np.concatenate([np.einsum("i,ij->j", share, y) for y in chunks])
 
         if self.residual:
             return np.zeros(len(self.targets))
@@ -97,7 +98,7 @@ class Tally:
 
     def _score(self, chunk: Prediction) -> None:
         own, columns = self._responses, chunk.columns
-        observed = np.asarray(own.targets.values[:, columns])[own.split.test].astype(float)
+        observed = own.targets.take(own.split.test, columns)
         if observed.shape != chunk.values.shape:
             raise ValueError(f"Predictions have shape {chunk.values.shape}, not {observed.shape}.")
         if own.split.apart:  # Each dataset has its own level, so only deviations can carry over.
@@ -105,10 +106,14 @@ class Tally:
             chunk = replace(chunk, values=chunk.values + level)
         if own.residual:
             # Features that the controls span predict only rounding, which must correlate with none.
-            varies = np.ptp(chunk.values, axis=0) > 1e-11 * np.ptp(observed, axis=0)
+            varies = np.ptp(chunk.values, axis=0) > 1e-11 * _range(observed)
             chunk = replace(chunk, values=chunk.values * varies, residuals=observed)
         self._observe(chunk)
-        by_row = {"r": correlation_terms(chunk.values, observed)}
+        pair = chunk.values, observed
+        if own.targets.gaps:  # A gap at both means adds nothing to r, and has no influence on it.
+            predicted = np.where(np.isfinite(observed), chunk.values, np.nan)
+            pair = mean_filled(predicted), mean_filled(observed)
+        by_row = {"r": correlation_terms(*pair)}
         self._values["r"].append(by_row["r"].mean(axis=0))
         if not own.residual:
             by_row |= self._errors(chunk, observed)
@@ -123,22 +128,28 @@ class Tally:
         error = (observed - chunk.values) ** 2
         mean = self._responses.training_mean()[chunk.columns]
         baseline = (observed - mean) ** 2
-        gain = baseline - error
+        seen = np.isfinite(observed) if self._responses.targets.gaps else None
+        if seen is not None:
+            error, baseline = mean_filled(error), np.where(seen, baseline, 0)
+        gain = baseline - (error if seen is None else error * seen)
         # Weighted by the baseline's error, the mean over folds is R² of the pooled errors.
         self._baselines.append(baseline.sum(axis=0) + 1e-12 * variance)
         self._values["r2"].append(gain.sum(axis=0) / self._baselines[-1])
         for scorer in (each for each in self._scorers if not isinstance(each, Decoder)):
-            self._values[scorer.use].append(scorer.score(chunk.values, observed))
+            self._values[scorer.use].append(_scored(scorer, chunk.values, observed, seen))
         if self._decoders:
             # A constant prediction differs from the mean by rounding, which must tell nothing.
             varies = np.ptp(chunk.values, axis=0) > 1e-9 * variance**0.5
-            patterns = [(chunk.values - mean) * varies, observed - mean]
-            self._patterns.append(np.array(patterns, np.float32))
-        if (observed == observed[0]).all(axis=0).any():
+            deviations = [(chunk.values - mean) * varies, observed - mean]
+            self._patterns.append(np.array(deviations, np.float32))
+        if not _range(observed).all():
             self._notes.append(
                 "Some targets do not vary within a test fold, where r then counts as 0. "
                 "Read r2 for them, or use fewer folds."
             )
+        if seen is not None:  # A gap gets the mean gain, and the other rows move it the more.
+            usual = gain.sum(axis=0) / seen.sum(axis=0)
+            gain = usual + (gain - usual) * seen / seen.mean(axis=0)
         return {"r2": gain / variance, "errors": error / variance}
 
     def _decode(self, predicted: np.ndarray, observed: np.ndarray) -> None:
@@ -147,11 +158,26 @@ class Tally:
         subject_of = np.unique_inverse(sets[:, 0])[1]
         for suffix, pattern_of in (("", np.arange(len(sets))), (WHOLE, subject_of)):
             owner = pattern_of[set_of]
-            patterns = pd.Series(owner).groupby(owner).indices.values()
+            members = pd.Series(owner).groupby(owner).indices.values()
             for decoder in self._decoders:
-                each = [decoder.by_row(predicted[:, own], observed[:, own]) for own in patterns]
+                each = [decoder.by_row(predicted[:, own], observed[:, own]) for own in members]
                 self._rows[decoder.use + suffix] = rows = np.transpose(each)[:, pattern_of]
                 self._values[decoder.use + suffix] = [rows.mean(axis=0)[set_of]]
+
+
+def _range(observed: np.ndarray) -> np.ndarray:
+    return np.fmax.reduce(observed) - np.fmin.reduce(observed)
+
+
+def _scored(
+    scorer: Scorer, predicted: np.ndarray, observed: np.ndarray, seen: np.ndarray | None
+) -> np.ndarray:
+    if seen is None:
+        return scorer.score(predicted, observed)
+    scores = np.empty(observed.shape[1])
+    for rows, columns in patterns(seen):
+        scores[columns] = scorer.score(*(x[np.ix_(rows, columns)] for x in (predicted, observed)))
+    return scores
 
 
 def _for_subjects(

@@ -14,7 +14,7 @@ GROUP_MEAN = "group-mean"
 @dataclass(frozen=True)
 class Group:
     mean: Targets
-    """Rows by sites: at each site, the mean over the subjects who have it."""
+    """Rows by sites: at each site, the mean over the subjects who have it in that row."""
     site_of: np.ndarray
     """For each of the subjects' own columns, its column in `mean`."""
 
@@ -25,10 +25,20 @@ class Group:
         site_of, sites = pd.factorize(np.asarray(with_sites(targets).sites))
         shares = csr_array((1 / np.bincount(site_of)[site_of], (np.arange(len(targets)), site_of)))
         total = np.zeros((targets.values.shape[0], len(sites)))
+        present, levels = np.zeros(total.shape), np.zeros(len(sites))
         for columns, values in targets.chunks():
             own = np.unique(site_of[columns])
-            total[:, own] += values @ shares[columns][:, own]
-        return cls(Targets(total, sites.tolist()), site_of)
+            weights = shares[columns][:, own]
+            if targets.gaps:  # Deviations, or an absent subject would take their level with them.
+                seen = np.isfinite(values)
+                means = values.mean(axis=0, dtype=float, where=seen)
+                values = np.where(seen, values - means, 0)
+                present[:, own] += seen @ weights
+                levels[own] += means @ weights
+            total[:, own] += values @ weights
+        if targets.gaps:
+            total = total / np.where(present > 0, present, np.nan) + levels
+        return cls(Targets(total, sites.tolist(), gaps=targets.gaps and not present.all()), site_of)
 
 
 def with_sites(targets: Targets) -> Targets:

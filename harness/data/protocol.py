@@ -81,10 +81,10 @@ class Protocol(Options):
     aligned: Added[bool] = False
     """Whether every subject has the same targets, such as regions or a common space. The readout
     is then fitted to the subjects' mean, and scored against each of them."""
-    missing: Added[Literal["drop", "skip"] | None] = None
+    missing: Added[Literal["drop", "skip", "auto"] | None] = None
     """For a target that lacks some observations. `drop` leaves the target out. `skip` leaves out
-    only those rows of it, and fits each pattern of gaps on its own. Default: `drop`, but `skip`
-    for a table with a row for each subject and stimulus."""
+    only those rows of it. `auto` is `skip` if the metric allows, and otherwise `drop`. Default:
+    `auto` for `table` and `timeseries` under `blocked` and `blocked-v2`, and otherwise `drop`."""
     predictor: Added[str] = ""
     """An output of the model, such as `surprisal`, whose score is the headline. The layers are then
     scored with it among the controls."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from harness.base.digests import digest
 from harness.base.errors import InputError, listing, suggest
 from harness.base.memory import at_once
 from harness.data.precision import EXTREME, Extent, lost_digits
+from harness.solvers.correlation import rows_of
 
 CHUNK_VALUES = 2**22  # Larger chunks are no faster.
 _WORKING_BYTES = 64  # For each value of a chunk: the copies that fitting and scoring make.
@@ -20,6 +22,7 @@ LEFT_OUT = "Left out"  # Notes with these words are repeated in the methods para
 MIN_OBSERVED = 3  # Rows on each side of a fold, for a target with gaps.
 WHOLE = "/whole"  # Ends the name of a score that each subject's targets get together.
 Label = Literal["region", "measure", "class", "time"]
+_Rows = Callable[[np.ndarray, slice], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,8 @@ class Targets:
     layout: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Further facts of each column, which records keep for figures. The report knows `latency` (ms
     from the word's onset), `sensor` and `sensor_xy`, and `hemisphere`, `vertex` and `mesh`."""
+    gaps: bool = False
+    """Set by the core if some of the columns that it kept lack observations."""
 
     def __post_init__(self) -> None:
         if self.regions is None or _joined(self.named) != list(self.regions):
@@ -80,9 +85,15 @@ class Targets:
         named = {str(kind): own for kind, own in labels.items()}
         return replace(self, regions=_joined(named), named=named)
 
-    def derived(self, compute: Callable[[slice], np.ndarray]) -> Targets:
-        """The same columns with other values, made on demand for each range of them."""
-        return replace(self, values=_Lazy(self.values.shape, compute), key=digest(self, "derived"))
+    def derived(self, compute: Callable[[slice], np.ndarray], some: _Rows | None = None) -> Targets:
+        """The same columns with other values, made on demand for each range of them. `some` may
+        make only a few rows, at less cost."""
+        made = copy(self)  # It keeps what is known of the labels, which is slow to make.
+        vars(made).update(values=_Lazy(self.values.shape, compute, some), parcels=self.parcels)
+        vars(made).update(key=digest(self, "derived"))
+        for name in ("variance", "_digest"):
+            vars(made).pop(name, None)
+        return made
 
     def moved(self, origin: np.ndarray) -> Targets:
         """These targets less one number for each column."""
@@ -103,6 +114,12 @@ class Targets:
     def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """All rows of a bounded number of columns at a time."""
         return ((columns, np.asarray(self.values[:, columns])) for columns in self.ranges())
+
+    def take(self, rows: np.ndarray, columns: slice) -> np.ndarray:
+        """Some rows of a range of columns, in float64."""
+        if isinstance(self.values, _Lazy) and self.values.read_rows:
+            return self.values.read_rows(rows, columns)
+        return np.asarray(rows_of(np.asarray(self.values[:, columns]), rows), dtype=float)
 
     def select(self, columns: np.ndarray) -> Targets:
         """The columns at these rising positions."""
@@ -133,7 +150,12 @@ class Targets:
     @cached_property
     def variance(self) -> np.ndarray:
         """Each column's variance over all rows: a scale for errors, never for fitting."""
-        return np.concatenate([values.var(axis=0, dtype=float) for _, values in self.chunks()])
+        parts = (y.var(axis=0, dtype=float, where=self.seen(y)) for _, y in self.chunks())
+        return np.concatenate([*parts])
+
+    def seen(self, values: np.ndarray) -> Any:
+        """Which of these values count, as NumPy's `where` takes it."""
+        return np.isfinite(values) if self.gaps else True
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -144,12 +166,20 @@ class Targets:
     @cached_property
     def parcels(self) -> tuple[np.ndarray, np.ndarray]:
         """The sets, as (subject, joined labels) pairs, and the index of each column's set."""
-        pairs, index = np.unique(self.labels, axis=0, return_inverse=True)
-        return pairs, index.ravel()
+        (_, subjects), (names, labels) = map(np.unique_inverse, self.labels.T)
+        _, first, index, _ = np.unique_all(subjects * len(names) + labels)
+        return self.labels[first], index
 
     def pool(self, values: np.ndarray, columns: slice | np.ndarray = slice(None)) -> np.ndarray:
         """These columns' share of each set's mean: sum it over chunks to get the means."""
-        return values @ self._pooling[columns]
+        index = self.parcels[1][columns]
+        own = index[starts := np.flatnonzero(np.diff(index, prepend=-1))]
+        if values.ndim != 2 or 8 * len(own) > len(index) or len(np.unique(own)) < len(own):
+            return values @ self._pooling[columns]
+        pooled = np.zeros((len(values), len(self.parcels[0])))  # Each set's columns adjoin.
+        sums = np.add.reduceat(values, starts, axis=1, dtype=float)
+        pooled[:, own] = sums / np.bincount(self.parcels[1])[own]
+        return pooled
 
     @cached_property
     def _pooling(self) -> Any:
@@ -176,41 +206,56 @@ def _joined(named: Mapping[str, Sequence[str]]) -> list[str]:
 class _Lazy:
     shape: tuple[int, int]
     read: Callable[[slice], np.ndarray]
+    read_rows: _Rows | None = None
 
     def __getitem__(self, index: tuple[slice, slice]) -> np.ndarray:
         return self.read(index[1])[index[0]]
 
 
-def screen(
-    targets: Targets, needed: Sequence[np.ndarray] | None = None
-) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """The columns that can be scored, the `origin` of each, and notes on those left out or moved.
+class Screening(NamedTuple):
+    usable: np.ndarray
+    """The positions of the columns that can be scored."""
+    origin: np.ndarray
+    gaps: int
+    """The number of observations that those columns lack."""
+    notes: list[str]
+
+
+def screen(targets: Targets, needed: Sequence[np.ndarray] | None = None) -> Screening:
+    """Finds the columns that can be scored, with notes on those left out or moved.
 
     A column must be complete or, given `needed`, have a few observations in each of those sets of
     rows.
     """
     missing, constant, rounded = np.zeros((3, len(targets)), dtype=bool)
-    origin = np.zeros(len(targets))
+    origin, gaps = np.zeros(len(targets)), np.zeros(len(targets), int)
     for columns, values in targets.chunks():
         seen = np.isfinite(values)
-        missing[columns] = ~seen.all(axis=0)
-        if needed is not None:
-            fewest = np.min([seen[rows].sum(axis=0) for rows in needed], axis=0)
+        gaps[columns] = 0 if seen.all() else np.count_nonzero(~seen, axis=0)
+        missing[columns] = gaps[columns] > 0
+        if needed is not None and missing[columns].any():
+            fewest = np.min([rows_of(seen, rows).sum(axis=0) for rows in needed], axis=0)
             missing[columns] &= fewest < MIN_OBSERVED
         if (extent := Extent.of(values)).extreme.any():
             names = listing(np.asarray(targets.ids)[columns][extent.extreme], 6)
             raise InputError(f"The responses of {names} {EXTREME} Make any fill value missing.")
         constant[columns] = (extent.low == extent.high) & ~missing[columns]
         origin[columns], rounded[columns] = extent.origin, lost_digits(values, extent)
-    usable = ~(missing | constant)
+    usable, lack = ~(missing | constant), "with missing values"
+    lack += "" if needed is None else f" that leave some fold fewer than {MIN_OBSERVED} rows"
     notes = [
         f"{LEFT_OUT} {bad.sum():,} of {len(targets):,} targets {why}: "
         f"{listing(np.asarray(targets.ids)[bad], 6)}."
-        for bad, why in ((missing, "with missing values"), (constant, "that are constant"))
+        for bad, why in ((missing, lack), (constant, "that are constant"))
         if bad.any()
     ]
     if not usable.any():
         raise InputError(" ".join(["No target can be scored.", *notes]))
+    if lacking := int(gaps[usable].sum()):
+        notes.append(
+            f"{LEFT_OUT} {lacking:,} missing observations of {np.count_nonzero(gaps[usable]):,} "
+            f"targets, at most {gaps[usable].max():,} of one target's {targets.values.shape[0]:,}."
+        )
     subjects = targets.labels[:, 0]
     if gone := sorted(set(subjects) - set(subjects[usable])):
         notes.append(f"{LEFT_OUT} subjects with no usable target: {listing(gone)}.")
@@ -220,4 +265,4 @@ def screen(
     ):
         if len(ids := np.asarray(targets.ids)[which & usable]):
             notes.append(f"{len(ids):,} of {len(targets):,} targets {what}: {listing(ids, 6)}.")
-    return np.flatnonzero(usable), origin[usable], notes
+    return Screening(np.flatnonzero(usable), origin[usable], lacking, notes)

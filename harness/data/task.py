@@ -20,7 +20,7 @@ from harness.data.plot import Plot
 from harness.data.protocol import MEASURED, Domain, Protocol
 from harness.data.repeats import held_together
 from harness.data.stimuli import Stimuli
-from harness.data.targets import Targets, screen
+from harness.data.targets import CHUNK_VALUES, Targets, screen
 from harness.data.trials import Trials
 from harness.files.downloads import Source
 
@@ -197,14 +197,18 @@ class Task:
             self.ceiling,
         )
         sides = [rows for s in self.splits for rows in (s.train, s.test) if len(rows)]
-        usable, origin, notes = screen(targets, sides if self.protocol.missing == "skip" else None)
+        needed = sides if self.protocol.missing == "skip" else None
+        usable, origin, gaps, notes = screen(targets, needed)
+        if isinstance(targets.values, np.ndarray) and targets.values.size <= CHUNK_VALUES:
+            # Folds copy rows and sum down columns, and both are far faster in this layout.
+            targets = replace(targets, values=np.ascontiguousarray(targets.values))
+        if gaps:
+            targets = replace(targets, gaps=True)
         if len(usable) < len(targets):
             targets = targets.select(usable)
             ceiling = ceiling[usable] if isinstance(ceiling, np.ndarray) else ceiling
         if origin.any():  # No score depends on an offset, but its digits would crowd out a fit's.
             targets = targets.moved(origin)
-        if targets is self.targets:
-            return self
         return replace(self, targets=targets, ceiling=ceiling, notes=(*self.notes, *notes))
 
     @cached_property

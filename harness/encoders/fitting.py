@@ -76,7 +76,7 @@ def _fitted(cell: Cell, scored: CellResult, context: Context) -> Encoder:
         read = read_predictors(cell.seeded, task, context, lambda _: None, cell.label)
         features = read.features(layer)(task.splits[0])
         targets, own = _fitted_targets(task)
-        for columns, part, split in _parts(replace(task, targets=targets, ceiling=None)):
+        for columns, part, split in _parts(replace(task, targets=targets, ceiling=None), readout):
             fit = readout.fit(
                 {MODEL: features}, part, split, Context(context.device, choosing=False)
             )
@@ -126,21 +126,21 @@ def _fitted_targets(task: Task) -> tuple[Targets, pd.DataFrame]:
     return group.mean, table.assign(subject="", target=table["region"].where(alone, group.mean.ids))
 
 
-def _parts(task: Task) -> Iterator[tuple[np.ndarray, Targets, Split]]:
+def _parts(task: Task, readout: Readout) -> Iterator[tuple[np.ndarray, Targets, Split]]:
     """Columns that have the same rows, and a split that trains on all of those. The benchmark's own
     folds are its inner folds, which choose the penalty."""
 
     def whole(rows: np.ndarray, folds: Sequence[Split]) -> Split:
         return Split(0, rows, rows[:0], tuple(folds))
 
-    if task.protocol.missing != "skip":
+    if not task.targets.gaps:
         yield (
             np.arange(len(task.targets)),
             task.targets,
             whole(np.arange(len(task.rows)), task.splits),
         )
         return
-    for each in gap_patterns(task, "cpu"):
+    for each in gap_patterns(task, readout, "cpu"):
         yield each.columns, each.task.targets, whole(np.flatnonzero(each.seen), each.splits)
 
 

@@ -1,6 +1,6 @@
 """Noise ceilings from how well subjects predict each other, by a task's own metric and folds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import combinations
@@ -14,12 +14,14 @@ from harness.base.errors import InputError
 from harness.base.locations import replacing
 from harness.contracts.kinds import Context, Metric
 from harness.contracts.readout import Readout
+from harness.data.folds import Split
 from harness.data.task import Task
 from harness.extraction.cache import cache_folder
 from harness.records.format import ScoreRow
 from harness.scoring.aggregation import reduce_targets
 from harness.scoring.layers import BEST, score_fold
 from harness.solvers.correlation import pearson
+from harness.solvers.gaps import mean_filled
 from harness.solvers.saturation import extrapolate
 
 LOWEST = 0.01  # Dividing by less would blow noise up into a score.
@@ -96,10 +98,6 @@ def _obstacle(task: Task) -> str | None:
     count, size = len(set(task.targets.labels[:, 0]) - {""}), len(task.rows) * len(task.targets)
     if count < _FEWEST_SUBJECTS[method]:
         return f"{method} needs {_FEWEST_SUBJECTS[method]} subjects, and the data name {count}."
-    if task.protocol.missing == "skip":
-        return (
-            f"{method} predicts from the other subjects' whole rows, so it needs `missing: drop`."
-        )
     if size > MAX_VALUES:
         return f"{method} holds all {size:,} responses in memory, and takes {MAX_VALUES:,}."
     return None
@@ -143,21 +141,33 @@ def _compute(
 ) -> np.ndarray:
     responses = np.hstack([values for _, values in task.targets.chunks()])
     loaded = replace(task.targets, values=responses, key=None)
-    names, owner = np.unique(task.targets.labels[:, 0], return_inverse=True)
+    owner = np.unique_inverse(task.targets.labels[:, 0])[1]
+    members = [np.flatnonzero(owner == subject) for subject in range(owner.max() + 1)]
+    held_out = [replace(task, targets=loaded.select(own)) for own in members]
+    filled = mean_filled(responses)  # As a predictor, a gap says nothing.
     ceilings = np.empty((1 if method == "extrapolation" else len(task.folds), len(owner)))
-    random = np.random.default_rng(0)
-    for subject in range(len(names)):
-        own, others = owner == subject, [each for each in range(len(names)) if each != subject]
-        held_out = replace(task, targets=loaded.select(np.flatnonzero(own)))
-        pools = _pools(others, random) if method == "extrapolation" else {len(names): [others]}
-        scores = {
-            size: np.vstack(
-                [_scores(responses[:, np.isin(owner, p)], held_out, metric, device) for p in each]
-            )
-            for size, each in pools.items()
-        }
-        ceilings[:, own] = extrapolate(scores) if method == "extrapolation" else scores[len(names)]
-        report((subject + 1) / len(names))
+    if method == "extrapolation":
+        random = np.random.default_rng(0)
+        for subject, (own, each) in enumerate(zip(members, held_out, strict=True)):
+            others = [other for other in range(len(members)) if other != subject]
+            scores = {
+                size: np.vstack(
+                    [_by_fold(filled[:, np.isin(owner, p)], each, metric, device) for p in pools]
+                )
+                for size, pools in _pools(others, random).items()
+            }
+            ceilings[:, own] = extrapolate(scores)
+            report((subject + 1) / len(members))
+        return ceilings
+    bands = [filled[:, own] for own in members]
+    for split in task.splits:
+        if isinstance(metric, Readout):
+            fits: Iterable = metric.without_each(bands, split, Context(device))
+        else:
+            fits = ((metric, filled[:, owner != subject]) for subject in range(len(members)))
+        for own, each, (fit, features) in zip(members, held_out, fits, strict=True):
+            ceilings[split.index, own] = _score(features, each, fit, split, Context(device))
+        report((split.index + 1) / len(task.splits))
     return ceilings
 
 
@@ -175,15 +185,17 @@ def _pools(others: list[int], random: np.random.Generator) -> dict[int, list[lis
     return pools
 
 
-def _scores(features: np.ndarray, task: Task, metric: Metric, device: str) -> np.ndarray:
-    """(folds, targets): the headline score, with other subjects' responses as the features."""
-    scores, context = [], Context(device, choosing=False)
-    for split in task.splits:
-        if isinstance(metric, Readout):
-            chunks = metric.predict({"model": features}, task.targets, split, context)
-            observed = task.targets.values[split.test]
-            scores.append(np.hstack([pearson(c.values, observed[:, c.columns]) for c in chunks]))
-        else:
-            found = score_fold(metric, features, task, split, context)
-            scores.append(next(iter(found.values.values())))
-    return np.array(scores)
+def _by_fold(features: np.ndarray, task: Task, metric: Metric, device: str) -> np.ndarray:
+    context = Context(device)
+    return np.array([_score(features, task, metric, split, context) for split in task.splits])
+
+
+def _score(
+    features: np.ndarray, task: Task, metric: Metric, split: Split, context: Context
+) -> np.ndarray:
+    """Each target's headline score, with other subjects' responses as the features."""
+    context = replace(context, choosing=False)
+    if task.targets.gaps or not isinstance(metric, Readout):
+        return next(iter(score_fold(metric, features, task, split, context).values.values()))
+    chunks = metric.predict({"model": features}, task.targets, split, context)
+    return np.hstack([pearson(c.values, task.targets.take(split.test, c.columns)) for c in chunks])

@@ -7,6 +7,7 @@ import numpy as np
 from harness.base.errors import InputError
 from harness.contracts.kinds import Metric
 from harness.contracts.partial import PARTIAL
+from harness.contracts.predictions import Decoder
 from harness.contracts.readout import Readout
 from harness.data.group import check_group
 from harness.data.task import Task
@@ -19,8 +20,17 @@ def uses_controls(task: Task, metric: Metric) -> bool:
     return partial or metric.takes_controls()
 
 
+def _skips_gaps(task: Task, metric: Metric) -> bool:
+    if not isinstance(metric, Readout) or any(isinstance(s, Decoder) for s in metric.scorers):
+        return False
+    return metric.takes_gaps() or not task.fits_group
+
+
 def prepared(task: Task, metric: Metric) -> Task:
     """The task as it is scored: without the targets that cannot be, and with notes on its fit."""
+    if task.protocol.missing == "auto":
+        missing = "skip" if _skips_gaps(task, metric) else "drop"
+        task = replace(task, protocol=task.protocol.model_copy(update={"missing": missing}))
     protocol, notes = task.protocol, []
     if protocol.predictor and (isinstance(metric, Readout) or not metric.takes_controls()):
         raise InputError(
@@ -37,8 +47,8 @@ def prepared(task: Task, metric: Metric) -> Task:
         return metric.prepared(task.screened())
     if protocol.aligned and task.targets.subjects is None:
         raise InputError("`aligned` needs subjects, and these data name none. Remove it.")
-    if task.fits_group and protocol.missing == "skip":
-        raise InputError("`aligned` averages whole rows, so it needs `missing: drop`.")
+    if task.fits_group and protocol.missing == "skip" and not metric.takes_gaps():
+        raise InputError(f"With `aligned`, {metric.use} needs `missing: drop`. Or use `ridge`.")
     task = metric.prepared(task.screened())
     if task.fits_group:
         notes += check_group(task.targets)

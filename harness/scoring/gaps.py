@@ -1,8 +1,10 @@
 """Scores targets that lack some observations, with any metric that scores each target alone.
 
 Targets with the same gaps are scored together as a task of their own, on the rows that they have.
+A readout that `takes_gaps` gets all the targets with few gaps at once, and so shares its work.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -11,8 +13,12 @@ import numpy as np
 from harness.base.errors import InputError
 from harness.contracts.kinds import Context, FoldScores, Metric
 from harness.contracts.predictions import Prediction
+from harness.contracts.readout import Readout
 from harness.data.folds import Split
 from harness.data.task import Task
+from harness.solvers import gaps
+
+FEW_GAPS = 0.2  # Of a target's rows. With more, it should choose its penalty on its own rows.
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,9 @@ class _Pattern:
 def score_with_gaps(
     metric: Metric, features: np.ndarray, task: Task, split: Split, context: Context
 ) -> FoldScores:
-    patterns = context.once("gaps", lambda: list(gap_patterns(task, context.device)))
+    patterns = context.once("gaps", lambda: list(gap_patterns(task, metric, context.device)))
+    if patterns[0].task is task:
+        return metric.score(features, task, split, context)
     order = np.argsort(np.concatenate([each.columns for each in patterns]))
     found = [_score(metric, features, each, split, context) for each in patterns]
     if any(scores.per_set for scores in found):
@@ -64,9 +72,12 @@ def _score(
     metric: Metric, features: np.ndarray, pattern: _Pattern, split: Split, context: Context
 ) -> FoldScores:
     def observe(chunk: Prediction) -> None:
-        values = np.full((len(split.test), chunk.values.shape[1]), np.nan)
-        values[pattern.seen[split.test]] = chunk.values
-        context.observe(replace(chunk, columns=pattern.columns[chunk.columns], values=values))  # type: ignore[arg-type]
+        arrays = {}
+        for name in ("values", "residuals"):
+            if (given := getattr(chunk, name)) is not None:
+                arrays[name] = np.full((len(split.test), given.shape[1]), np.nan)
+                arrays[name][pattern.seen[split.test]] = given
+        context.observe(replace(chunk, columns=pattern.columns[chunk.columns], **arrays))  # type: ignore[arg-type]
 
     own = replace(
         pattern.context, controls=context.controls, observe=observe, choosing=context.choosing
@@ -74,19 +85,23 @@ def _score(
     return metric.score(features, pattern.task, pattern.splits[split.index], own)
 
 
-def gap_patterns(task: Task, device: str) -> Iterator[_Pattern]:
-    packed = [np.packbits(np.isfinite(values), axis=0) for _, values in task.targets.chunks()]
-    masks, mask_of = np.unique(np.hstack(packed), axis=1, return_inverse=True)
-
-    def filled(columns: slice) -> np.ndarray:
-        """No split holds the rows that are filled in. They only keep sums over all rows finite."""
-        values = np.ma.masked_invalid(task.targets.values[:, columns])
-        return np.where(values.mask, values.mean(axis=0), values)
-
-    for index, mask in enumerate(masks.T):
-        columns = np.flatnonzero(mask_of.ravel() == index)
-        seen = np.unpackbits(mask, count=len(task.rows)).astype(bool)
-        own = replace(task, targets=task.targets.derived(filled).select(columns), ceiling=None)
+def gap_patterns(task: Task, metric: Metric, device: str) -> Iterator[_Pattern]:
+    targets, everywhere = task.targets, np.ones(len(task.rows), dtype=bool)
+    few: list[int] = []
+    many: dict[tuple, list[int]] = defaultdict(list)
+    most = FEW_GAPS * len(task.rows) if isinstance(metric, Readout) and metric.takes_gaps() else -1
+    for chunk, values in targets.chunks():
+        for rows, columns in gaps.patterns(~np.isfinite(values)):
+            (many[tuple(rows)] if len(rows) > most else few).extend(chunk.start + columns)
+    if few:
+        columns = np.sort(few)
+        own = replace(task, targets=targets.select(columns), ceiling=None) if many else task
+        yield _Pattern(columns, everywhere, own, list(task.splits), Context(device))
+    # No split holds the rows that are filled in. They only keep sums over all rows finite.
+    filled = targets.derived(lambda columns: gaps.mean_filled(targets.values[:, columns]))
+    for lacking, members in many.items():
+        columns, seen = np.sort(members), ~np.isin(np.arange(len(task.rows)), lacking)
+        own = replace(task, targets=replace(filled, gaps=False).select(columns), ceiling=None)
         yield _Pattern(columns, seen, own, [_within(s, seen) for s in task.splits], Context(device))
 
 

@@ -100,7 +100,7 @@ def score_fold(
     metric: Metric, features: np.ndarray, task: Task, split: Split, context: Context
 ) -> FoldScores:
     """One layer on one fold, with a score for every target."""
-    if task.protocol.missing == "skip":
+    if task.targets.gaps and not task.fits_group:
         return score_with_gaps(metric, features, task, split, context)
     return by_target(metric.score(features, task, split, context), task)
 

@@ -19,6 +19,7 @@ from harness.records.format import Outcome, ScoreRow
 from harness.records.statistics import CROSS_VALIDATION, LEVEL, benjamini_hochberg
 from harness.scoring.layers import BEST, TaskScores
 from harness.solvers.correlation import standardized
+from harness.solvers.gaps import mean_filled
 
 BLOCK_ROWS = 10
 
@@ -28,8 +29,6 @@ def check_significance(task: Task, metric: Metric) -> None:
         return
     if not isinstance(metric, Readout) or not task.protocol.aggregation.overall:
         raise InputError("`significance` needs a brain benchmark whose metric makes predictions.")
-    if task.protocol.missing == "skip":
-        raise InputError("`significance` permutes whole rows, so it needs `missing: drop`.")
     if task.protocol.folds.shuffled:
         raise InputError("`significance` means nothing under shuffled folds, which leak.")
     if min(len(_blocks(task, split)) for split in task.splits) < 2:
@@ -47,9 +46,18 @@ class HeldOut:
     def __call__(self, layer: int, split: Split, chunk: Prediction) -> None:
         partial = chunk.residuals is not None
         self._places[layer, split.index, partial].append((chunk.columns, self._file.tell()))
-        for values in (chunk.values, chunk.residuals):
+        predicted = chunk.values
+        if self.task.targets.gaps:  # A gap is 0 on both sides, and so counts for nothing.
+            seen = np.isfinite(self._observed(split, chunk.columns))
+            predicted = np.where(seen, predicted, np.nan)
+        for values in (predicted, chunk.residuals):
             if values is not None:
-                np.save(self._file, standardized(values).astype(np.float32))
+                np.save(self._file, _standardized(values))
+
+    def _observed(self, split: Split, columns: slice | np.ndarray) -> np.ndarray:
+        if isinstance(columns, slice):
+            return self.task.targets.take(split.test, columns)
+        return self.task.targets.select(columns).take(split.test, slice(None))
 
     def chunks(self, layer: int, split: Split) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """Columns, with the predicted and the observed test rows of the headline, standardised."""
@@ -60,11 +68,14 @@ class HeldOut:
             if partial:
                 yield columns, predicted, np.load(self._file)
             else:
-                observed = np.asarray(self.task.targets.values[:, columns])[split.test]
-                yield columns, predicted, standardized(observed).astype(np.float32)
+                yield columns, predicted, _standardized(self._observed(split, columns))
 
     def close(self) -> None:
         self._file.close()
+
+
+def _standardized(values: np.ndarray) -> np.ndarray:
+    return standardized(mean_filled(values)).astype(np.float32)
 
 
 def with_significance(

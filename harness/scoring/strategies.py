@@ -22,6 +22,9 @@ from harness.extraction.instances import Extraction, Report, SeededModel
 from harness.extraction.predictors import check_predictors, extractions, read_predictors
 from harness.scoring.controls import Controls
 from harness.scoring.layers import BEST, TaskScores, by_target, score_fold
+from harness.solvers.gaps import mean_filled
+
+_FILLED = "In training, each missing response was given its target's mean. None was scored."
 
 Watcher = Callable[[int, Split, Prediction], None]
 """Takes each chunk of held-out predictions, after the position of its layer and its fold."""
@@ -184,8 +187,6 @@ class Trained(Strategy):
         return {BEST: None} if self._learner.has_head() else self.model.on(task).widths
 
     def check(self, job: Job) -> None:
-        if job.task.protocol.missing == "skip":
-            raise InputError(f"{self._learner.use} cannot skip gaps. Set `missing: drop`.")
         if not self._learner.has_head():
             self._learner.check(self.model.on(job.task).request)
         rows = min(len(fold.train) for fold in job.task.folds)
@@ -216,8 +217,9 @@ class Trained(Strategy):
         for split in task.splits:
             in_fold = replace(shared, controls=controls(split))
             taught = self._taught(task, split, in_fold)
-            tasks = [taught if each is task else each for each in job.tasks]
-            request = FitRequest(taught, split, tasks, job.label, advance)
+            own = _filled(taught, split.train)
+            tasks = [own if each is task else _filled(each, slice(None)) for each in job.tasks]
+            request = FitRequest(own, split, tasks, job.label, advance)
             fitted = self._learner.fit(request, context)
             arrays = fitted.activations(self.model.on(task).request) if fitted.activations else {}
             for index, layer in enumerate(layers):
@@ -227,9 +229,8 @@ class Trained(Strategy):
                 else:
                     found = _watched(job, task.features(arrays[layer]), split, in_fold, show)
                 tables = {**found.tables, **(fitted.tables if index == 0 else {})}
-                scores[index].append(
-                    replace(found, tables=tables, notes=[*found.notes, *fitted.notes])
-                )
+                notes = [*found.notes, *fitted.notes, *[_FILLED] * task.targets.gaps]
+                scores[index].append(replace(found, tables=tables, notes=notes))
             advance(0)
         return TaskScores(task, layers, scores)
 
@@ -240,6 +241,14 @@ class Trained(Strategy):
         controls = np.hstack([band for bands in context.controls.values() for band in bands])
         left = without(Responses(task.targets, replace(split, apart=False), context), controls)
         return replace(task, targets=left.targets)
+
+
+def _filled(task: Task, rows: np.ndarray | slice) -> Task:
+    """With the mean of these rows in each gap, since a learner takes none."""
+    if not (targets := task.targets).gaps:
+        return task
+    filled = targets.derived(lambda columns: mean_filled(targets.values[:, columns], rows))
+    return replace(task, targets=replace(filled, gaps=False))
 
 
 def _by_head(
@@ -257,7 +266,8 @@ def _by_head(
         note += " It learnt each subject's responses, and not their mean."
     if taught is not job.task:
         pairs = zip(job.task.targets.chunks(), taught.targets.chunks(), strict=True)
-        whole = own + np.hstack([(y - left)[split.test] for (_, y), (_, left) in pairs])
+        of_controls = np.hstack([(y - left)[split.test] for (_, y), (_, left) in pairs])
+        whole = own + mean_filled(of_controls)
         note += f" It was given the controls, so every score but {PARTIAL} includes their share."
     elif context.controls:
         note += f" The head learnt the responses with the controls in, which lowers its {PARTIAL}."
@@ -268,5 +278,5 @@ def _by_head(
     responses = Responses(job.task.targets, split, replace(context, observe=observe))
     first = job.task.protocol.headline == PARTIAL
     alone = [Prediction(slice(None), own)]
-    scores, _ = add_partial(scores, responses, lambda _: alone, first=first)
+    scores, _ = add_partial(scores, responses, lambda *_: alone, first=first)
     return replace(by_target(scores, job.task), notes=[note, *scores.notes])

@@ -13,11 +13,14 @@ a few ratios of the penalties, with a decomposition for each; a few more can sti
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
+from harness.solvers.correlation import rows_of
 from harness.solvers.devices import linear
+from harness.solvers.gaps import completed, has_gaps
 from harness.solvers.penalties import PenaltySearch
 from harness.solvers.ridge import Design, Rows, Spectrum, as_tensor, predict
 
@@ -47,8 +50,8 @@ class _Correction:
     ):
         mean = controls.x[train].mean(dim=0)
         known, held_out = controls.x[train] - mean, controls.x[test] - mean
-        inside = spectrum.basis.T @ known
-        self.outside = known - spectrum.basis @ inside
+        inside = spectrum.project(known)
+        self.outside = known - spectrum.expand(inside)
         values, penalties = spectrum.eigenvalues, as_tensor(alphas, known)[:, None]
         held_back = inside / (1 + values / penalties)[:, :, None]
         # Not outside' outside: the basis is not orthonormal along a direction of mere rounding,
@@ -59,6 +62,15 @@ class _Correction:
         self.inside = held_back @ self.rotation  # (alphas, rank, controls)
         fitted = spectrum.test @ (inside / (values + penalties)[:, :, None])
         self.effect = (held_out - fitted) @ self.rotation  # (alphas, test rows, controls)
+        self._spectrum = spectrum
+        self._left: dict[int, torch.Tensor] = {}
+
+    def left(self, alpha: int) -> torch.Tensor:
+        """R C at the alpha in this position: (training rows, controls)."""
+        if alpha not in self._left:
+            inside = self._spectrum.expand(self.inside[alpha])
+            self._left[alpha] = self.outside @ self.rotation[alpha] + inside
+        return self._left[alpha]
 
 
 class _InnerCorrection:
@@ -129,25 +141,39 @@ class FewControls:
         return self.search.shared_r2(factor)
 
     def fit(self, y: np.ndarray, shared: np.ndarray | None = None) -> BandedFit:
-        r2 = self.search.r2(y) if shared is None else shared
-        r2 = np.broadcast_to(r2, (*r2.shape[:2], y.shape[1]))  # (alphas, betas, targets)
-        known, alone_r2 = y[self._train], r2[:-1, -1]
-        r2 = r2.reshape(-1, y.shape[1])
+        r2 = self.search.r2(y) if shared is None else shared  # (alphas, betas, targets or 1)
+        known, alone_r2 = rows_of(y, self._train), r2[:-1, -1]
+        r2 = r2.reshape(-1, r2.shape[-1])
         # The last pair drops both sets. It would give r = 0 where the others give its sign.
         alpha, beta = np.divmod(r2[:-1].argmax(axis=0), len(self._grid))
-        joint = predict(self.spectrum, known, self._grid[alpha])
-        terms = self._terms
-        targets = as_tensor(known - known.mean(axis=0), terms.effect)
-        projected, outside = self.spectrum.basis.T @ targets, terms.outside.T @ targets
-        for index in np.unique(alpha):
-            own = np.flatnonzero(alpha == index)
-            moment = terms.rotation[index].T @ outside[:, own]
-            moment += terms.inside[index].T @ projected[:, own]
-            moment /= terms.eigenvalues[index][:, None] + as_tensor(self._grid[beta[own]], moment)
-            joint[:, own] += (terms.effect[index] @ moment).cpu().numpy()
         by_ratio = [r2[self._ratio_of == ratio].max(axis=0) for ratio in np.unique(self._ratio_of)]
-        alone = predict(self.spectrum, known, self._grid[alone_r2.argmax(axis=0)])
-        return BandedFit(alone, alone_r2, joint, np.array(by_ratio))
+        own = alone_r2.argmax(axis=0)
+        alone = predict(self.spectrum, known, self._grid[own])
+        if gaps := has_gaps(known):
+            known = self._completed(known, *(np.broadcast_to(x, y.shape[1]) for x in (alpha, beta)))
+        same = not gaps and np.array_equal(alpha, own)
+        joint = alone.copy() if same else predict(self.spectrum, known, self._grid[alpha])
+        terms, distinct = self._terms, np.unique(alpha)
+        for index in distinct.tolist():
+            columns: Any = np.flatnonzero(alpha == index) if len(distinct) > 1 else slice(None)
+            left = terms.left(index)
+            # R C sums to 0 but for rounding, which a large mean would blow up.
+            moment = (left - left.mean(dim=0)).T @ as_tensor(known[:, columns], left)
+            moment /= terms.eigenvalues[index][:, None] + as_tensor(self._grid[beta[columns]], left)
+            joint[:, columns] += (terms.effect[index] @ moment).cpu().numpy()
+        each = [np.broadcast_to(x, (len(x), y.shape[1])) for x in (alone_r2, np.array(by_ratio))]
+        return BandedFit(alone, each[0], joint, each[1])
+
+    def _completed(self, y: np.ndarray, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
+        """The joint fit has H + R C (C' R C + beta)⁻¹ C' R, which is of the form that gaps need."""
+        filled, terms = np.empty(y.shape), self._terms
+        for index in np.unique(alpha).tolist():
+            axes = torch.hstack([self.spectrum.basis, terms.left(index)]).cpu().numpy()
+            own = np.repeat(self.spectrum.gains(self._grid[[index]]), len(self._grid), axis=0)
+            controls = 1 / (terms.eigenvalues[index].cpu().numpy() + self._grid[:, None])
+            at = alpha == index
+            filled[:, at] = completed(y[:, at], axes, np.hstack([own, controls]), beta[at])
+        return filled
 
 
 class ManyControls:

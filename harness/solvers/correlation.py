@@ -27,3 +27,10 @@ def correlation_terms(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     product = a * b
     r = product.mean(axis=0)
     return product + r * (1 - (a * a + b * b) / 2)
+
+
+def rows_of(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`values[rows]`, in the layout that `values` has, which is several times faster to copy."""
+    if values.strides[0] < values.strides[1]:
+        return values.T.take(rows, axis=1).T
+    return values[rows]

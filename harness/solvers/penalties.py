@@ -12,16 +12,21 @@ half the square of their relative gap. So no prediction is ever formed.
 
 This is the bulk of a fit's work, and is done in float32. What is summed is the step in gain from
 each penalty to the next, so that rounding does not hide which of two neighbours is better.
+
+A gap counts here as the training rows' mean. That is close while gaps are few, and only the choice
+of a penalty rests on it: the fit itself leaves them out exactly.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from harness.base.memory import at_once
-from harness.solvers.correlation import standardized
-from harness.solvers.devices import float64_device, gram, linear
+from harness.solvers.correlation import rows_of
+from harness.solvers.devices import gram, linear
+from harness.solvers.gaps import mean_filled
 from harness.solvers.ridge import Design, Rows, Spectrum
 
 _NEAR = 1e-3  # The relative gap at which both ways of treating a pair err by about 1e-7.
@@ -44,7 +49,9 @@ class _Fold:
         sizes = values + min(alphas)
         test = spectrum.test / sizes
         shrink = sizes / (values + values.new_tensor(alphas[::-1])[:, None])
-        self.basis, self._test = single(spectrum.basis.T), single(test.T)
+        self._test, self._device = single(test.T), device
+        self._axes: Spectrum | torch.Tensor = replace(spectrum, test=test.new_empty(0, len(values)))
+        self._hat: tuple[int, torch.Tensor] | None = None
         products = gram(test.T).mul_(sizes)
         gaps = values - values[:, None]
         near = gaps.abs() <= _NEAR * torch.minimum(sizes, sizes[:, None])
@@ -59,6 +66,18 @@ class _Fold:
             squares = steps(shrink[:, rows].square())
             self._near.append((rows.to(device), columns.to(device), single(block), squares))
 
+    def _basis(self, targets: int) -> Spectrum | torch.Tensor:
+        """U' in float32, once chunks of so many targets have made it worth its memory."""
+        if isinstance(self._axes, Spectrum) and self._axes.pays(targets):
+            self._axes = self._axes.basis.T.float().contiguous().to(self._device)
+        return self._axes
+
+    def project(self, known: torch.Tensor) -> torch.Tensor:
+        """p, from centred training targets."""
+        if isinstance(basis := self._basis(known.shape[1]), Spectrum):
+            return basis.project(known.to(basis.test.device).double()).float().to(self._device)
+        return linear(basis, known.T)
+
     def steps(self, projected: torch.Tensor, observed: torch.Tensor) -> torch.Tensor:
         """(penalties, targets), the largest first, from p and t, which have a column per target."""
         terms = linear(self._test, observed.T).sub_(linear(self._far, projected.T)).mul_(projected)
@@ -67,9 +86,15 @@ class _Fold:
             steps -= squares @ (block @ projected[columns]).mul_(projected[rows])
         return steps
 
-    def predicted(self, projected: torch.Tensor, penalty: int) -> torch.Tensor:
-        """B diag(d) p: (held-out rows, targets), at the penalty in this position."""
-        return (self._test.T * self._shrink[penalty]) @ projected
+    def predicted(self, known: torch.Tensor, penalty: int) -> torch.Tensor:
+        """B diag(d) U' y: (held-out rows, targets), at the penalty in this position."""
+        (rank, tested), (rows, count) = self._test.shape, known.shape
+        cheaper = tested * rows < rank * (rows + tested) and tested <= 4 * count
+        if not cheaper or isinstance(basis := self._basis(count), Spectrum):
+            return linear(self._test.T * self._shrink[penalty], self.project(known).T)
+        if self._hat is None or self._hat[0] != penalty:
+            self._hat = penalty, linear(self._test.T * self._shrink[penalty], basis.T)
+        return linear(self._hat[1], known.T)
 
 
 class PenaltySearch:
@@ -94,6 +119,7 @@ class PenaltySearch:
             spectrum = design.spectrum(train, test)
             change = variants(spectrum, train, test) if variants else None
             self._folds.append((train, test, _Fold(spectrum, alphas, device), change))
+        self._rows = np.unique(np.concatenate([rows for fold in self._folds for rows in fold[:2]]))
         self._working = 8 * len(alphas) ** 2 if variants else 0
 
     def r2(self, y: np.ndarray, *, variants: bool = True) -> np.ndarray:
@@ -114,7 +140,7 @@ class PenaltySearch:
             terms = []
             for train, test, fold, _ in self._folds:
                 known = targets[train]
-                predicted = fold.predicted(fold.basis @ known.sub_(known.mean(dim=0)), penalty)
+                predicted = fold.predicted(known.sub_(known.mean(dim=0)), penalty)
                 pair = (x - x.mean(dim=0) for x in (predicted, targets[test]))
                 a, b = (torch.nn.functional.normalize(x, dim=0, eps=1e-30) for x in pair)
                 terms.append(len(test) * (a * b).sum(dim=0))
@@ -130,8 +156,11 @@ class PenaltySearch:
     def _tensor(self, y: np.ndarray) -> torch.Tensor:
         """Centred and scaled in float64, so that neither an offset nor the unit costs precision."""
         training = self._folds[0][0]
-        centred = y - y[training].mean(axis=0, dtype=float)
-        scale = np.abs(centred[training]).max(axis=0)
+        y = mean_filled(y, self._rows)
+        known = rows_of(y, training)
+        mean = known.mean(axis=0, dtype=float)
+        scale = np.maximum(known.max(axis=0) - mean, mean - known.min(axis=0))
+        centred = y - mean
         centred /= np.where(scale > 0, scale, 1)
         return torch.from_numpy(centred.astype(np.float32, order="C")).to(self._device)
 
@@ -141,7 +170,7 @@ class PenaltySearch:
         for train, test, fold, change in self._folds:
             known, observed = targets[train], targets[test]
             mean = known.mean(dim=0)
-            projected = fold.basis @ known.sub_(mean)
+            projected = fold.project(known.sub_(mean))
             steps.append(fold.steps(projected, observed.sub_(mean)))
             baselines.append(observed.square().sum(dim=0))
             if change and variants:
@@ -150,26 +179,6 @@ class PenaltySearch:
         if changes:
             gains = gains[:, None] - np.moveaxis(_total(changes), 0, -1)
         return gains / np.maximum(_total(baselines), 1e-30)
-
-
-def response_factor(chunks: Iterable[np.ndarray], device: str) -> np.ndarray:
-    """F with F F' = Y Y' and no more columns than rows, where Y is the chunks standardised.
-
-    A linear fit's squared error, summed over targets, depends on Y only through Y Y'. So F stands
-    in for Y in the search for a shared penalty, whose cost then does not grow with the targets.
-    """
-    kept: list[np.ndarray] = []
-    total = None
-    for chunk in chunks:
-        kept.append(standardized(chunk).astype(np.float32))
-        if total is not None or sum(part.shape[1] for part in kept) > len(chunk):
-            product = gram(torch.from_numpy(np.hstack(kept)).to(device))
-            product = product.to(float64_device(device)).double()
-            kept, total = [], product if total is None else total + product
-    if total is None:
-        return np.hstack(kept)
-    values, vectors = torch.linalg.eigh(total)
-    return (vectors * values.clamp(min=0).sqrt()).float().cpu().numpy()
 
 
 def _total(by_fold: list[torch.Tensor]) -> np.ndarray:

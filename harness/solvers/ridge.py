@@ -6,29 +6,34 @@ X = U diag(√s) V', the prediction for other rows Z is
     mean(y) + (Z X' U) diag(1 / (s + alpha)) U' y,
 
 so one eigendecomposition serves every penalty and target, and w is never formed. It is taken of
-X X' or of X' X, whichever is smaller, in float64.
+X X' or of X' X, whichever is smaller, in float64. X' X is summed by blocks of rows, and an inner
+fold's is that of all training rows less that of the few that it holds out.
 """
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 
 from harness.base.memory import at_once
-from harness.solvers.devices import float64_device, gram
+from harness.solvers.correlation import rows_of
+from harness.solvers.devices import float64_device, gram, linear
+from harness.solvers.gaps import completed, has_gaps
+from harness.solvers.rows import ScaledRows
 
 Rows = np.ndarray
+_SINGLE_FROM = 2**28  # Multiplications. In a smaller product, float32 saves nothing of note.
 
 
 @dataclass(frozen=True)
 class Spectrum:
     """The decomposition for one set of training rows."""
 
-    factors: tuple[torch.Tensor, ...]
-    """U, or two matrices whose product it is: for a few targets it is not worth forming."""
+    factors: tuple[Any, ...]
+    """U, or X and V diag(1 / √s), whose product it is and which serve a few targets as well."""
     eigenvalues: torch.Tensor
     """s: (rank,)."""
     test: torch.Tensor
@@ -39,30 +44,59 @@ class Spectrum:
     @cached_property
     def basis(self) -> torch.Tensor:
         """U: (training rows, rank), orthonormal except along a direction of mere rounding."""
-        return reduce(torch.matmul, self.factors)
+        return self.factors[0] @ self.factors[1] if self.is_tall else self.factors[0]
+
+    @property
+    def is_tall(self) -> bool:
+        """Whether there are more rows than features."""
+        return len(self.factors) > 1
+
+    def pays(self, targets: int) -> bool:
+        """Whether U should be formed for chunks of so many targets, and the budget allows it."""
+        size = 8 * len(self.factors[0]) * len(self.eigenvalues)
+        return not self.is_tall or (8 * targets >= len(self.eigenvalues) and at_once(size, 5) == 5)
 
     def project(self, targets: torch.Tensor) -> torch.Tensor:
         """U' y."""
-        few = targets.shape[1] < len(self.eigenvalues)
-        for factor in self.factors if few else (self.basis,):
-            targets = factor.T @ targets
-        return targets
+        if self.pays(targets.shape[1] // 4):
+            return self.basis.T @ targets
+        return self.factors[1].T @ self.factors[0].transposed_times(targets)
+
+    def expand(self, loadings: torch.Tensor) -> torch.Tensor:
+        """U c."""
+        if self.pays(loadings.shape[1] // 4):
+            return self.basis @ loadings
+        return self.factors[0] @ (self.factors[1] @ loadings)
+
+    def gains(self, alphas: np.ndarray) -> np.ndarray:
+        """(penalties, rank): s / (s + alpha), the share of each axis that is fitted."""
+        values = self.eigenvalues.cpu().numpy()
+        return values / (values + alphas[:, None])
 
 
 class Design:
     """Features, scaled by the statistics of `train`, that decompose any subset of those rows."""
 
     def __init__(self, features: np.ndarray, train: Rows, *, standardize: bool, device: str):
-        rounding = np.finfo(np.result_type(features.dtype, np.float32)).eps
-        x = torch.tensor(features, dtype=torch.float64, device=float64_device(device))
-        training = x[train]
-        mean = training.mean(dim=0)
-        spread = training.sub_(mean).square_().mean(dim=0).sqrt_()
+        kind = np.result_type(features.dtype, np.float32)
+        source = torch.from_numpy(np.require(features, kind, ["C", "W"])).to(float64_device(device))
+        ones = source.new_ones(source.shape[1], dtype=torch.float64)
+        training = ScaledRows(source, np.asarray(train), 0 * ones, ones)
+        training = replace(training, mean=training.sums() / len(train))
+        spread = (training.squares() / len(train)).sqrt_()
         # A column that varies only by rounding is constant: scaling it up would invent a feature.
-        varies = spread > 4 * rounding * mean.abs()
-        self._mean = mean
-        self._scale = torch.where(varies, 1 / spread if standardize else 1.0, 0.0)
-        self.x = x.sub_(mean).mul_(self._scale)
+        varies = spread > 4 * float(np.finfo(kind).eps) * training.mean.abs()
+        scale = torch.where(varies, 1 / spread if standardize else ones, 0.0)
+        self._training = replace(training, scale=scale)
+        self.shape: tuple[int, ...] = features.shape
+        self.spread = spread * scale
+        """Each scaled column's standard deviation on the training rows."""
+
+    @cached_property
+    def x(self) -> torch.Tensor:
+        """All rows, scaled, in float64. A tall design is decomposed without it."""
+        own = self._training
+        return own.source.to(torch.float64, copy=True).sub_(own.mean).mul_(own.scale)
 
     def weights(
         self, spectrum: Spectrum, train: Rows, y: np.ndarray, alpha: float | np.ndarray
@@ -78,82 +112,121 @@ class Design:
         self, spectrum: Spectrum, train: Rows, y: np.ndarray, alpha: float | np.ndarray
     ) -> tuple[np.ndarray, ...]:
         """The weights as (features, rank) times (rank, targets), and the intercepts."""
-        targets = as_tensor(y, spectrum.basis)
+        own = self._training
+        targets = as_tensor(without_gaps(spectrum, y, alpha), spectrum.test)
         mean = targets.mean(dim=0)
-        loadings = spectrum.basis.T @ (targets - mean)
+        loadings = spectrum.project(targets - mean)
         loadings /= spectrum.eigenvalues[:, None] + as_tensor(np.atleast_1d(alpha), loadings)
-        axes = self.x[train].T @ spectrum.basis * self._scale[:, None]
-        return tuple(x.cpu().numpy() for x in (axes, loadings, mean - self._mean @ axes @ loadings))
+        if spectrum.is_tall:
+            axes = spectrum.factors[1] * spectrum.eigenvalues * own.scale[:, None]
+        else:
+            axes = self.x[train].T @ spectrum.basis * own.scale[:, None]
+        return tuple(x.cpu().numpy() for x in (axes, loadings, mean - own.mean @ axes @ loadings))
 
     def for_rows(self, spectrum: Spectrum, features: np.ndarray) -> Spectrum:
         """A spectrum of all this design's rows, with these features as its test rows Z."""
-        z = (as_tensor(features, self.x) - self._mean).mul_(self._scale)
-        z -= self.x.mean(dim=0)  # What rounding left of a large mean.
-        if len(spectrum.factors) == 1:
-            return replace(spectrum, test=z @ self.x.T @ spectrum.basis, hats={})
-        return replace(spectrum, test=z @ (spectrum.factors[1] * spectrum.eigenvalues), hats={})
+        own = self._training
+        if spectrum.is_tall:
+            source = as_tensor(features, own.mean, np.result_type(features.dtype, np.float32))
+            z = replace(spectrum.factors[0], source=source, rows=np.arange(len(features)))
+            return replace(spectrum, test=z @ (spectrum.factors[1] * spectrum.eigenvalues), hats={})
+        rows = (as_tensor(features, own.mean) - own.mean).mul_(own.scale)
+        rows -= self.x.mean(dim=0)  # What rounding left of a large mean.
+        return replace(spectrum, test=rows @ self.x.T @ spectrum.basis, hats={})
 
     def joined(self, other: "Design", ratio: float) -> "Design":
         """Both side by side, scaled so that this one's penalty is `ratio` times the other's."""
-        weights = (1 / max(ratio, 1.0), min(ratio, 1.0))
-        joined = copy.copy(self)
-        joined.__dict__.pop("_kernel", None)
-        parts = zip((self.x, other.x), weights, strict=True)
-        joined.x = torch.hstack([x * weight**0.5 for x, weight in parts if weight])
+        parts = zip((self.x, other.x), (1 / max(ratio, 1.0), min(ratio, 1.0)), strict=True)
+        x = torch.hstack([x * weight**0.5 for x, weight in parts if weight])
+        joined, ones = Design.__new__(Design), x.new_ones(x.shape[1])
+        joined._training = ScaledRows(x, self._training.rows, 0 * ones, ones)
+        joined.shape, joined.x = x.shape, x
         return joined
+
+    def kernel(self) -> torch.Tensor:
+        """X X' over all rows. It is kept only if X itself is larger."""
+        return self._kernel if self.shape[0] <= self.shape[1] else gram(self.x)
 
     @cached_property
     def _kernel(self) -> torch.Tensor:
         return gram(self.x)
 
+    @cached_property
+    def _moments(self) -> tuple[torch.Tensor, torch.Tensor]:
+        return self._training.products(), self._training.sums()
+
+    def _moments_of(self, train: Rows) -> tuple[torch.Tensor, torch.Tensor]:
+        """X' X and the columns' sums over these rows."""
+        own = self._training
+        rest = own.of(own.rows[~np.isin(own.rows, train)])
+        among = len(rest) + len(train) == len(own) and np.isin(train, own.rows).all()
+        if among and len(rest) < len(train):
+            return self._moments[0] - rest.products(), self._moments[1] - rest.sums()
+        return own.of(train).products(), own.of(train).sums()
+
     def spectrum(self, train: Rows, test: Rows, cutoff: float = 0.0) -> Spectrum:
         """Singular values below `cutoff` times the largest, or lost in rounding, are dropped."""
-        if len(train) <= self.x.shape[1]:
+        if len(train) <= self.shape[1]:
             columns = self._kernel[:, train]
             columns = columns - columns[train].mean(dim=0)
             columns -= columns.mean(dim=1, keepdim=True)
             values, vectors = _leading(columns[train], cutoff)
             return Spectrum((vectors,), values, columns[test] @ vectors)
-        x = self.x[train]
-        mean = x.mean(dim=0)
-        x -= mean
-        values, vectors = _leading(gram(x.T), cutoff)
-        roots = values.sqrt()
-        return Spectrum((x, vectors / roots), values, self.x[test].sub_(mean) @ (vectors * roots))
+        own, (products, sums) = self._training, self._moments_of(train)
+        # What the subtractions leave of a direction that only other rows have is mere rounding.
+        rounding = 16 * torch.finfo(torch.float64).eps * float(self._moments[0].max())
+        centred = products.addr(sums, sums, alpha=-1 / len(train))
+        values, vectors = _leading(centred, cutoff, rounding)
+        shift = torch.where(own.scale > 0, sums / len(train) / own.scale, 0.0)
+        x, roots = replace(own, rows=np.asarray(train), mean=own.mean + shift), values.sqrt()
+        return Spectrum((x, vectors / roots), values, x.of(np.asarray(test)) @ (vectors * roots))
 
 
-def _leading(products: torch.Tensor, cutoff: float) -> tuple[torch.Tensor, torch.Tensor]:
+def _leading(
+    products: torch.Tensor, cutoff: float, least: float = 0.0
+) -> tuple[torch.Tensor, torch.Tensor]:
     values, vectors = torch.linalg.eigh(products)
     floor = max(cutoff**2, len(products) * torch.finfo(torch.float64).eps)
-    keep = values > floor * values[-1].clamp(min=0)
+    keep = values > (floor * values[-1]).clamp(min=least)
     return values[keep], vectors[:, keep]
 
 
-def as_tensor(y: np.ndarray, like: torch.Tensor) -> torch.Tensor:
-    """In float64, on the device of `like`."""
-    return torch.from_numpy(np.require(y, float, ["C", "W"])).to(like.device)
+def as_tensor(y: np.ndarray, like: torch.Tensor, dtype: Any = float) -> torch.Tensor:
+    """In float64 by default, on the device of `like`."""
+    layout = "F" if np.ndim(y) == 2 and y.strides[0] < y.strides[1] else "C"
+    return torch.from_numpy(np.require(y, dtype, [layout, "W"])).to(like.device)
+
+
+def without_gaps(spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
+    """Training targets that give the fit of those rows alone which each column of `y` has."""
+    if not has_gaps(y):
+        return y
+    alphas, kind = np.unique_inverse(np.broadcast_to(alpha, y.shape[1]))
+    return completed(y, spectrum.basis.cpu().numpy(), spectrum.gains(alphas), kind)
 
 
 def predict(spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
-    """(test rows, targets) from training targets (rows, targets); one penalty, or one each."""
-    like = spectrum.test
-    if not isinstance(alpha, np.ndarray):
-        if (hat := _hat(spectrum, alpha, y.shape[1])) is not None:
-            return (hat @ as_tensor(y, like)).cpu().numpy()
-        alpha = np.full(y.shape[1], alpha)
-    y = np.ascontiguousarray(y)
-    predicted = np.empty((len(spectrum.test), len(alpha)))
-    rest = np.ones(len(alpha), dtype=bool)
-    for value, count in zip(*np.unique(alpha, return_counts=True), strict=True):
+    """(test rows, targets) from training targets (rows, targets); one penalty, or one each.
+
+    A row that is NaN in a column of `y` is left out of that column's fit.
+    """
+    y = without_gaps(spectrum, y, alpha)
+    alphas = np.broadcast_to(alpha, y.shape[1])
+    values, counts = np.unique_counts(alphas)
+    if len(values) == 1 and (hat := _hat(spectrum, values[0], y.shape[1])) is not None:
+        return _mapped(hat, y)
+    predicted = np.empty((len(spectrum.test), len(alphas)))
+    rest = np.ones(len(alphas), dtype=bool)
+    for value, count in zip(values, counts, strict=True):
         if (hat := _hat(spectrum, value, count)) is not None:
-            own = np.flatnonzero(alpha == value)
-            predicted[:, own] = (hat @ as_tensor(y.take(own, axis=1), like)).cpu().numpy()
-            rest[own] = False
-    targets = as_tensor(y.compress(rest, axis=1), like)
-    mean = targets.mean(dim=0)
-    shrunk = spectrum.project(targets - mean)
-    shrunk /= spectrum.eigenvalues[:, None] + as_tensor(alpha[rest], shrunk)
-    predicted[:, rest] = (spectrum.test @ shrunk + mean).cpu().numpy()
+            own = np.flatnonzero(alphas == value)
+            predicted[:, own], rest[own] = _mapped(hat, rows_of(y.T, own).T), False
+    if rest.any():
+        targets = as_tensor(y[:, rest], spectrum.test)
+        mean = targets.mean(dim=0)
+        shrunk = spectrum.project(targets - mean)
+        shrunk /= spectrum.eigenvalues[:, None] + as_tensor(alphas[rest], shrunk)
+        predicted[:, rest] = (spectrum.test @ shrunk + mean).cpu().numpy()
     return predicted
 
 
@@ -162,10 +235,19 @@ def _hat(spectrum: Spectrum, alpha: float, count: int) -> torch.Tensor | None:
     (tested, rank), hats = spectrum.test.shape, spectrum.hats
     room = at_once(8 * tested * len(spectrum.factors[0]), most=200)
     if alpha not in hats and tested <= min(rank, 4 * count) and len(hats) < room:
-        hat = (spectrum.test / (spectrum.eigenvalues + alpha)) @ spectrum.basis.T
+        hat = spectrum.expand((spectrum.test / (spectrum.eigenvalues + alpha)).T).T
         # Rows that sum to one carry the intercept, and save centring the targets.
         hats[alpha] = hat.add_((1 - hat.sum(dim=1, keepdim=True)) / hat.shape[1])
     return hats.get(alpha)
+
+
+def _mapped(hat: torch.Tensor, y: np.ndarray) -> np.ndarray:
+    """`hat @ y`. Many responses in float32 are mapped in float32, as deviations from their mean."""
+    if y.dtype != np.float32 or len(hat) * y.size < _SINGLE_FROM:
+        return linear(hat, as_tensor(y, hat).T).cpu().numpy()
+    mean = y.mean(axis=0, dtype=float)
+    deviations = as_tensor(y - mean.astype(y.dtype), hat, y.dtype)
+    return linear((hat - 1 / len(y)).float(), deviations.T).cpu().numpy() + mean
 
 
 def leave_one_out_errors(spectrum: Spectrum, y: np.ndarray, alphas: Sequence[float]) -> np.ndarray:

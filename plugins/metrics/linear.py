@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, field_validator
 
 from harness.api import Added, Context, Fit, InputError, Prediction, Readout, Split, Targets, Task
+from harness.solvers.correlation import rows_of
 
 from .linear_fits import LinearFit, StoredFit, design_of
 
@@ -39,7 +40,7 @@ class Ols(Readout):
         fit = LinearFit.decomposed(
             bands, targets, split, context, standardize=self.standardize, cutoff=self.cutoff
         )
-        sizes = fit.design.x.norm(dim=0)
+        sizes = fit.design.spread
         if not ((sizes > 0) & (sizes < self.cutoff * sizes.max())).any():
             return fit
         note = (
@@ -120,10 +121,10 @@ class Ridge(Readout):
 
     def _factor(self, targets: Targets, split: Split, context: Context) -> np.ndarray | None:
         """What stands in for all targets in the search for a shared penalty, at every layer."""
-        from harness.solvers.penalties import response_factor
+        from harness.solvers.kernels import response_factor
 
         def make() -> np.ndarray:
-            known = response_factor((y[split.train] for _, y in targets.chunks()), context.device)
+            known = response_factor((y for _, y in targets.chunks()), split.train, context.device)
             factor = np.zeros((targets.values.shape[0], known.shape[1]), np.float32)
             factor[split.train] = known
             return factor
@@ -138,6 +139,7 @@ class Ridge(Readout):
         `r2` is the inner R² of each penalty, if that is known: (penalties, targets or 1).
         """
         r2 = search.r2(y, variants=False) if r2 is None else r2
+        r2 = r2[:, :1] if self.penalty == "shared" else r2
         r2 = r2[: len(self.alphas)]  # A search beside controls has an infinite penalty too.
         best, inner = np.broadcast_to(r2.argmax(axis=0), y.shape[1]), r2.max(axis=0)
         if self.penalty == "shared":
@@ -160,6 +162,21 @@ class Ridge(Readout):
     def takes_controls(self) -> bool:
         return self.search == "inner-folds"
 
+    def takes_gaps(self) -> bool:
+        return self.search == "inner-folds"
+
+    def without_each(
+        self, bands: Sequence[np.ndarray], split: Split, context: Context
+    ) -> Iterator[tuple[Readout, np.ndarray]]:
+        """Ridge sees features only through the products of their rows, which add up over bands."""
+        from harness.solvers.kernels import roots_without_each
+
+        if sum(band.shape[1] for band in bands) <= 2 * len(bands[0]):
+            return super().without_each(bands, split, context)
+        scaled = self.model_copy(update={"standardize": False})
+        designs = [design_of(band, split.train, self.standardize, context) for band in bands]
+        return ((scaled, features) for features in roots_without_each(designs))
+
     def predict_with_controls(
         self,
         features: np.ndarray,
@@ -177,7 +194,7 @@ class Ridge(Readout):
         targets: Targets,
         split: Split,
         context: Context,
-    ) -> tuple[Iterator[tuple[Prediction, Prediction]], Callable[[Targets], Iterator[Prediction]]]:
+    ) -> tuple[Iterator[tuple[Prediction, Prediction]], Callable[..., Iterator[Prediction]]]:
         from harness.solvers.ridge import predict
 
         sets = self._control_sets(controls, targets, split, context)
@@ -185,19 +202,23 @@ class Ridge(Readout):
         fitter = self._fitter(design, sets, split, context)
         search, spectrum = fitter.search, fitter.spectrum
 
+        def weights(y: np.ndarray, alphas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return design.weights(spectrum, split.train, y[split.train], alphas)
+
         def pairs() -> Iterator[tuple[Prediction, Prediction]]:
             for columns, y, fit in self._banded(fitter, targets, split, context):
                 alphas, inner, notes = self._choose(search, y, fit.alone_r2, context)
-                weights = partial(design.weights, spectrum, split.train, y[split.train], alphas)
-                own = Prediction(columns, fit.alone, inner, notes, alphas, weights)
+                later = partial(weights, y, alphas)
+                own = Prediction(columns, fit.alone, inner, notes, alphas, later)
                 yield own, Prediction(columns, fit.joint)
 
-        def alone(other: Targets) -> Iterator[Prediction]:
+        def alone(other: Targets, context: Context) -> Iterator[Prediction]:
             factor = self._factor(other, split, context)
             shared = None if factor is None else search.shared_r2(factor, variants=False)
             for columns, y in other.chunks():
                 alphas, inner, notes = self._choose(search, y, shared, context)
-                yield Prediction(columns, predict(spectrum, y[split.train], alphas), inner, notes)
+                predicted = predict(spectrum, rows_of(y, split.train), alphas)
+                yield Prediction(columns, predicted, inner, notes)
 
         return pairs(), alone
 
@@ -211,7 +232,7 @@ class Ridge(Readout):
     def _fitter(self, main: Design, sets: _ControlSets, split: Split, context: Context) -> Any:
         from harness.solvers.banded import FewControls, ManyControls
 
-        few = sets.narrow or design_of(np.zeros((len(main.x), 1)), split.train, False, context)
+        few = sets.narrow or design_of(np.zeros((main.shape[0], 1)), split.train, False, context)
         inner = [(fold.train, fold.test) for fold in split.inner]
         rest = (split.train, split.test), inner, self.alphas, context.device
         if sets.wide:
@@ -246,7 +267,7 @@ class Ridge(Readout):
         from harness.solvers.banded import FEW_CONTROLS
 
         design = design_of(band, split.train, self.standardize, context)
-        narrow = band.shape[1] + (sets.narrow.x.shape[1] if sets.narrow else 0) <= FEW_CONTROLS
+        narrow = band.shape[1] + (sets.narrow.shape[1] if sets.narrow else 0) <= FEW_CONTROLS
         if earlier := sets.narrow if narrow else sets.wide:
             rivals = _ControlSets(sets.narrow) if narrow else sets
             fitter = self._fitter(design, rivals, split, context)

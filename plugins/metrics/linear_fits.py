@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from harness.api import Context, Fit, Prediction, Split, Targets
+from harness.solvers.correlation import rows_of
 
 if TYPE_CHECKING:
     from harness.solvers.ridge import Design, Spectrum
@@ -64,7 +65,7 @@ class LinearFit(Fit):
         """Columns, their training rows and their penalties."""
         for columns, y in self.targets.chunks():
             own = self.alpha[columns] if isinstance(self.alpha, np.ndarray) else self.alpha
-            yield columns, y[self.train], own
+            yield columns, rows_of(y, self.train), own
 
     def predict(self, bands: Mapping[str, np.ndarray]) -> Iterator[Prediction]:
         from harness.solvers.ridge import predict

@@ -57,10 +57,11 @@ def test_a_target_that_a_fold_cannot_test_is_left_out_with_a_note(run, table):
     table.loc[4:, "roi_c"] = np.nan
     table.to_csv("t.csv", index=False)
     notes = run([LENGTH], [TABLE | {"missing": "skip"}]).cells[0].record.notes
-    assert "Left out 1 of 3 targets with missing values: roi_c." in notes
+    assert any(n.startswith("Left out 1 of 3 targets") and n.endswith("roi_c.") for n in notes)
+    assert "Left out 3 missing observations of 1 targets, at most 3 of one target's 96." in notes
 
 
-@pytest.mark.parametrize("change", [{"significance": 19}, {"metric": "cka"}])
+@pytest.mark.parametrize("change", [{"metric": {"scorers": ["two_vs_two"]}}, {"metric": "cka"}])
 def test_what_needs_whole_rows_is_refused_before_any_work(run, table, change):
     with pytest.raises(InputError, match="needs `missing: drop`"):
         run([LENGTH], [TABLE | {"missing": "skip"} | change])

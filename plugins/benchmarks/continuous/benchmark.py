@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -30,7 +30,7 @@ from .division import GAP_ROWS, divide
 from .extra import neuro
 from .recording import Recording, Run, Subject
 from .resampling import HRFS, Resampling
-from .rows import Member, Rows, word_rows
+from .rows import Member, Rows, rejected_words, word_rows
 from .words import Words
 
 BLOCKED = Protocol(
@@ -42,6 +42,10 @@ BLOCKED = Protocol(
     note=sentences.BLOCKED.note,
 )
 ONE_RUN = BLOCKED.model_copy(update={"folds": FoldPlan(method="contiguous", gap=GAP_ROWS)})
+# For users' own files, in which a censored scan or an empty cell leaves out only itself.
+WITH_GAPS = tuple(
+    sentences.variant(each, missing="auto") for each in (BLOCKED, blocked_v2(BLOCKED))
+)
 DELAY_SECONDS = (2, 4, 6, 8)
 MIN_ROWS = 10
 
@@ -93,8 +97,11 @@ class Continuous(Benchmark):
         recording = self.recording(protocol)
         # Subjects with the same rows share a task, and so each fit's decomposition.
         alike: dict[str, list[Member]] = defaultdict(list)
+        # A rejected epoch is no row. To be averaged, though, subjects need the same rows.
+        together = protocol.aligned and protocol.missing in ("auto", "skip")
+        rejected = rejected_words(recording.subjects, together) if recording.tr is None else {}
         for subject in recording.subjects:
-            rows = [self._rows(run, recording.tr) for run in subject.runs]
+            rows = [self._rows(run, recording.tr, rejected) for run in subject.runs]
             layout = [(run.name, run.words, len(run.repeats) > 1) for run in subject.runs]
             alike[digest(layout, [(r.numbers, r.times) for r in rows])].append((subject, rows))
         made = [self._task(recording, members, protocol) for members in alike.values()]
@@ -107,10 +114,10 @@ class Continuous(Benchmark):
             notes.append(f"Left out subjects with no usable target: {listing(sorted(dead))}.")
         return [replace(tasks[0], notes=[*notes, *tasks[0].notes]), *tasks[1:]]
 
-    def _rows(self, run: Run, tr: float | None) -> Rows:
+    def _rows(self, run: Run, tr: float | None, rejected: Mapping[Run, np.ndarray]) -> Rows:
         count = run.responses.shape[0]
         if tr is None:
-            rows = word_rows(run)
+            rows = word_rows(run, rejected[run])
         else:
             run.check_timing(tr)
             rows = Rows(np.arange(count), np.arange(count), run.start + tr * np.arange(count))

@@ -80,8 +80,9 @@ class Cleaner:
             mean, share = cleaning.average(self._clean(repeat, rows) for repeat in run.repeats)
             out["values"][:, start : start + len(mean)] = mean.T
             start += len(mean)
-            missing |= np.isnan(mean[0])
-            dead |= ~mean.any(axis=0)
+            seen = ~np.isnan(mean)
+            missing |= ~seen.any(axis=0)
+            dead |= ~mean.any(axis=0, where=seen)
             if run.name in tested:
                 shares.append(share)
                 sizes.append(len(mean))
@@ -91,7 +92,7 @@ class Cleaner:
 
     def _clean(self, repeat: Presentation, rows: Rows) -> np.ndarray:
         confounds = None if repeat.confounds is None else repeat.confounds[rows.in_file]
-        duration, count = rows.times[-1] - rows.times[0], len(rows.times)
+        duration, count = np.ptp(rows.times), len(rows.times)
         if self.high_pass and self.high_pass < 4 * duration / count:
             raise InputError(
                 f"`high_pass: {self.high_pass:g}` would remove most of {repeat.responses.path}, "

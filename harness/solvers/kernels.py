@@ -1,0 +1,64 @@
+"""Wide matrices as the few columns that have the same products between rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import torch
+
+from harness.solvers.correlation import rows_of
+from harness.solvers.devices import float64_device, gram
+from harness.solvers.gaps import mean_filled
+from harness.solvers.ridge import Design
+
+_VALUES = 2**16  # Standardised at a time: few enough to stay in the processor's cache.
+
+
+def root(kernel: torch.Tensor, rounding: float) -> np.ndarray:
+    """F with F F' = `kernel`, by Cholesky's method with pivots, which allows any rank.
+
+    It stops where the rest of the diagonal is below `rounding` times the largest entry.
+    """
+    from scipy.linalg.lapack import dpstrf
+
+    matrix = kernel.cpu().double().numpy().T
+    lower, pivots, rank, _ = dpstrf(matrix, tol=rounding * matrix.max(), lower=True)
+    factor = np.zeros((len(matrix), max(rank, 1)))
+    factor[pivots - 1, :rank] = np.tril(lower[:, :rank])
+    return factor
+
+
+def roots_without_each(designs: Sequence[Design]) -> Iterator[np.ndarray]:
+    """For each design in turn, the root of all the others' kernels: the total less its own."""
+    total = sum((design.kernel() for design in designs[1:]), designs[0].kernel())
+    return (root(total - design.kernel(), 1e-13) for design in designs)
+
+
+def response_factor(chunks: Iterable[np.ndarray], rows: np.ndarray, device: str) -> np.ndarray:
+    """F with F F' = Y Y' and no more columns than rows, where Y is these rows, standardised.
+
+    A linear fit's squared error, summed over targets, depends on Y only through Y Y'. So F stands
+    in for Y in the search for a shared penalty, whose cost then does not grow with the targets.
+    """
+    kept: list[np.ndarray] = []
+    total = None
+    for chunk in chunks:
+        kept.append(_standardized(chunk, rows))
+        if total is not None or sum(part.shape[1] for part in kept) > len(rows):
+            for part in kept:
+                product = gram(torch.from_numpy(part).to(device)).to(float64_device(device))
+                total = product.double() if total is None else total.add_(product)
+            kept = []
+    return np.hstack(kept) if total is None else root(total, 1e-7).astype(np.float32)
+
+
+def _standardized(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """In float32, with 0 for a gap, and for a column that varies only by rounding."""
+    found = np.empty_like(y, np.float32, shape=(len(rows), y.shape[1]))
+    step = max(_VALUES // len(rows), 64)
+    for start in range(0, y.shape[1], step):
+        part = np.asarray(mean_filled(rows_of(y[:, start : start + step], rows)), dtype=float)
+        part -= (mean := part.mean(axis=0))
+        spread = np.sqrt(np.einsum("ij,ij->j", part, part) / len(rows))
+        spread[spread <= 1e-12 * np.abs(mean)] = np.inf
+        np.multiply(part, 1 / spread, out=found[:, start : start + step], casting="same_kind")
+    return found

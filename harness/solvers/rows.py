@@ -1,0 +1,62 @@
+"""Tall matrices that are worked on by blocks of rows, and so are never copied whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from harness.base.memory import at_once
+from harness.solvers.devices import gram
+
+_VALUES = 2**21  # In one block. Larger ones are no faster.
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledRows:
+    """The matrix (source[rows] - mean) * scale, in float64."""
+
+    source: torch.Tensor
+    rows: np.ndarray
+    mean: torch.Tensor
+    scale: torch.Tensor
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def of(self, rows: np.ndarray) -> "ScaledRows":
+        """The same scaling of other rows of the source."""
+        return replace(self, rows=rows)
+
+    def blocks(self) -> Iterator[tuple[slice, torch.Tensor]]:
+        width = max(self.source.shape[1], 1)
+        step = at_once(32 * width, most=max(_VALUES // width, 256))
+        for start in range(0, max(len(self), 1), step):
+            block = self.source[self.rows[start : start + step]].double()
+            yield slice(start, start + step), block.sub_(self.mean).mul_(self.scale)
+
+    def sums(self) -> torch.Tensor:
+        return torch.stack([block.sum(dim=0) for _, block in self.blocks()]).sum(dim=0)
+
+    def squares(self) -> torch.Tensor:
+        return torch.stack([block.square_().sum(dim=0) for _, block in self.blocks()]).sum(dim=0)
+
+    def products(self) -> torch.Tensor:
+        """X' X."""
+        total = self.mean.new_zeros(len(self.mean), len(self.mean))
+        for _, block in self.blocks():
+            total += gram(block.T)
+        return total
+
+    def __matmul__(self, other: torch.Tensor) -> torch.Tensor:
+        product = other.new_empty(len(self), other.shape[1])
+        for rows, block in self.blocks():
+            product[rows] = block @ other
+        return product
+
+    def transposed_times(self, other: torch.Tensor) -> torch.Tensor:
+        """X' other."""
+        total = other.new_zeros(len(self.mean), other.shape[1])
+        for rows, block in self.blocks():
+            total.addmm_(block.T, other[rows])
+        return total
