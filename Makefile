@@ -36,7 +36,7 @@ bench: install $(PEERS)/installed
 	@$(BIN)/python bench/run.py --peers $(PEERS) $(OPTIONS) $(CASES)
 
 bench-growth: install
-	@$(BIN)/python bench/growth.py $(OPTIONS) $(CASES)
+	@$(BIN)/python bench/run.py --set $@ $(OPTIONS) $(CASES)
 
 # The peers cap numpy, xarray and transformers, so they cannot share our environment.
 $(PEERS)/installed: bench/peers.txt

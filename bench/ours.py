@@ -1,13 +1,12 @@
 """Our side of each case."""
 
-import statistics
-import subprocess
-import sys
-import time
+import json
+import os
 from contextlib import nullcontext
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
@@ -16,30 +15,39 @@ import numpy as np
 from harness_plugins.benchmarks.protocols import BRAINSCORE_LINEAR
 from harness_plugins.metrics.linear import Ols
 from harness_plugins.metrics.logistic import Logistic
-from stopwatch import Answer, Work, main
+from inputs import DISTILGPT2
+from stopwatch import Answer, Work, main, scores_in
 
 import harness
+from harness import solvers
 from harness.api import Context, Document, Fold, Metric, Protocol, Stimuli, Targets, Task
 
-DISTILGPT2 = {"use": "hf", "checkpoint": "distilbert/distilgpt2"}
+OUT = TemporaryDirectory()  # It lasts as long as the process, since results are read lazily.
 LINEAR = {"protocol": "brainscore-linear"}
 PEREIRA = {"use": "pereira2018", "experiment": "243sentences"}
 LAYERS = [str(layer) for layer in range(1, 7)]
 # What a run would import on the way. Imports are left out of the time, as they are for the peers.
 LAZY = (
-    *("harness.runner", "harness.solvers.logistic", "harness.solvers.banded", "harness.ridge"),
-    *("dask.array", "netCDF4", "scipy.sparse", "scipy.stats"),
-    *("sklearn.model_selection", "xarray", "harness_plugins.models.hf.forward"),
+    *(f"harness.solvers.{module.name}" for module in iter_modules(solvers.__path__)),
+    *("harness.runner", "harness.ridge", "dask.array", "netCDF4", "scipy.sparse", "scipy.stats"),
+    *("sklearn.model_selection", "xarray", "matplotlib.pyplot"),
+)
+NETWORK = (
+    "harness_plugins.models.hf.forward",
     *("transformers.models.auto.modeling_auto", "transformers.models.auto.tokenization_auto"),
     "transformers.models.gpt2.modeling_gpt2",
 )
 
 
+def _import(modules: tuple[str, ...]) -> None:
+    for module in modules:
+        import_module(module)
+
+
 def _run(suite: Path | dict[str, Any], report: bool = False) -> Any:
     """A real run, which writes its records. The peers draw no figures, so this need not."""
-    skipped = nullcontext() if report else patch("harness.runner.publish")
-    with TemporaryDirectory() as out, skipped:
-        results = harness.run(suite, out=out, device="cpu", progress=False)
+    with nullcontext() if report else patch("harness.runner.publish"):
+        results = harness.run(suite, out=OUT.name, device="cpu", progress=False)
     if results.failed:
         raise SystemExit(results.failed[0].record.traceback or results.failed[0].record.error)
     return results
@@ -49,9 +57,11 @@ def _cell(model: dict[str, Any], benchmark: dict[str, Any], report: bool = False
     return _run({"models": [model], "benchmarks": [benchmark]}, report)
 
 
-def _text_to_score(benchmark: dict[str, Any], path: Path) -> Work:
+def _text_to_score(benchmark: dict[str, Any], folder: Path) -> Work:
+    _import(NETWORK)
+    entry = benchmark | LINEAR | {"path": folder / "data.nc", "ceiling": 0.35, "leak_check": None}
+
     def work() -> Answer:
-        entry = benchmark | LINEAR | {"path": path, "ceiling": 0.35, "leak_check": None}
         scores = _cell(DISTILGPT2 | {"layers": LAYERS}, entry).scores
         by_layer = scores.query("target == 'all' and metric == 'r'").set_index("layer")
         return {"r": by_layer.score[LAYERS].to_numpy()}
@@ -59,15 +69,15 @@ def _text_to_score(benchmark: dict[str, Any], path: Path) -> Work:
     return work
 
 
-def _ceiling(benchmark: dict[str, Any], path: Path) -> Work:
+def _ceiling(benchmark: dict[str, Any], folder: Path) -> Work:
     """A ceiling comes with a cell, so the time includes scoring the smallest of models."""
     model = {"use": "features", "features": ["word_count"]}
-    entry = benchmark | {"path": path, "leak_check": None}
+    entry = benchmark | {"path": folder / "data.nc", "leak_check": None}
     return lambda: {"ceiling": _cell(model, entry).cells[0].record.ceiling}
 
 
-def ridge(path: Path) -> Work:
-    given = dict(np.load(path))
+def ridge(folder: Path) -> Work:
+    given = dict(np.load(folder / "data.npz"))
 
     def work() -> Answer:
         fit = harness.ridge_cv(**given, folds=5, standardize=False, device="cpu")
@@ -89,12 +99,13 @@ def _task(values: np.ndarray, protocol: Protocol, folds: np.ndarray | None = Non
 
 
 def _scores(metric: Metric, x: np.ndarray, task: Task, name: str) -> np.ndarray:
+    """Folds by targets."""
     context = Context()
-    return np.mean([metric.score(x, task, s, context).values[name] for s in task.splits], axis=0)
+    return np.array([metric.score(x, task, s, context).values[name] for s in task.splits])
 
 
-def probe(path: Path) -> Work:
-    given = dict(np.load(path))
+def probe(folder: Path) -> Work:
+    given = dict(np.load(folder / "data.npz"))
 
     def work() -> Answer:
         numbers, classes = (
@@ -113,22 +124,64 @@ def extract(_: Path) -> Work:
     """This case keeps its own time, and its peer is the machine."""
     from extract import run
 
+    _import(NETWORK)
+
     def work() -> Answer:
         found = run()
-        return {"seconds": found["ours_s"], "peer_seconds": found["peer_s"]}
+        return {"seconds": found["ours_s"], "other_seconds": found["peer_s"]}
 
     return work
 
 
-def report(path: Path) -> Work:
-    import_module("matplotlib.pyplot")
-    entry = PEREIRA | LINEAR | {"path": path, "ceiling": 0.35}
+def syntaxgym(folder: Path) -> Work:
+    _import(NETWORK)
+    entry = {"use": "syntaxgym", "protocol": "brainscore", "path": folder / "suites"}
+
+    def work() -> Answer:
+        items = _cell(DISTILGPT2, entry).cells[0].table("items")
+        return {"items": items["item"].to_numpy(str), "right": items["right"].to_numpy(bool)}
+
+    return work
+
+
+def _concepts(folder: Path, **changes: Any) -> Any:
+    """With its files read, as the peer's are."""
+    entries = json.loads((folder / "entries.json").read_text())
+    return harness.prepare(entries["model"], entries["benchmark"] | changes, device="cpu")
+
+
+def voxels(protocol: str, headline: str, folder: Path) -> Work:
+    prepared, name = _concepts(folder, protocol=protocol), f"task0/scores/{headline}"
+    return lambda: {"r": prepared.score().cells[0].arrays()[name][0].mean(axis=0)}
+
+
+def voxels_ceiling(folder: Path) -> Work:
+    changes = {"ceiling": "leave-one-subject-out", "aggregation": {"normalize": "targets"}}
+    benchmark = _concepts(folder, **changes).cells[0].benchmark
+    return lambda: {"ceiling": benchmark.with_ceiling(0, "cpu", lambda _: None).ceiling}
+
+
+def report(folder: Path) -> Work:
+    _import(NETWORK)
+    entry = PEREIRA | LINEAR | {"path": folder / "data.nc", "ceiling": 0.35}
     return lambda: {"cells": len(_cell(DISTILGPT2, entry, report=True).cells)}
 
 
-def suite(path: Path) -> Work:
-    import_module("matplotlib.pyplot")
-    return lambda: {"cells": len(_run(path, report=True).cells)}
+def suite(folder: Path, protocol: str = "") -> Work:
+    """A whole run, to the report. With a protocol in place of the suite's, just to the scores."""
+    os.chdir(folder)
+    given, planted = json.loads(Path("suite.json").read_text()), Path("planted.txt")
+    given["benchmarks"][0] |= {"protocol": protocol} if protocol else {}
+    _import(NETWORK if given["models"][0]["use"] == "hf" else ())
+
+    def work() -> Answer:
+        results = _run(given, report=not protocol)
+        results.scores.to_csv(table := folder / "scores.csv")
+        scoring = sum(cell.record.seconds for cell in results.cells)
+        best = float(planted.read_text()) if planted.exists() else np.nan
+        return {**scores_in(table), "planted": best, "note": f"Its cells took {scoring:.1f} s."}
+
+    return work
 
 
 def layer(_: Path) -> Work:
@@ -138,15 +191,6 @@ def layer(_: Path) -> Work:
     return lambda: {"r": _scores(Ols(), x, task, "r")}
 
 
-def command(argument: str, _: Path) -> Work:
-    def once() -> float:
-        started = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "harness", argument], check=True, capture_output=True)
-        return time.perf_counter() - started
-
-    return lambda: {"seconds": statistics.median(once() for _ in range(5)), "peak_mb": np.nan}
-
-
 LARGE = PEREIRA | {"experiment": "384sentences"}
 CASES = {
     "pereira": partial(_text_to_score, PEREIRA),
@@ -154,12 +198,13 @@ CASES = {
     "ceiling": partial(_ceiling, {"use": "blank2014"} | LINEAR),
     "ceiling-blocked": partial(_ceiling, LARGE),
     "ceiling-large": partial(_ceiling, LARGE | LINEAR),
-    "help": partial(command, "--help"),
-    "list": partial(command, "list"),
-    **{case.__name__: case for case in (ridge, probe, extract, report, suite, layer)},
+    "voxels": partial(voxels, "blocked-v2", "partial_r"),
+    "voxels-blocked": partial(voxels, "blocked", "r"),
+    "voxels-ceiling": voxels_ceiling,
+    **{f"scores-{name}": partial(suite, protocol=name) for name in ("blocked", "blocked-v2")},
+    **{case.__name__: case for case in (ridge, probe, extract, syntaxgym, report, suite, layer)},
 }
 
 if __name__ == "__main__":
-    for module in LAZY:
-        import_module(module)
+    _import(LAZY)
     main(CASES)

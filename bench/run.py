@@ -1,122 +1,137 @@
-"""Times the harness beside its peers, checks that they agree, and prints a Markdown table.
+"""Times the cases of cases.py, checks that each one's sides agree, and prints Markdown tables.
 
-`make bench` runs this. Each side of each case gets a fresh process and an empty cache. This
-process stays small, since a child's peak memory starts from its parent's.
+`make bench` and `make bench-growth` run this. Each side of each case gets a fresh process and an
+empty cache. This process stays small, since a child's peak memory starts from its parent's.
 """
 
 import argparse
 import csv
-import hashlib
 import os
+import platform
+import re
+import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from cases import BENCH, CASES, GROWTH, Case, Input, Side
+from checks import Found
 from stopwatch import CLOCKS
 
 HERE = Path(__file__).parent
 THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
-
-Found = Mapping[str, np.ndarray]
-Check = Callable[[Found, Found], tuple[bool, str]]
+LEAST = 3  # The smallest size that `--divide` makes.
 
 
-def within(limit: float, label: str, *names: str) -> Check:
-    def check(ours: Found, peer: Found) -> tuple[bool, str]:
-        gap = np.max([np.abs(ours[name] - peer[name]).max() for name in names])
-        return bool(gap <= limit), f"{label} within {gap:.1g}"
-
-    return check
-
-
-def same_ridge(ours: Found, peer: Found) -> tuple[bool, str]:
-    """Where two penalties tie, float32 rounding chooses, on both sides."""
-    same = np.isclose(ours["alphas"], peer["alphas"], rtol=1e-4)
-    gap = np.abs(ours["predicted"] - peer["predicted"])[:, same].max(initial=0)
-    agreed = same.mean() >= 0.99 and gap <= 0.01
-    return bool(agreed), f"{same.mean():.2%} of penalties; their predictions within {gap:.1g}"
+@dataclass
+class Row:
+    case: str
+    ours_s: float = np.nan
+    other_s: float = np.nan
+    peak_mb: float = np.nan
+    other_mb: float = np.nan
+    agreed: bool = False
+    agreement: str = ""
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Case:
-    file: str | None = None
-    """What bench/inputs.py makes for it."""
-    peers: Sequence[str] = ()
-    """Cases of bench/peers.py. The fastest counts."""
-    check: Check | None = None
-    goal: float | None = None
-    default: bool = False
+class Bench:
+    options: argparse.Namespace
+    made: set[Path] = field(default_factory=set)
+    """The folders of the inputs that this run has made."""
 
+    def python(self, threads: int, script: str, *arguments: object) -> str:
+        """Runs a script of this folder, with an empty cache. Gives what it prints."""
+        peers, minutes = self.options.peers.absolute(), self.options.limit
+        settings = dict.fromkeys(THREADS, str(threads)) | {"BENCH_PEERS": str(peers)}
+        settings |= {"CUDA_VISIBLE_DEVICES": "", "TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore"}
+        program = peers / "bin/python" if script == "peers.py" else sys.executable
+        with TemporaryDirectory() as cache:
+            return subprocess.run(
+                [str(part) for part in (program, HERE / script, *arguments)],
+                env=os.environ | settings | {"HARNESS_CACHE_DIR": cache, "HARNESS_MEMORY": "4GB"},
+                capture_output=True,
+                text=True,
+                check=True,
+                timeout=minutes and 60 * minutes,
+            ).stdout
 
-CASES = {
-    "pereira": Case("pereira.nc", ["pereira"], within(0.003, "r", "r"), 20, default=True),
-    "blank": Case("blank.nc", ["blank"], within(0.003, "r", "r"), 3),
-    "ceiling": Case("blank.nc", ["ceiling"], within(0.01, "ceiling", "ceiling"), 20, default=True),
-    "ridge": Case("ridge.npz", ["ridge-numpy", "ridge-torch"], same_ridge, 3, default=True),
-    "probe": Case(
-        "probe.npz", ["probe"], within(0.005, "scores", "trained", "untrained"), 15, default=True
-    ),
-    "extract": Case(goal=0.7, default=True),
-    "report": Case("pereira.nc"),
-    "layer": Case(),
-    "ceiling-blocked": Case("pereira384.nc"),
-    "ceiling-large": Case("pereira384.nc"),
-    "help": Case(),
-    "list": Case(),
-}
+    def folder(self, given: Input, root: Path) -> Path:
+        """`about.txt` is written last, and says where the data came from."""
+        size = min(given.size, max(given.size // self.options.divide, LEAST))
+        folder = root / f"{given.name}-{size}"
+        if folder not in self.made and not (self.options.reuse and (folder / "about.txt").exists()):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            about = self.python(self.options.threads, given.script, given.name, size, folder)
+            (folder / "about.txt").write_text(about.strip())
+            self.made.add(folder)
+        return folder
 
+    def side(self, case: Case, side: Side, root: Path) -> Found:
+        """A peer's answer stays beside its input, for `--reuse`."""
+        folder = self.folder(side.given, root) if side.given else root
+        threads, clock = case.threads or self.options.threads, case.clock or self.options.clock
+        is_peer = side.script == "peers.py"
+        every = [1 if self.options.whole else case.every] if is_peer and case.every else []
+        output = folder / f"{'-'.join(map(str, [*side[:2], threads, clock, *every]))}.npz"
+        if not (is_peer and self.options.reuse and output.exists()):
+            self.python(threads, side.script, side.name, folder, output, clock, *every)
+        return dict(np.load(output))
 
-def python(options: argparse.Namespace, program: object, script: str, *arguments: object) -> str:
-    """Runs a script of this folder, with an empty cache. Gives what it prints."""
-    settings = dict.fromkeys(THREADS, str(options.threads))
-    settings |= {"CUDA_VISIBLE_DEVICES": "", "TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore"}
-    with TemporaryDirectory() as cache:
-        line = [str(part) for part in (program, HERE / script, *arguments)]
-        environment = os.environ | settings | {"HARNESS_CACHE_DIR": cache}
-        done = subprocess.run(line, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(f"{done.stderr}\nThis failed: {' '.join(line)}")
-    return done.stdout.strip()
-
-
-def peer_result(options: argparse.Namespace, name: str, given: Path) -> Found:
-    """Each is kept, under a name that tells its input, threads and clock apart."""
-    with given.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()[:12]
-    kept = options.out / f"peer-{name}-{content}-{options.threads}-{options.clock}.npz"
-    if not (options.reuse and kept.exists()):
-        python(options, options.peers / "bin/python", "peers.py", name, given, kept, options.clock)
-    return np.load(kept)
-
-
-def measure(options: argparse.Namespace, name: str) -> dict:
-    case = CASES[name]
-    given = options.out / (case.file or "")
-    if case.file and not (options.reuse and given.exists()):
-        print(
-            f"  {python(options, sys.executable, 'inputs.py', case.file, given)} input",
-            file=sys.stderr,
+    def measure(self, name: str, root: Path) -> Row:
+        case = CASES[name]
+        if any(side.script == "peers.py" for side in case.others):
+            root = self.options.out / "inputs"
+        others = [self.side(case, side, root) for side in case.others]
+        other = min(others, key=lambda each: each["seconds"], default={})
+        ours, share = self.side(case, case.ours, root), float(other.get("share", 1))
+        notes = [str(ours.get("note", ""))]
+        if case.ours.given:
+            notes.insert(0, (self.folder(case.ours.given, root) / "about.txt").read_text())
+        if share < 1:
+            scaled = f"so its {shown(other['seconds'])} s are scaled up"
+            notes.append(f"The peer did {other['part']}, {scaled}.")
+        notes += [f"{k.title()}: {v}." for k in ("threads", "clock") if (v := getattr(case, k))]
+        return Row(
+            name,
+            float(ours["seconds"]),
+            float(other.get("seconds", ours.get("other_seconds", np.nan))) / share,
+            float(ours["peak_mb"]),
+            float(other.get("peak_mb", np.nan)),
+            *(case.check(ours, other) if case.check else (True, "")),
+            [note for note in notes if note],
         )
-    output = options.out / f"ours-{name}.npz"
-    python(options, sys.executable, "ours.py", name, given, output, options.clock)
-    ours = np.load(output)
-    peers = [peer_result(options, peer, given) for peer in case.peers]
-    peer = min(peers, key=lambda each: each["seconds"], default=None)
-    theirs = ours.get("peer_seconds", np.nan) if peer is None else peer["seconds"]
-    agreed, agreement = case.check(ours, peer) if case.check else (True, "")
-    return {
-        "case": name,
-        "ours_s": float(ours["seconds"]),
-        "peer_s": float(theirs),
-        "ratio": float(theirs / ours["seconds"]),
-        "peak_mb": float(ours["peak_mb"]),
-        "agreed": agreed,
-        "agreement": agreement,
-    }
+
+    def row(self, name: str) -> Row:
+        """A case that fails stops no other."""
+        with TemporaryDirectory() as scratch:
+            try:
+                return self.measure(name, Path(scratch))
+            except subprocess.TimeoutExpired:
+                return Row(name, agreement=f"a side took over {self.options.limit:g} minutes")
+            except Exception as error:
+                print(getattr(error, "stderr", ""), traceback.format_exc(), file=sys.stderr)
+                return Row(name, agreement="the error is printed above")
+
+
+def goals(row: Row) -> Iterator[tuple[str, bool]]:
+    case, ratio = CASES[row.case], row.other_s / row.ours_s
+    if case.faster:
+        yield f"at least {case.faster:g} times as fast", ratio >= case.faster
+    if case.slower:
+        yield f"at most {case.slower:g} times as long", 1 / ratio <= case.slower
+    if case.seconds:
+        yield f"{case.seconds:g} s", row.ours_s <= case.seconds
+    if case.mb:
+        yield f"{case.mb:,} MB", row.peak_mb <= case.mb
 
 
 def shown(value: float | None, digits: int = 3) -> str:
@@ -125,62 +140,81 @@ def shown(value: float | None, digits: int = 3) -> str:
     return f"{value:.0f}" if value >= 10**digits else f"{value:.{digits}g}"
 
 
-def write_csv(path: Path, rows: Sequence[dict]) -> None:
-    columns = ["ours_s", "peer_s", "ratio", "peak_mb"]
-    with path.open("w", newline="") as file:
-        cells = ([row["case"], *(shown(row[name], 4) for name in columns)] for row in rows)
-        csv.writer(file, lineterminator="\n").writerows([["case", *columns], *cells])
+HEAD = ["Case", "Ours (s)", "Other (s)", "Ratio", "Peak (MB)", "Other (MB)", "Goal", "Agreement"]
 
 
-def markdown(rows: Sequence[dict]) -> str:
-    lines = [["Case", "Ours (s)", "Peer (s)", "Ratio", "Goal", "Our peak (MB)", "Agreement"]]
-    for row in rows:
-        numbers = row["ours_s"], row["peer_s"], row["ratio"], CASES[row["case"]].goal
-        agreement = ("" if row["agreed"] else "**DISAGREES:** ") + row["agreement"]
-        lines.append([f"`{row['case']}`", *map(shown, (*numbers, row["peak_mb"])), agreement])
-    return table(lines)
+def cells(row: Row, judged: bool) -> list[str]:
+    """The ratio is the one that the goal speaks of."""
+    ratio = row.ours_s / row.other_s if CASES[row.case].slower else row.other_s / row.ours_s
+    verdicts = (goal + (": met" if met else ": **missed**") * judged for goal, met in goals(row))
+    return [
+        f"`{row.case}`",
+        *map(shown, (row.ours_s, row.other_s, ratio, row.peak_mb, row.other_mb)),
+        "; ".join(verdicts),
+        ("" if row.agreed else "**FAILS:** ") + row.agreement,
+    ]
 
 
 def table(lines: Sequence[Sequence[str]]) -> str:
-    head, *body = (f"| {' | '.join(cells)} |" for cells in lines)
+    head, *body = (f"| {' | '.join(line)} |" for line in lines)
     return "\n".join([head, "|---" * len(lines[0]) + "|", *body])
 
 
-def parser_for(description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("cases", nargs="*", help="with spaces or commas between them")
-    parser.add_argument("--threads", type=int, default=os.cpu_count(), help="default: all cores")
-    parser.add_argument(
-        "--clock", choices=CLOCKS, default="wall", help="on a busy machine: cpu, with one thread"
-    )
-    parser.add_argument("--out", type=Path, default=HERE / "out")
-    return parser
+def processor() -> str:
+    """Its name, cores and widest vector instructions, as far as the system tells."""
+    path = Path("/proc/cpuinfo")
+    facts = path.read_text() if path.exists() else ""
+    name = re.search(r"model name\s*: (.*)", facts)
+    vectors = [own for flag, own in (("avx512f", "AVX-512"), ("avx2", "AVX2")) if flag in facts]
+    parts = name[1] if name else platform.machine(), f"{os.cpu_count()} cores", *vectors[:1]
+    return ", ".join(parts)
 
 
-def chosen(options: argparse.Namespace, known: Mapping[str, object]) -> list[str]:
+def parsed() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Cases: {', '.join(CASES)}.")
+    add = parser.add_argument
+    add("cases", nargs="*", help="with spaces or commas between them")
+    add("--set", choices=[BENCH, GROWTH], default=BENCH, help="what runs if no case is named")
+    add("--threads", type=int, default=os.cpu_count(), help="default: all cores")
+    add("--clock", choices=CLOCKS, default="wall", help="on a busy machine: cpu, with one thread")
+    add("--whole", action="store_true", help="slow peers do all their work, and not a share")
+    add("--reuse", action="store_true", help="keep the peers' earlier inputs and times")
+    add("--divide", type=int, default=1, metavar="N", help="try the cases out at 1/N of the size")
+    add("--limit", type=float, metavar="MINUTES", help="give up on a side that takes longer")
+    add("--peers", type=Path, default=HERE / ".venv", help="their environment")
+    add("--out", type=Path, default=HERE / "out")
+    options = parser.parse_args()
     names = " ".join(options.cases).replace(",", " ").split()
-    if unknown := [name for name in names if name not in known]:
-        raise SystemExit(f"No case {unknown[0]!r}. The cases are {', '.join(known)}.")
-    options.out.mkdir(parents=True, exist_ok=True)
-    return names
+    if unknown := [name for name in names if name not in CASES]:
+        parser.error(f"No case {unknown[0]!r}. The cases are {', '.join(CASES)}.")
+    options.cases = names or [n for n, case in CASES.items() if case.default_of == options.set]
+    options.out = options.out.absolute()
+    return options
 
 
 def main() -> None:
-    parser = parser_for(__doc__)
-    parser.add_argument("--peers", type=Path, default=HERE / ".venv", help="their environment")
-    parser.add_argument("--reuse", action="store_true", help="keep earlier inputs and peer runs")
-    options = parser.parse_args()
-    names = chosen(options, CASES) or [name for name, case in CASES.items() if case.default]
-    if {"pereira", "blank", "report"} & set(names):
-        python(options, sys.executable, "inputs.py", "weights", "")
-    rows = []
-    for name in names:
-        print(f"Timing {name}", file=sys.stderr)
-        rows.append(measure(options, name))
-        write_csv(options.out / "results.csv", rows)
-    print(f"Threads: {options.threads}. Clock: {options.clock}.\n\n{markdown(rows)}")
-    if not all(row["agreed"] for row in rows):
-        raise SystemExit("The two sides do not agree.")
+    options, started = parsed(), time.perf_counter()
+    bench, rows, lines = Bench(options), [], [HEAD]
+    options.out.mkdir(parents=True, exist_ok=True)
+    for name in options.cases:
+        print(f"Timing {name}, after {time.perf_counter() - started:.0f} s", file=sys.stderr)
+        rows.append(bench.row(name))
+        lines.append(cells(rows[-1], judged=options.divide == 1))
+        print(" ", " | ".join(lines[-1]), file=sys.stderr)
+        with (options.out / f"{options.set}.csv").open("w", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(lines)
+    works = [[f"`{r.case}`", CASES[r.case].work, " ".join(r.notes)] for r in rows]
+    print(
+        f"Processor: {processor()}. Threads: {options.threads}. Clock: {options.clock}. "
+        f"The run took {(time.perf_counter() - started) / 60:.1f} minutes."
+        + f" Sizes were divided by {options.divide}, so no goal is judged."
+        * (options.divide > 1),
+        table(lines),
+        table([["Case", "Work", "Notes"], *works]),
+        sep="\n\n",
+    )
+    if failed := [row.case for row in rows if not row.agreed]:
+        raise SystemExit(f"These failed, or their sides disagree: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":

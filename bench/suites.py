@@ -1,4 +1,7 @@
-"""Writes a suite of growth.py, with its simulated data: `python bench/suites.py CASE SIZE FILE`."""
+"""Writes `suite.json` and its simulated data: `python bench/suites.py NAME SIZE FOLDER`.
+
+Where a signal is planted, `planted.txt` has its mean correlation with the responses.
+"""
 
 import json
 import sys
@@ -9,35 +12,107 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from harness_plugins.corpora.grammar import generate
-from inputs import pereira, random, weights, write_trees
+from inputs import DISTILGPT2, fetch, pereira, random, write_trees
 
 Suite = dict[str, Any]
 
-DISTILGPT2 = {"use": "hf", "checkpoint": "distilbert/distilgpt2"}
 XL = {
     "use": "hf",
     "checkpoint": "openai-community/gpt2",
     "config": {"n_layer": 48, "n_embd": 1600, "n_head": 25},
 }
-RUNS, TR, SKIP = 5, 2, 511
+EMBEDDING = {"use": "random_embedding", "width": 768}
+V2 = {"protocol": "blocked-v2"}
+TR, SKIP = 2, 511
+MISSING = 0.03  # The share of each subject's rows that are gaps.
 
 
-def story(scans: int, voxels: int, folder: Path) -> Suite:
-    """One subject and five runs. 768 units at four delays are 3,072 features."""
-    length, tables = scans // RUNS, []
-    for run in range(RUNS):
+def _words(count: int) -> list[str]:
+    words: list[str] = []
+    while len(words) < count:
+        words += generate(random).text.split()
+    return words[:count]
+
+
+def _planted(signal: np.ndarray, gains: np.ndarray, folder: Path) -> np.ndarray:
+    """Rows by columns: the signal times each column's gain, in noise of the same variance."""
+    (folder / "planted.txt").write_text(str(np.mean(gains / np.sqrt(1 + gains**2))))
+    values = random.standard_normal((len(signal), len(gains)), "f4")
+    values += np.outer(((signal - signal.mean()) / signal.std()).astype("f4"), gains.astype("f4"))
+    return values
+
+
+def _gapped(values: np.ndarray, subject: int) -> np.ndarray:
+    """It draws from its own seed, so that the rest of the data are those without gaps."""
+    count = len(values)
+    values[np.random.default_rng(subject).choice(count, int(MISSING * count), False)] = np.nan
+    return values
+
+
+def story(
+    scans: int, voxels: int, folder: Path, runs: int = 5, subjects: int = 1, gaps: bool = False
+) -> Suite:
+    """Voxels follow the letters heard 4 s before. 768 units at four delays are 3,072 features."""
+    length, tables, gains = scans // runs, [], random.random(voxels)
+    for run in range(runs):
         onsets = np.cumsum(random.uniform(0.1, 0.7, 8 * length))
-        onsets = onsets[onsets < TR * (length - 1)]
-        words = [word for _ in onsets for word in generate(random).text.split()][: len(onsets)]
+        words = _words(len(onsets := onsets[onsets < TR * (length - 1)]))
         tables.append(pd.DataFrame({"run": run, "word": words, "onset": onsets}))
-        rate = np.histogram(onsets + 4, np.arange(length + 1) * TR)[0].astype("f4")
-        noise = random.standard_normal((length, voxels), "f4")
-        np.save(folder / f"bold-{run}.npy", noise + np.outer(rate, random.random(voxels, "f4")))
+        edges = (np.arange(length + 1) - 0.5) * TR
+        letters = np.histogram(onsets + 4, edges, weights=[*map(len, words)])[0]
+        for subject in range(subjects):
+            values = _planted(letters, gains, folder)
+            values = _gapped(values, subject * runs + run) if gaps else values
+            np.save(folder / f"bold-{subject}-{run}.npy", values)
     pd.concat(tables).to_csv(folder / "words.csv", index=False)
-    files = {"words": "words.csv", "responses": "bold-{run}.npy"}
+    entry = {"use": "timeseries", "words": "words.csv", "responses": "bold-{subject}-{run}.npy"}
+    entry |= {"tr": TR, "simulated": True} | ({"missing": "skip"} if gaps else {})
+    return {"models": [EMBEDDING], "benchmarks": [entry]}
+
+
+def whole_brain(voxels: int, folder: Path) -> Suite:
+    suite = story(3000, voxels, folder)
+    return suite | {"benchmarks": [suite["benchmarks"][0] | V2]}
+
+
+def resampling(scans: int, folder: Path) -> Suite:
+    letters = {"use": "features", "features": ["char_count"]}
+    return story(4 * scans, 10, folder, runs=4) | {"models": [letters]}
+
+
+def timeseries(subjects: int, folder: Path, gaps: bool = False) -> Suite:
+    """600 scans of 100 regions."""
+    return story(600, 100, folder, subjects=subjects, gaps=gaps)
+
+
+def table(columns: int, folder: Path, gaps: bool = False, rows: int = 200) -> Suite:
+    """A column is the same in a table of any width."""
+    trees = [generate(random) for _ in range(rows)]
+    effects = {word: random.normal() for tree in trees for word in tree.words()}
+    signal = np.array([np.mean([effects[word] for word in tree.words()]) for tree in trees])
+    cells = {"text": [tree.text for tree in trees], "passage": np.arange(rows) // 4}
+    for column in range(columns):
+        values = signal / signal.std() + random.normal(size=rows)
+        cells[f"column{column}"] = _gapped(values, column) if gaps else values
+    pd.DataFrame(cells).to_csv(folder / "table.csv", index=False)
+    entry = {"use": "table", "path": "table.csv", "text": "text", "group": "passage"}
+    entry |= {"responses": ["column*"], "simulated": True} | ({"missing": "skip"} if gaps else {})
+    return {"models": [EMBEDDING], "benchmarks": [entry]}
+
+
+def podcast(electrodes: int, folder: Path, words: int = 5100, lags: int = 129) -> Suite:
+    """Half an hour of words. Each electrode follows their features, most at the middle lag."""
+    onsets = np.cumsum(random.uniform(0.1, 0.6, words))
+    pd.DataFrame({"word": _words(words), "onset": onsets}).to_csv(folder / "words.csv", index=False)
+    x = random.standard_normal((words, 768), "f4")
+    np.savez(folder / "features.npz", id=[f"1:word{row}" for row in range(words)], layer=x)
+    gains = np.outer(random.uniform(0.5, 1, electrodes), np.hanning(lags))
+    values = _planted(x @ random.normal(size=768), gains.ravel(), folder)
+    np.save(folder / "ecog.npy", values.reshape(words, electrodes, lags))
+    entry = {"use": "timeseries", "rows": "words", "words": "words.csv", "responses": "ecog.npy"}
     return {
-        "models": [{"use": "random_embedding", "width": 768}],
-        "benchmarks": [{"use": "timeseries", **files, "tr": TR, "simulated": True}],
+        "models": [{"use": "precomputed", "path": "features.npz"}],
+        "benchmarks": [entry | V2 | {"simulated": True}],
     }
 
 
@@ -48,23 +123,43 @@ def probe(model: dict[str, Any], words: int, folder: Path) -> Suite:
 
 
 def seeds(count: int, folder: Path) -> Suite:
-    pereira(folder / "pereira.nc")
-    entry = {"use": "pereira2018", "experiment": "243sentences", "path": "pereira.nc"}
+    pereira(8031, folder)
+    entry = {"use": "pereira2018", "experiment": "243sentences", "path": "data.nc"}
     return {
         "models": [DISTILGPT2 | {"init": "untrained", "seeds": list(range(count))}],
         "benchmarks": [entry | {"protocol": "brainscore-linear", "ceiling": 0.35}],
     }
 
 
-CASES = {
+def models(count: int, _: Path) -> Suite:
+    """Each is quick to score, and many tie, so that the ranking and the report take the time."""
+    poolings = "mean", "sum", "last"
+    entries = [
+        EMBEDDING | {"name": f"model{n}", "width": 2 + n // 3, "pooling": poolings[n % 3]}
+        for n in range(count)
+    ]
+    benchmark = {"use": "simulated", "passages": 30, "folds": {"count": 5, "inner": 2}}
+    return {"models": entries, "benchmarks": [benchmark]}
+
+
+def checkpoint(passages: int, _: Path) -> Suite:
+    return {"models": [DISTILGPT2], "benchmarks": [{"use": "simulated", "passages": passages}]}
+
+
+SUITES = {
     "voxels": partial(story, 600),
-    "words": partial(probe, DISTILGPT2),
-    "models": seeds,
-    "whole-brain": partial(story, 3000),
+    "whole-brain": whole_brain,
+    "words": partial(probe, DISTILGPT2 | {"layers": [1]}),
     "gpt2-xl": partial(probe, XL),
+    "timeseries-gaps": partial(timeseries, gaps=True),
+    "table-gaps": partial(table, gaps=True),
+    **{f.__name__: f for f in (resampling, timeseries, table, podcast, seeds, models, checkpoint)},
 }
 
 if __name__ == "__main__":
-    case, size, path = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
-    weights(path)
-    path.write_text(json.dumps(CASES[case](size, path.parent)))
+    name, size, folder = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
+    suite = SUITES[name](size, folder)
+    for model in (model for model in suite["models"] if model["use"] == "hf"):
+        fetch(model)
+    (folder / "suite.json").write_text(json.dumps(suite))
+    print("The data are simulated.")
