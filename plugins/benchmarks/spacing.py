@@ -64,7 +64,7 @@ def closed_up(document: Document, spaced: Sequence[bool]) -> Document:
         text += " " * bool(space and text)
         items.append(replace(item, start=len(text), end=len(text) + len(part)))
         text += part
-    return Document(document.id, text, tuple(items))
+    return replace(document, text=text, items=tuple(items))
 
 
 def as_written(protocol: Protocol, documents: Sequence[Document]) -> tuple[Protocol, list[str]]:

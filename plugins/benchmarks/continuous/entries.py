@@ -108,6 +108,6 @@ def with_times(entries: Sequence[Entry], words: np.ndarray) -> list[Entry]:
         edges = start + (stop - start) * steps / max(steps[-1], 1)
         for at, share, (onset, offset) in zip(gap, shares, pairwise(edges), strict=True):
             onset = onset if share or lasting or not before else found[own[at - 1]].onset
-            times = {"onset": onset, "offset": offset if lasting else onset}
-            found[own[at]] = entries[own[at]]._replace(**times, guessed=True)
+            offset = offset if lasting else onset
+            found[own[at]] = entries[own[at]]._replace(onset=onset, offset=offset, guessed=True)
     return found

@@ -76,12 +76,17 @@ def table_entries(
 
 def _gentle(path: Path | Held, form: TableFormat) -> Table | None:
     """Its file has no header. The second column has each word in lower case, or a mark."""
-    with suppress(InputError):
-        if table := form.read_headless(path, _OF_GENTLE):
-            pairs = zip(table.texts("word"), table.texts("aligned"), strict=True)
-            alike = [a.lower() == b or b in ("<unk>", "[oov]") for a, b in pairs if b]
-            return table if 2 * sum(alike) > len(alike) else None
-    return None
+    try:
+        table = form.read_headless(path, _OF_GENTLE)
+    except InputError:
+        return None
+    pairs = list(zip(table.texts("word"), table.texts("aligned"), strict=True)) if table else []
+    alike = [a.lower() == b or b in ("<unk>", "[oov]") for a, b in pairs if b]
+    if table is None or 2 * sum(alike) <= len(alike):
+        return None
+    for row in (row for row, (word, _) in enumerate(pairs) if " " in word):
+        raise InputError(f"{table.place(row)}: {pairs[row][0]!r} is not one word. Remove the row.")
+    return table
 
 
 def _one_of(table: Table, names: Sequence[str], option: str) -> str:

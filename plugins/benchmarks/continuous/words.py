@@ -62,7 +62,8 @@ class Words:
         texts = [labels[entry].strip() for entry in entries.tolist()]
         words = cls(path, texts, onsets, offsets, kept)
         latest = np.maximum.accumulate(onsets)
-        behind = latest - onsets
+        with np.errstate(invalid="ignore"):  # An infinite time is refused below.
+            behind = latest - onsets
         disorder = (
             "starts at {0:g} s, but {3} before it at {2:g} s. In all, {4:,} of the {5:,} words "
             "step back. Sort the words by onset, and keep each run's words apart."

@@ -134,9 +134,9 @@ def _notes(runs: Sequence[Words]) -> dict[str, str]:
     if left := Counter(filter(_BRACKETED.fullmatch, texts)):
         notes["marks left"] = f"Read these as words, as `skip` lacks them: {counted(left)}."
     untimed = sum(
-        not is_punctuation(words.texts[index])
+        not is_punctuation(text)
         for words in runs
-        for index in np.flatnonzero(False if words.guessed is None else words.guessed)
+        for text in compress(words.texts, () if words.guessed is None else words.guessed)
     )
     if untimed:
         note = (

@@ -210,6 +210,7 @@ def test_columns_that_may_mean_something_else_are_not_guessed():
         ([("word", "start", "begin"), ("a", 1, 1)], r"2 columns \(start, begin\).*`onset`"),
         ([("start", "end", "text"), (0, 4000, "So we went home.")], "4 words each.*the JSON"),
         ([("word", "when", "a", "b"), ("a", 1, 2, 3)], "no header row has a column 'onset'"),
+        ([("My story", "", "", ""), ("A", "a", 1, 2)], "line 1: 'My story' is not one word"),
         ([("Ann", "a", 1, 2), ("Ann", "b", 2, 3)], "no header row has a column 'word'"),
     ]:
         with pytest.raises(InputError, match=message):
