@@ -90,7 +90,7 @@ class Targets:
         make only a few rows, at less cost."""
         made = copy(self)  # It keeps what is known of the labels, which is slow to make.
         vars(made).update(values=_Lazy(self.values.shape, compute, some), parcels=self.parcels)
-        vars(made).update(key=digest(self, "derived"))
+        vars(made).update(key=_DerivedKey(self))
         for name in ("variance", "_digest"):
             vars(made).pop(name, None)
         return made
@@ -200,6 +200,16 @@ class Targets:
 
 def _joined(named: Mapping[str, Sequence[str]]) -> list[str]:
     return ["/".join(map(str, filter(None, own))) for own in zip(*named.values(), strict=True)]
+
+
+@dataclass(frozen=True)
+class _DerivedKey:
+    """Stands for a digest that is seldom asked for, and slow to make."""
+
+    source: Targets
+
+    def fingerprint(self) -> str:
+        return digest(self.source, "derived")
 
 
 @dataclass(frozen=True)

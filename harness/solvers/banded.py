@@ -133,8 +133,10 @@ class FewControls:
 
         self.search = PenaltySearch(main, inner, self._grid.tolist(), device, correction)
         finite = np.log10([*alphas, 10 * alphas[-1]])
-        self._ratio_of = (finite[:, None] - finite).round().ravel()
-        self.ratios = 10.0 ** np.unique(self._ratio_of)
+        powers = (finite[:, None] - finite).round().ravel()
+        self._by_ratio = np.argsort(powers)  # The pairs, with those of one ratio together.
+        distinct, self._starts = np.unique(powers[self._by_ratio], return_index=True)
+        self.ratios = 10.0**distinct
 
     def shared(self, factor: np.ndarray) -> np.ndarray:
         """The search for one pair of penalties for all targets, from their `response_factor`."""
@@ -146,7 +148,7 @@ class FewControls:
         r2 = r2.reshape(-1, r2.shape[-1])
         # The last pair drops both sets. It would give r = 0 where the others give its sign.
         alpha, beta = np.divmod(r2[:-1].argmax(axis=0), len(self._grid))
-        by_ratio = [r2[self._ratio_of == ratio].max(axis=0) for ratio in np.unique(self._ratio_of)]
+        by_ratio = np.maximum.reduceat(r2.T.take(self._by_ratio, axis=1), self._starts, axis=1).T
         own = alone_r2.argmax(axis=0)
         alone = predict(self.spectrum, known, self._grid[own])
         if gaps := has_gaps(known):
@@ -161,7 +163,7 @@ class FewControls:
             moment = (left - left.mean(dim=0)).T @ as_tensor(known[:, columns], left)
             moment /= terms.eigenvalues[index][:, None] + as_tensor(self._grid[beta[columns]], left)
             joint[:, columns] += (terms.effect[index] @ moment).cpu().numpy()
-        each = [np.broadcast_to(x, (len(x), y.shape[1])) for x in (alone_r2, np.array(by_ratio))]
+        each = [np.broadcast_to(x, (len(x), y.shape[1])) for x in (alone_r2, by_ratio)]
         return BandedFit(alone, each[0], joint, each[1])
 
     def _completed(self, y: np.ndarray, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ import torch
 
 from harness.base.memory import at_once
 from harness.solvers.devices import gram, linear
+from harness.solvers.rows import ScaledRows
 
 _MEMORY = 8  # Steps that L-BFGS remembers.
 _BATCH_VALUES = 2**24  # The most logits to hold at once, unless one target has more.
@@ -57,26 +58,24 @@ class Design:
     """Features, standardised by the training rows and rotated, with a last column of ones."""
 
     def __init__(self, features: np.ndarray, train: np.ndarray, test: np.ndarray, device: str):
-        rounding = np.finfo(np.result_type(features.dtype, np.float32)).eps
-        x, held = (np.asarray(features[r], np.result_type(features, "f4")) for r in (train, test))
-        mean = x.mean(axis=0, dtype=float)
-        for rows in (x, held):
-            rows -= mean.astype(x.dtype)
-        spread = np.sqrt(np.einsum("ij,ij->j", x, x, dtype=float) / len(x))
-        # A column that varies only by rounding is constant: scaling it up would invent a feature.
-        spread[spread <= 4 * rounding * np.abs(mean)] = np.inf
-        known, unseen = (
-            torch.from_numpy(rows / spread.astype(x.dtype)).float().to(device) for rows in (x, held)
-        )
-        products = gram(known.T.contiguous())
+        scaled = ScaledRows.fitted(features, train, standardize=True, device=device)[0]
+        products = torch.zeros(features.shape[1], features.shape[1], device=device)
+        for _, block in scaled.blocks():
+            products += gram(block.float().to(device).T.contiguous())
         values, vectors = torch.linalg.eigh(products if products.is_cuda else products.cpu())
         axes = vectors.T.contiguous().to(device)
-        self.train, self.test = (
-            torch.nn.functional.pad(linear(rows, axes), (0, 1), value=1.0)
-            for rows in (known, unseen)
-        )
-        self.columns = self.train.T.contiguous()
-        self.squares = torch.nn.functional.pad(values.clamp(min=0), (0, 1), value=len(x)).cpu()
+
+        def rotated(own: ScaledRows) -> torch.Tensor:
+            found = axes.new_ones(len(own), len(axes) + 1)
+            for rows, block in own.blocks():
+                found[rows, :-1] = linear(block.float().to(device), axes)
+            return found
+
+        self.train, self.test = rotated(scaled), rotated(scaled.of(test))
+        # A second copy in the other layout speeds the gradient, where the budget has room for it.
+        room = at_once(4 * self.train.numel(), most=8) == 8
+        self.columns = self.train.T.contiguous() if room else self.train.T
+        self.squares = torch.nn.functional.pad(values.clamp(min=0), (0, 1), value=len(train)).cpu()
 
 
 def fit_logistic(

@@ -19,6 +19,7 @@ of a penalty rests on it: the fit itself leaves them out exactly.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import torch
@@ -124,7 +125,8 @@ class PenaltySearch:
 
     def r2(self, y: np.ndarray, *, variants: bool = True) -> np.ndarray:
         """From all rows of `y`: R² of the pooled errors, (penalties, [variants,] targets)."""
-        return np.concatenate([self._r2(part, variants) for part in self._parts(y)], axis=-1)
+        # Each target's scores lie together in memory, where the best of them is found fastest.
+        return np.moveaxis(np.concatenate([self._r2(p, variants) for p in self._parts(y)]), 0, -1)
 
     def shared_r2(self, factor: np.ndarray, *, variants: bool = True) -> np.ndarray:
         """R² of the errors summed over all columns of `factor`: (penalties, [variants,] 1)."""
@@ -165,6 +167,7 @@ class PenaltySearch:
         return torch.from_numpy(centred.astype(np.float32, order="C")).to(self._device)
 
     def _r2(self, y: np.ndarray, variants: bool) -> np.ndarray:
+        """(targets, penalties[, variants])."""
         targets = self._tensor(y)
         steps, baselines, changes = [], [], []
         for train, test, fold, change in self._folds:
@@ -175,11 +178,14 @@ class PenaltySearch:
             baselines.append(observed.square().sum(dim=0))
             if change and variants:
                 changes.append(change(known.T, projected.T, observed.T))
-        gains = np.cumsum(_total(steps), axis=0)[::-1]
-        if changes:
-            gains = gains[:, None] - np.moveaxis(_total(changes), 0, -1)
-        return gains / np.maximum(_total(baselines), 1e-30)
+        gains = np.cumsum(_total(steps), axis=0)[::-1].T
+        scale = 1 / np.maximum(_total(baselines), 1e-30)
+        if not changes:
+            return gains * scale[:, None]
+        r2 = np.subtract(gains[:, :, None], _total(changes, "f4"), order="C")
+        r2 *= scale[:, None, None]
+        return r2
 
 
-def _total(by_fold: list[torch.Tensor]) -> np.ndarray:
-    return torch.stack(by_fold).sum(dim=0).cpu().numpy().astype(float)
+def _total(by_fold: list[torch.Tensor], dtype: str = "f8") -> np.ndarray:
+    return np.asarray(reduce(torch.Tensor.add_, by_fold).cpu().numpy(), dtype)

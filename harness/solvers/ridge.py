@@ -20,7 +20,7 @@ import torch
 
 from harness.base.memory import at_once
 from harness.solvers.correlation import rows_of
-from harness.solvers.devices import float64_device, gram, linear
+from harness.solvers.devices import gram, linear
 from harness.solvers.gaps import completed, has_gaps
 from harness.solvers.rows import ScaledRows
 
@@ -78,19 +78,10 @@ class Design:
     """Features, scaled by the statistics of `train`, that decompose any subset of those rows."""
 
     def __init__(self, features: np.ndarray, train: Rows, *, standardize: bool, device: str):
-        kind = np.result_type(features.dtype, np.float32)
-        source = torch.from_numpy(np.require(features, kind, ["C", "W"])).to(float64_device(device))
-        ones = source.new_ones(source.shape[1], dtype=torch.float64)
-        training = ScaledRows(source, np.asarray(train), 0 * ones, ones)
-        training = replace(training, mean=training.sums() / len(train))
-        spread = (training.squares() / len(train)).sqrt_()
-        # A column that varies only by rounding is constant: scaling it up would invent a feature.
-        varies = spread > 4 * float(np.finfo(kind).eps) * training.mean.abs()
-        scale = torch.where(varies, 1 / spread if standardize else ones, 0.0)
-        self._training = replace(training, scale=scale)
+        self._training, self.spread = ScaledRows.fitted(
+            features, train, standardize=standardize, device=device
+        )
         self.shape: tuple[int, ...] = features.shape
-        self.spread = spread * scale
-        """Each scaled column's standard deviation on the training rows."""
 
     @cached_property
     def x(self) -> torch.Tensor:

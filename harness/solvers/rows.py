@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from harness.base.memory import at_once
-from harness.solvers.devices import gram
+from harness.solvers.devices import float64_device, gram
 
 _VALUES = 2**21  # In one block. Larger ones are no faster.
 
@@ -20,6 +20,22 @@ class ScaledRows:
     rows: np.ndarray
     mean: torch.Tensor
     scale: torch.Tensor
+
+    @classmethod
+    def fitted(
+        cls, features: np.ndarray, rows: np.ndarray, *, standardize: bool, device: str
+    ) -> tuple["ScaledRows", torch.Tensor]:
+        """These rows centred and perhaps standardised, and the spread that each column then has."""
+        kind = np.result_type(features.dtype, np.float32)
+        source = torch.from_numpy(np.require(features, kind, ["C", "W"])).to(float64_device(device))
+        ones = source.new_ones(source.shape[1], dtype=torch.float64)
+        made = cls(source, np.asarray(rows), 0 * ones, ones)
+        made = replace(made, mean=made.sums() / len(rows))
+        spread = (made.squares() / len(rows)).sqrt_()
+        # A column that varies only by rounding is constant: scaling it up would invent a feature.
+        varies = spread > 4 * float(np.finfo(kind).eps) * made.mean.abs()
+        scale = torch.where(varies, 1 / spread if standardize else ones, 0.0)
+        return replace(made, scale=scale), spread * scale
 
     def __len__(self) -> int:
         return len(self.rows)
