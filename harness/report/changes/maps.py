@@ -15,7 +15,7 @@ from harness.analysis.changes.participants import Participant
 from harness.analysis.changes.tables import Changes
 from harness.analysis.changes.voxels import colour_limit
 from harness.report.changes.surfaces import Cortex
-from harness.report.figures.drawing import Size, title
+from harness.report.figures.drawing import WIDTH, Size, title
 
 COLOUR_MAP = "bwr"
 MAX_GRID = 128  # Cells along each axis.
@@ -47,7 +47,7 @@ def brain_map(
         f"{count} ({test}, q = {changes.pair.q:g})" if table["p"].notna().any() else "not tested"
     )
     rows = {outcome: found & mapped, f"all {units}, with no test": mapped}
-    figure, drawn = titled(changes, (9, 0.8 + 2 * sum(part.height for part in parts))), []
+    figure, drawn = titled(changes, (WIDTH, 0.8 + 2 * sum(part.height for part in parts))), []
     heights = [part.height for part in parts] * len(rows)
     panels = figure.subplots(len(heights), height_ratios=heights).reshape(len(rows), -1)
     for own, (name, shown) in zip(panels, rows.items(), strict=True):
@@ -75,7 +75,7 @@ def brain_map(
 class _Volume:
     """A participant's voxels, which are the `columns` of this mask."""
 
-    units, height = "voxels", 2.3
+    units, height = "voxels", 2.0
 
     def __init__(self, participant: Participant, columns: np.ndarray) -> None:
         assert participant.coordinates is not None

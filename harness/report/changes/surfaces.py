@@ -52,7 +52,7 @@ class Cortex:
     views: list[View]
     caption: str
     units = "vertices"
-    height = 1.7
+    height = 1.5
 
     @classmethod
     def of(cls, participant: Participant) -> "Cortex | None":

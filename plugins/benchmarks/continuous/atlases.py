@@ -64,7 +64,8 @@ class Atlas:
     @classmethod
     def of_structures(cls, run: Image) -> "Atlas":
         """The hemispheres and, in CIFTI, the structures beneath the cortex."""
-        labels, own = {}, {}
+        labels = {}
+        own: Names = {}
         for name, part in run.items():
             whole = {"L": "cortex_left", "R": "cortex_right"}.get(name, "cortex")
             named = np.full(len(part.places), whole) if part.structures is None else part.structures

@@ -176,7 +176,7 @@ def read_annotation(path: Path) -> tuple[np.ndarray, dict[int, str]]:
     """Each vertex's row in FreeSurfer's colour table, or -1, and the name in each row."""
     # Left to itself, nibabel gives a colour that is not in the table the name of the next one.
     colours, table, names = neuro("nibabel.freesurfer").read_annot(path, orig_ids=True)
-    rows = range(len(table)) if len(table) == len(names) else np.flatnonzero(table.any(axis=1))
+    rows = np.arange(len(table)) if len(table) == len(names) else np.flatnonzero(table.any(axis=1))
     row_of = {colour: row for row, colour in enumerate(table[:, -1].tolist()) if colour}
     labels = np.array([row_of.get(colour, -1) for colour in colours.tolist()])
     return labels, {int(row): name.decode() for row, name in zip(rows, names, strict=True)}

@@ -167,7 +167,7 @@ class Brains(Options):
                 f"{sum(map(len, inside.values())):,} voxels or vertices of {path}."
             )
         seen.files += [self.regions] if isinstance(self.regions, Path) else []
-        mni = VOLUME in run and any(each.mni for each in (run[VOLUME], *given))
+        mni = VOLUME in run and (run[VOLUME].mni or any(each.mni for each in given))
         return Selection(run, {k: np.flatnonzero(own) for k, own in inside.items()}, regions, mni)
 
     def _namer(self, run: Image, atlas: Atlas | None, mask: Atlas | None) -> Atlas | None:

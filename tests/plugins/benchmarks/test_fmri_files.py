@@ -522,7 +522,7 @@ def mapped(run, entry):
     return changes.by_participant[0][0], drawn
 
 
-@pytest.mark.parametrize("given", [False, True], ids=["fsaverage", "given"])
+@pytest.mark.parametrize("given", [False, pytest.param(True, marks=pytest.mark.heavy)])
 def test_a_patch_of_cortex_is_drawn_where_it_lies(run, given):
     """The patch is on the outside of the right hemisphere, towards the front."""
     files = datasets.fetch_surf_fsaverage("fsaverage5")
@@ -555,6 +555,7 @@ def test_a_patch_of_cortex_is_drawn_where_it_lies(run, given):
         refused(entry | hemispheres(), "lh.inflated has 642 vertices", "has 12 vertices")
 
 
+@pytest.mark.heavy
 def test_an_unknown_mesh_is_not_drawn_as_a_brain(run):
     _, drawn = mapped(run, dense())
     assert "not a place in the brain" in drawn.caption and "line of sight" in drawn.caption
