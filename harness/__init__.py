@@ -5,6 +5,7 @@ Plugins are written against `harness.api`. This module imports nothing heavy.
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from harness.base.errors import InputError
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
     import xarray
 
+    from harness import plots
     from harness.encoders.encoder import Encoder
     from harness.interactive.prepared import Prepared
     from harness.report.opening import OpenResults
@@ -28,6 +30,7 @@ __all__ = [
     "hookimpl",
     "load",
     "load_encoder",
+    "plots",
     "prepare",
     "ridge_cv",
     "run",
@@ -46,6 +49,7 @@ def run(
     scheduler: str | None = None,
     shard: str | None = None,
     wait: float = 60,
+    figures: str | Sequence[str] = "png,svg,pdf",
 ) -> OpenResults:
     """Score what is missing or stale in a suite (a file, a built-in name or a dict).
 
@@ -57,7 +61,7 @@ def run(
     from harness.runner import run_suite
     from harness.suite.loading import load_suite
 
-    settings = Settings(out, device, progress, memory, jobs, scheduler, shard, wait)
+    settings = Settings(out, device, progress, memory, jobs, scheduler, shard, wait, figures)
     return run_suite(load_suite(suite), settings)
 
 
@@ -147,6 +151,8 @@ def load(*folders: str | PathLike[str]) -> OpenResults:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("harness.plots")
     if name != "ridge_cv":
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
     from harness.ridge import ridge_cv

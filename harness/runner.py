@@ -70,7 +70,7 @@ def run_suite(suite: Suite, settings: Settings) -> OpenResults:
                     progress.finish(cell.label, outcome)
 
         results = load_results([folder.path])
-        publish(results, folder.path)
+        publish(results, folder.path, settings.formats)
     labels = {cell.label for cell in own}
     elsewhere = {(c.model.name, c.benchmark.name) for c in cells if c.label not in labels}
     expected = [each for each in suite.expect if (each.model, each.benchmark) not in elsewhere]

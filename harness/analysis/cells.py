@@ -1,5 +1,6 @@
 """The cells of one or more runs, and what can be looked up in their records."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,6 +71,12 @@ class CellResult:
         if self.stored is None:
             raise InputError(f"{self.model} has no result on {self.benchmark}. Run its suite.")
         return self.stored
+
+
+def chosen_layer(seeds: Sequence[CellResult], target: str) -> str:
+    """The layer that `best` took most often, over seeds and folds."""
+    chosen = Counter(layer for cell in seeds for layer in cell.record.targets[target].chosen)
+    return chosen.most_common(1)[0][0]
 
 
 @dataclass(frozen=True)

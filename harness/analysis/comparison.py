@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from harness.analysis.cells import CellResult, Cells
+from harness.analysis.ties import told_apart
 from harness.base.errors import InputError, listing, suggest
 from harness.records.statistics import (
     LEVEL,
     GroupScores,
     benjamini_hochberg,
     interval,
-    interval_p,
     permutation_p,
 )
 
@@ -65,20 +64,12 @@ def distinct_pairs(estimates: dict[str, Estimate]) -> set[frozenset[str]]:
 
     Where a metric keeps nothing to test, any difference in score counts.
     """
-    pairs = list(combinations(estimates, 2))
-    differences = [estimates[a] - estimates[b] for a, b in pairs]
-    apart = np.array([difference.score != 0 for difference in differences], dtype=bool)
-    by_group = [d.by_group for d in differences if d.by_group is not None]
-    if pairs and len(by_group) == len(pairs):
-        stacked = by_group[0].with_values(np.array([each.values for each in by_group]))
-        # The test is of means. Where the scores are medians, the two must agree in sign.
-        means = (stacked.values * stacked.weights).sum(axis=(1, 2))
-        apart &= means * np.array([difference.score for difference in differences]) > 0
-        p = permutation_p(stacked, draws=2047)
-        if len(stacked.weights) > 1:  # A rank must hold for new subjects too.
-            p = np.maximum(p, interval_p(stacked))
-        apart &= benjamini_hochberg(p) <= LEVEL
-    return {frozenset(pair) for pair, holds in zip(pairs, apart, strict=True) if holds}
+    names, found = list(estimates), [e.by_group for e in estimates.values() if e.by_group]
+    stacked = None
+    if found and len(found) == len(names):
+        stacked = found[0].with_values(np.array([each.values for each in found]))
+    apart = told_apart(np.array([each.score for each in estimates.values()]), stacked)
+    return {frozenset((names[a], names[b])) for a, b in np.argwhere(np.triu(apart)).tolist()}
 
 
 def compare(

@@ -1,13 +1,12 @@
 """Ranks models on each benchmark's headline. Those that cannot be told apart are tied."""
 
-from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any
 
 import pandas as pd
 
-from harness.analysis.cells import CellResult, Cells
+from harness.analysis.cells import CellResult, Cells, chosen_layer
 from harness.analysis.comparison import distinct_pairs, estimate
 from harness.data.group import GROUP_MEAN
 
@@ -69,7 +68,10 @@ def _ranking(results: Cells, benchmark: str, target: str, metric: str) -> list[d
     sign = -1 if results.lower_is_better(benchmark) else 1
     scored = {model: each for model, each in found.items() if each}
     scored = dict(sorted(scored.items(), key=lambda pair: -sign * pair[1].score))
-    apart = distinct_pairs(scored)
+    apart: dict[str, set[str]] = {model: set() for model in scored}
+    for a, b in distinct_pairs(scored):
+        apart[a].add(b)
+        apart[b].add(a)
     checks = [cell for cell in results.references if cell.benchmark == benchmark]
     leak = estimate(checks, target, "best", metric)
     shared = {"benchmark": benchmark, "target": target, "metric": metric}
@@ -84,7 +86,7 @@ def _ranking(results: Cells, benchmark: str, target: str, metric: str) -> list[d
             "leak_check": leak and leak.score,
         }
         if model in scored:
-            others = [other for other in scored if frozenset((model, other)) in apart]
+            others = apart[model]
             better = sum(sign * (scored[other].score - scored[model].score) > 0 for other in others)
             row |= _scores(cells, target, metric) | {
                 "status": "ok",
@@ -128,10 +130,9 @@ def _scores(cells: Sequence[CellResult], target: str, metric: str) -> dict[str, 
     rows = [row for cell in cells if (row := cell.row(target, "best", metric))]
     bounded = (cell.row(target, "best", bounded_metric(metric)) for cell in cells)
     normalized = [row.normalized for row in bounded if row and row.normalized is not None]
-    chosen = Counter(layer for cell in cells for layer in cell.record.targets[target].chosen)
     return found | {
         "sd": stdev(row.score for row in rows) if len(rows) > 1 else None,
         "normalized": fmean(normalized) if normalized else None,
         "ceiling": cells[0].record.ceiling if target == "all" else None,
-        "layer": chosen.most_common(1)[0][0].replace("best", ""),
+        "layer": chosen_layer(cells, target).replace("best", ""),
     }

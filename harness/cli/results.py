@@ -8,6 +8,8 @@ import typer
 from typer import Argument, Option
 
 from harness.base.errors import InputError
+from harness.cli.suites import Figures
+from harness.report.formats import EVERY_FORMAT, formats_of
 
 
 def leaderboard(
@@ -25,6 +27,7 @@ def leaderboard(
     current: Annotated[
         bool, Option("--current", help="Exit 1 if a record is older than the installed versions.")
     ] = False,
+    figures: Figures = EVERY_FORMAT,
 ) -> None:
     """Rebuild the tables, figures and pages from result files alone, or merge folders of them."""
     from harness.analysis.merged_folder import is_compact, merged_differences, write_merged
@@ -36,6 +39,7 @@ def leaderboard(
     from harness.report.ownership import check_report
     from harness.report.publish import publish, render
 
+    formats = formats_of(figures)
     if out is None and len(folders) > 1:
         raise InputError("Say with --out where the merged leaderboard goes.")
     merged, target = merge(folders), out or folders[0]
@@ -49,7 +53,7 @@ def leaderboard(
     copying = any(folder.resolve() != target.resolve() for folder in folders)
     if check:
         changes = merged_differences(merged, target, compact=compact) if copying else []
-        changes += differences(target, render(merged.results, compact=compact).items())
+        changes += differences(target, render(merged.results, formats, compact=compact).items())
         print("\n".join(changes) or f"{target} is up to date.")
         raise typer.Exit(1 if changes else 0)
     cells = [stored.record for stored in merged.records if stored]
@@ -58,7 +62,7 @@ def leaderboard(
         if copying:
             write_merged(merged, target, compact=compact)
         results = merge([target]).results if copying else merged.results
-        publish(results, target, compact=compact)
+        publish(results, target, formats, compact=compact)
     terminal.show_results(results, target, compact=compact)
 
 

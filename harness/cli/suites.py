@@ -6,8 +6,16 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from harness.report.formats import EVERY_FORMAT
+
 SuiteName = Annotated[str, Argument(help="A suite file, or a built-in name such as demo.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1 or mps.")]
+Figures = Annotated[
+    str,
+    Option(
+        metavar="FORMATS", help="The figures' formats, such as png,pdf, or none for no figures."
+    ),
+]
 
 
 def run(
@@ -34,6 +42,7 @@ def run(
     wait: Annotated[
         float, Option(metavar="MINUTES", help="Stop when a cluster has had no worker this long.")
     ] = 60,
+    figures: Figures = EVERY_FORMAT,
 ) -> None:
     """Score what is missing or stale, and write the leaderboard."""
     from harness.cli import terminal
@@ -42,7 +51,7 @@ def run(
     from harness.runner import run_suite
     from harness.suite.loading import load_suite
 
-    settings = Settings(out, device, True, memory, jobs, scheduler, shard, wait)
+    settings = Settings(out, device, True, memory, jobs, scheduler, shard, wait, figures)
     loaded = load_suite(suite)
     if dry_run:
         terminal.show_preview(preview(loaded, settings))

@@ -1,6 +1,7 @@
 """Where and how a run is carried out. None of it changes a score."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from harness.base.errors import InputError
 from harness.base.file_names import safe_name
 from harness.records.folder import ResultFolder
+from harness.report.formats import EVERY_FORMAT, formats_of
 from harness.suite.loading import Suite
 
 MAX_JOBS = 256
@@ -24,6 +26,7 @@ class Settings:
     shard: str | None = None
     wait: float = 60
     """Minutes for which a cluster may have no worker."""
+    figures: str | Sequence[str] = EVERY_FORMAT
 
     def __post_init__(self) -> None:
         if not 1 <= self.jobs <= MAX_JOBS:
@@ -34,7 +37,11 @@ class Settings:
             raise InputError("--jobs starts workers here and --scheduler joins others. Give one.")
         if not self.wait > 0:
             raise InputError(f"--wait takes minutes, above 0, or inf, not {self.wait:g}.")
-        _ = self.part
+        _ = self.part, self.formats
+
+    @property
+    def formats(self) -> tuple[str, ...]:
+        return formats_of(self.figures)
 
     @property
     def part(self) -> tuple[int, int]:

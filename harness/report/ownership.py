@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from harness.base.digests import file_digest
 from harness.base.ownership import OwnedFolder, begins_with
 from harness.records.format import CellInfo
 from harness.records.pairs import Pair
+from harness.report.formats import FORMATS
 from harness.report.pages.site import page_of, slug
 
 STAMP = ".report.json"  # What the report was made from, and the files that it wrote.
@@ -22,6 +24,8 @@ def report_folder(path: Path) -> OwnedFolder:
     """The first release listed a report's files in its stamp. A copy or a clone may have lost
     that, and is then known by its own pages, which link to every table and figure."""
 
+    stamp = cache(lambda: read_stamp(path))
+
     @cache
     def links() -> str:
         pages = [
@@ -32,9 +36,8 @@ def report_folder(path: Path) -> OwnedFolder:
         return "".join(page.read_text("utf-8", "replace") for page in filter(_is_page, pages))
 
     def recognise(file: Path) -> bool:
-        if (
-            sha256 := read_stamp(path)[1].get(file.relative_to(path).as_posix())
-        ) and sha256 == file_digest(file):
+        sha256 = stamp().files.get(file.relative_to(path).as_posix())
+        if sha256 and sha256 == file_digest(file):
             return True
         if sha256 and file.name not in _RANKING:  # Git may have updated a committed ranking.
             return False
@@ -55,11 +58,19 @@ def _is_page(file: Path) -> bool:
     return begins_with(file, head) and b":root { --ink:" in file.read_bytes()
 
 
-def read_stamp(folder: Path) -> tuple[str, dict[str, str]]:
+class Stamp(NamedTuple):
+    inputs: str
+    files: dict[str, str]
+    """The hash of each, by its path."""
+    figures: dict[str, list[dict[str, Any]]]
+    """As `Gallery.listed`."""
+
+
+def read_stamp(folder: Path) -> Stamp:
     with suppress(OSError, ValueError, KeyError, TypeError):
         stamp = json.loads((folder / STAMP).read_bytes())
-        return stamp["inputs"], dict(stamp["files"])
-    return "", {}
+        return Stamp(stamp["inputs"], dict(stamp["files"]), dict(stamp.get("figures", {})))
+    return Stamp("", {}, {})
 
 
 def check_report(
@@ -83,5 +94,5 @@ def _patterns(cells: Iterable[CellInfo], pairs: Sequence[Pair]) -> Iterator[str]
         yield from (page_of("model", model), page_of("benchmark", benchmark))
         yield f"latex/{slug(benchmark)}.tex"
         for name in (slug(benchmark), slug(sweep or benchmark), f"model.{slug(model)}"):
-            yield from (f"figures/{name}.*.{suffix}" for suffix in ("png", "svg", "pdf"))
+            yield from (f"figures/{name}.*.{suffix}" for suffix in FORMATS)
     yield from (f"changes/{slug(pair.a)}.vs.{slug(pair.b)}.*/index.html" for pair in pairs)

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import fields
+from collections.abc import Iterable, Iterator
+from dataclasses import fields, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -15,6 +16,7 @@ from harness.analysis.leaderboard import flags
 from harness.analysis.results import Results
 from harness.base.errors import InputError
 from harness.records.pairs import Pair
+from harness.report.gallery import Gallery, Job
 from harness.report.ownership import report_folder
 from harness.report.pages.escape import csv_text
 from harness.report.pages.sections import number
@@ -38,10 +40,14 @@ def _folder(pair: Pair, benchmark: str) -> str:
     return ".".join(filter(None, parts))
 
 
-def report_files(results: Results, entry: Listed) -> dict[str, bytes]:
-    """A comparison that cannot be made says why on its page, and holds up no other."""
+def report_files(
+    results: Results, entry: Listed, gallery: Gallery, inputs: Any
+) -> dict[str, bytes]:
+    """A comparison that cannot be made says why on its page, and holds up no other. Its figures
+    go into the gallery, where `inputs` stands for its records."""
     try:
-        files = _files(find_changes(results, entry.pair, entry.benchmark), root="../../")
+        changes = find_changes(results, entry.pair, entry.benchmark)
+        files = _files(changes, "../../", _draw(changes, gallery, f"{entry.folder}/", inputs))
     except InputError as error:
         values = vars(entry) | {"changes": None, "error": str(error)}
         page = render_page("changes.html", results, "../../", **values)
@@ -59,7 +65,8 @@ class ChangesPage(Changes):
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write the tables, the figures and a page into a folder of their own within this one."""
         own = Path(folder, _folder(self.pair, self.benchmark))
-        owned, files = report_folder(own), _files(self, root=None)
+        owned, gallery = report_folder(own), Gallery()
+        files = _files(self, None, _draw(self, gallery, "", None)) | gallery.files
         # A figure of other options must not pass for one of these.
         owned.remove(
             f for f in own.glob("*") if _OWN_FILE.fullmatch(f.name) and f.name not in files
@@ -80,7 +87,7 @@ def participant_rows(changes: Changes) -> tuple[list[str], list[list[str]]]:
     ]
 
 
-def _files(changes: Changes, root: str | None) -> dict[str, bytes]:
+def _files(changes: Changes, root: str | None, figures: Iterable[Shown]) -> dict[str, bytes]:
     """`root` leads to the report that the page is part of, if any."""
     tables = {f"{name}.csv": table for name in TABLES if len(table := getattr(changes, name))}
     found = changes.results.findings(changes.benchmark, changes.pair.a, changes.pair.b)
@@ -94,7 +101,7 @@ def _files(changes: Changes, root: str | None) -> dict[str, bytes]:
         flags=dict.fromkeys([*flags(changes.results, changes.benchmark), *found]),
         participants=participant_rows(changes),
         examples=_extremes(changes.examples).to_dict("records"),
-        figures=list(_draw(changes, files)),
+        figures=[replace(each, stem=each.stem.rpartition("/")[2]) for each in figures],
         data=list(tables),
     )
     return files | {"index.html": page.encode()}
@@ -108,9 +115,9 @@ def _extremes(examples: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(ends).sort_values("change", kind="stable")
 
 
-def _draw(changes: Changes, files: dict[str, bytes]) -> Iterator[Shown]:
+def _draw(changes: Changes, gallery: Gallery, start: str, inputs: Any) -> Iterable[Shown]:
+    if not gallery.formats:
+        return ()
     from harness.report.changes.figures import change_figures
-    from harness.report.figures.drawing import styled
 
-    with styled():
-        yield from (each.write(each.name, files) for each in change_figures(changes))
+    return gallery.show([Job(start, partial(change_figures, changes), inputs)])

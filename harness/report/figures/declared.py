@@ -1,229 +1,251 @@
 """Draws the figures that benchmarks declare."""
 
-import math
-import textwrap
+import re
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.colors import PowerNorm
 
 from harness.analysis.results import Results
+from harness.base.errors import InputError
 from harness.data.plot import Plot
-from harness.report.figures import drawing
-from harness.report.figures.drawing import Captioned, complete_scores, grid, model_style, title
-from harness.report.figures.layers import MAX_PANELS, draw_layers, layer_depths
+from harness.report.figures import drawing, selection
+from harness.report.figures.drawing import Captioned, panels, short, title
+from harness.report.figures.layers import (
+    MAX_PANELS,
+    curves_and_levels,
+    depths,
+    layers,
+    layers_caption,
+    panel_height,
+)
+from harness.report.figures.looks import model_styles
+from harness.report.figures.targets import by_target, target_figure
 
 MAX_BARS = 40
 MAX_ROWS = 13  # Layers in a table, or panels of a heat map: more are thinned evenly.
 MAX_COLUMNS = 16
-MAX_LINES = 100
-_GREY = "#555555"
+OF_ONE_MODEL = ("table", "heatmap")
+# What the report says itself, if it draws them. Stored records may have either.
+_PROMISES = re.compile(r" Bands show the SD over seeds\.|, with 95% intervals")
 
 
-def declared_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
+def declared(
+    results: Results,
+    benchmark: str,
+    name: str,
+    *,
+    model: str | None = None,
+    panel: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """One panel of a figure that is the benchmark's own, such as `tags` or `selective`.
+
+    `name` is the figure's in the report. `panel` is a target, metric, group or layer, by default
+    the first. Tables and heat maps are of one `model`, by default the first too.
+    """
+    models, plots = selection.models_of(results, benchmark, model), _plots(results, benchmark)
+    plot = plots[selection.known("figure", name, plots)]
+    if not (parts := _parts(results, benchmark, plot, models[0])):
+        raise InputError(f"{models[0]} has nothing to draw in {name} on {benchmark}.")
+    panel = selection.known("panel", str(next(iter(parts)) if panel is None else panel), parts)
+    ax = drawing.axes(ax)
+    if plot.kind == "intervals":
+        return by_target(results, benchmark, models=model and models, targets=parts[panel], ax=ax)
+    if plot.kind == "curves":
+        shown = models if model else curves_and_levels(results, benchmark)
+        layers(results, benchmark, models=shown, target=panel, ax=ax)
+        _baselines(ax, results, benchmark, plot, shown, panel)
+    else:
+        {"table": _table, "bars": _bars, "heatmap": _heatmap}[plot.kind](ax, plot, parts, panel)
+    return ax
+
+
+def _plots(results: Results, benchmark: str) -> dict[str, Plot]:
     info = results.info(benchmark)
-    plots = {plot["name"]: Plot.model_validate(plot) for plot in (info.plots if info else ())}
-    for name, plot in plots.items():
-        if draw := {"curves": _curves, "bars": _bars, "intervals": _intervals}.get(plot.kind):
-            if figure := draw(results, benchmark, plot):
-                yield Captioned(name, plot.caption, figure)
-            continue
-        for model in results.models:
-            if figure := (_table if plot.kind == "table" else _heatmap)(
-                results, benchmark, model, plot
-            ):
-                yield Captioned(f"{name}-{model}", f"{model}: {plot.caption}", figure, model)
+    return {plot["name"]: Plot.model_validate(plot) for plot in (info.plots if info else ())}
 
 
-def _curves(results: Results, benchmark: str, plot: Plot) -> Figure | None:
-    scores = complete_scores(results, benchmark)
-    if scores.empty or not plot.targets:
-        return None
-    first = next(cell for cell in results.select(benchmark=benchmark) if cell.status == "ok")
-    layout: Sequence[Sequence[str]] = plot.targets
-    if max(map(len, layout)) == 1:  # One long column is easier to read when folded.
-        layout = [[row[0] for row in layout[i : i + 3]] for i in range(0, len(layout), 3)]
-    across = max(map(len, layout))
-    layout = layout[: max(MAX_PANELS // across, 1)]
-    legend_rows = math.ceil((scores["model"].nunique() + len(plot.metrics)) / 3)
-    figure = Figure(figsize=(max(3 * across, 8), 1.75 * len(layout) + 0.2 * legend_rows + 1.2))
-    share: Any = "row" if layout[0] == plot.targets[0] else False
-    panels = figure.subplots(len(layout), across, squeeze=False, sharex=True, sharey=share)
-    by_target = dict(list(scores.groupby("target")))
-    handles: dict[str, Any] = {}
-    baselines: dict[str, Any] = {}
-    for row, targets in zip(panels, layout, strict=True):
-        for axes, target in zip(row, [*targets, *[""] * across], strict=False):
-            if target not in first.record.targets:
-                axes.set_visible(False)
-                continue
-            rows, metric = by_target[target], first.record.targets[target].metric
-            handles |= draw_layers(axes, results, rows[rows["metric"] == metric])
-            baselines |= _baselines(axes, results, rows, plot)
-            axes.set_title(target, fontsize=9)
-            axes.set_ylabel(metric if axes is row[0] or not share else "")
-            if row[0] is not panels[-1][0]:
-                axes.set_xlabel("")
-    figure.suptitle(title(results, benchmark))
-    handles |= baselines
-    labels = [textwrap.fill(label, 36) for label in handles]
-    figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=3)
-    return figure
-
-
-def _baselines(axes: Axes, results: Results, rows: pd.DataFrame, plot: Plot) -> dict[str, Line2D]:
-    """One that is the same for every model and layer is a grey line; any other a thin curve."""
-    dashes = dict(zip(dict.fromkeys(plot.metrics.values()), cycle([":", "-.", "--"]), strict=False))
-    handles = {}
-    for metric, label in plot.metrics.items():
-        own = rows[rows["metric"] == metric]
-        if own.empty:
-            continue
-        line: dict[str, Any] = {"linestyle": dashes[label], "linewidth": 1.0}
-        handles[label] = Line2D([], [], color=_GREY, **line)
-        if np.ptp(own["score"]) < 1e-9:
-            axes.axhline(own["score"].iloc[0], color=_GREY, **line)
-            continue
-        own = own[own["layer"] != "best"]
-        for model, x in layer_depths(own)[0].items():
-            means = own[own["model"] == model].groupby("layer", sort=False)["score"].mean()
-            axes.plot(x, means, color=model_style(results, model)["color"], **line)
-    return handles
-
-
-def _intervals(results: Results, benchmark: str, plot: Plot) -> Figure | None:
-    if not (models := results.complete(benchmark)) or not plot.targets:
-        return None
-    cells = {model: results.select(model=model, benchmark=benchmark) for model in models}
-    every = [target for group in plot.targets for target in group]
-    targets, first = every[:MAX_LINES], cells[models[0]][0]
-    metric = first.record.targets[targets[0]].metric
-    height = len(targets) * min(0.13 + 0.06 * len(models), 0.6) + 1
-    heading = title(results, benchmark)
-    if len(every) > len(targets):
-        heading += f"\nThe first {len(targets)} of {len(every):,}; scores.csv has all"
-    figure, [axes] = grid(heading, 1, 1, (9, height), least=(0, drawing.legend_height(len(models))))
-    handles: dict[str, Any] = {}
-    for place, model in enumerate(models):
-        score, low, high = np.array([drawing.scored(cells[model], t, metric) for t in targets]).T
-        y = np.arange(len(targets)) + 0.7 * ((place + 0.5) / len(models) - 0.5)
-        style = model_style(results, model)
-        axes.hlines(y, low, high, color=style["color"], linewidth=1)
-        [handles[model]] = axes.plot(score, y, linestyle="none", **style)
-    if chance := first.row(targets[0], "best", f"{metric}_chance"):
-        handles["chance"] = axes.axvline(chance.score, color=_GREY, linestyle=":", linewidth=1)
-    for end in np.cumsum([len(group) for group in plot.targets])[:-1]:
-        axes.axhline(end - 0.5, color=_GREY, linewidth=0.5)
-    axes.set_yticks(range(len(targets)), [f"{target:.55}" for target in targets], fontsize=8)
-    axes.set(ylim=(len(targets) - 0.5, -0.5), xlabel=metric)
-    axes.tick_params(labeltop=len(targets) > 20)
-    axes.grid(False, axis="y")
-    return drawing.with_legend(figure, handles)
-
-
-def _table(results: Results, benchmark: str, model: str, plot: Plot) -> Figure | None:
-    scores = complete_scores(results, benchmark)
-    scores = scores[scores["metric"].isin(list(plot.metrics))]
-    if (scores["layer"] != "best").any():
-        scores = scores[scores["layer"] != "best"]
-    if (scores["target"] != "all").any():
-        scores = scores[scores["target"] != "all"]
-    own = scores[scores["model"] == model]
-    if own.empty:
-        return None
-    # One colour scale serves all models, so that their tables can be compared by eye.
-    top = 100 * scores.groupby(["model", "metric", "layer", "target"])["score"].mean().max() or 1
-    layers, targets = _thinned(own["layer"].unique()), own["target"].unique()[:MAX_COLUMNS]
-    metrics = [metric for metric in plot.metrics if (own["metric"] == metric).any()]
-    size, across = (
-        (0.45 * len(targets) + 0.7, 0.2 * len(layers) + 1.2),
-        3 if len(targets) <= 8 else 1,
-    )
-    figure, panels = grid(_heading(results, benchmark, model), len(metrics), across, size)
-    for axes, metric in zip(panels, metrics, strict=True):
-        means = own[own["metric"] == metric].groupby(["layer", "target"])["score"].mean()
-        values = 100 * means.unstack().loc[layers, targets].to_numpy()
-        axes.imshow(values, cmap="Blues", vmin=0, vmax=top, aspect="auto")
-        for (y, x), value in np.ndenumerate(values):
-            text = "0" if value == 0 else "<0.1" if 0 < value < 0.05 else f"{value:.1f}"
-            colour = "white" if value > 0.6 * top else "black"
-            axes.text(x, y, text, ha="center", va="center", size=7.5, color=colour, in_layout=False)
-        _label(axes, dict(enumerate(targets)), layers)
-        axes.set_ylabel("Layer")
-        axes.set_title(plot.metrics[metric], fontsize=9)
-    return figure
-
-
-def _bars(results: Results, benchmark: str, plot: Plot) -> Figure | None:
-    cell = next((cell for cell in results.select(benchmark=benchmark) if cell.status == "ok"), None)
-    if cell is None or (rows := cell.table(plot.table)).empty:
-        return None
-    groups = list(rows.groupby(plot.group, sort=False))[:MAX_PANELS] if plot.group else [("", rows)]
-    longest = min(max(len(own) for _, own in groups), MAX_BARS)
-    figure, panels = grid(title(results, benchmark), len(groups), 3, (2.8, 0.19 * longest + 0.8))
-    for axes, (name, own) in zip(panels, groups, strict=True):
-        own = own[:MAX_BARS]
-        drawn = axes.barh(range(len(own)), own[plot.value], color=drawing.COLOURS[0])
-        axes.bar_label(drawn, fmt="%.1f", padding=2, fontsize=7.5)
-        axes.set_yticks(range(len(own)), [f"{label!s:.24}" for label in own[plot.label]])
-        axes.set_ylim(longest - 0.4, -0.6)
-        axes.set_xlim(min(rows[plot.value].min(), 0), 1.15 * max(rows[plot.value].max(), 1e-9))
-        axes.grid(False, axis="y")
-        axes.set_xlabel(plot.value)
-        axes.set_title(str(name), fontsize=9)
-    return figure
-
-
-def _heatmap(results: Results, benchmark: str, model: str, plot: Plot) -> Figure | None:
-    cells = results.select(benchmark=benchmark, model=model)
-    if not cells or cells[0].status != "ok" or (rows := cells[0].table(plot.table)).empty:
-        return None
+def _parts(results: Results, benchmark: str, plot: Plot, model: str) -> dict[str, Any]:
+    """What each panel shows, by its name."""
+    seeds = results.select(model=model, benchmark=benchmark)
+    if plot.kind in ("curves", "intervals"):
+        found = [t for row in plot.targets for t in row if t in seeds[0].record.targets]
+        return dict.fromkeys(found) if plot.kind == "curves" else {"": found} if found else {}
+    if plot.kind == "table":
+        rows = pd.DataFrame(
+            dict(r) for c in seeds for r in c.record.scores if r.metric in plot.metrics
+        )
+        for column, summary in (("layer", "best"), ("target", "all")):
+            if len(rows) and (rows[column] != summary).any():
+                rows = rows[rows[column] != summary]
+        tables = {
+            metric: own.pivot_table("score", "layer", "target", sort=False)
+            for metric, own in (rows.groupby("metric") if len(rows) else ())
+        }
+        return {metric: tables[metric] for metric in plot.metrics if metric in tables}
+    if (rows := seeds[0].table(plot.table)).empty:
+        return {}
+    if plot.kind == "bars":
+        groups = rows.groupby(plot.group, sort=False) if plot.group else [("", rows)]
+        return {str(name): own for name, own in groups}
     if "layer" not in rows:
         rows = rows.assign(layer="", fold=0)
     rows = rows[(rows["fold"] == 0) & (rows["task"] == rows["task"].iloc[0])]
-    layers = _thinned(rows["layer"].unique())
-    height = min(rows[rows["layer"] == layers[0]][plot.label].nunique(), MAX_BARS)
-    heading = _heading(results, benchmark, model)
-    figure, panels = grid(heading, len(layers), 3, (3.9, 0.15 * height + 0.95))
-    limit = np.nanmax([rows[plot.value].abs().quantile(0.99), 1e-9])
-    colours = colormaps["RdBu_r"].with_extremes(bad="#dddddd")
-    for axes, layer in zip(panels, layers, strict=True):
-        strips = list(rows[rows["layer"] == layer].groupby(plot.label, sort=False))[:MAX_BARS]
-        values = pd.DataFrame([own[plot.value].to_numpy() for _, own in strips]).to_numpy(float)
-        image = axes.imshow(
-            values, cmap=colours, vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
-        )
-        columns = {}
-        if plot.group:
-            names = strips[0][1][plot.group].to_numpy()
-            for run in np.split(np.arange(len(names)), np.flatnonzero(names[1:] != names[:-1]) + 1):
-                columns[run.mean()] = names[run[0]]
-                axes.axvline(run[0] - 0.5, color="black", linewidth=0.6)
-        _label(axes, columns, [name for name, _ in strips])
-        axes.set_title(layer and f"Layer {layer}", fontsize=9)
-    figure.colorbar(image, ax=panels, label=plot.value, shrink=min(2 / len(layers) + 0.2, 1))
-    return figure
+    return {str(layer): own for layer, own in rows.groupby("layer", sort=False)}
 
 
-def _label(axes: Axes, columns: dict[Any, Any], rows: Sequence[Any]) -> None:
-    names = [f"{name!s:.24}" for name in columns.values()]
-    axes.set_xticks(list(columns), names, rotation=35, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(rows)), [f"{name!s:.24}" for name in rows])
-    axes.tick_params(length=0, labelsize=8)
-    axes.grid(False)
-    axes.spines[:].set_visible(False)
+def declared_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
+    """Those that all models share."""
+    for plot in _plots(results, benchmark).values():
+        if plot.kind in OF_ONE_MODEL or not (models := results.complete(benchmark)):
+            continue
+        if not (parts := _parts(results, benchmark, plot, models[0])):
+            continue
+        caption = _PROMISES.sub("", plot.caption)
+        if plot.kind == "intervals":
+            yield target_figure(results, benchmark, plot.name, caption, parts[""])
+        elif plot.kind == "curves":
+            yield _curve_figure(results, benchmark, plot, caption, parts)
+        else:
+            longest = min(max(map(len, parts.values())), MAX_BARS)
+            height = 0.13 * longest + 0.65
+            shown = list(parts)[: 3 * int(drawing.HEIGHT / height)]
+            figure, grid = panels(title(results, benchmark), len(shown), 3, height)
+            for ax, part in zip(grid, shown, strict=True):
+                declared(results, benchmark, plot.name, panel=part, ax=ax).set_title(short(part))
+            yield Captioned(plot.name, caption + selection.left_out(shown, parts, "groups"), figure)
 
 
-def _thinned(layers: Sequence[str]) -> list[str]:
-    kept = np.linspace(0, len(layers) - 1, min(len(layers), MAX_ROWS)).round().astype(int)
-    return [layers[index] for index in kept]
+def models_with_figures(results: Results, benchmark: str) -> list[str]:
+    kinds = {plot.kind for plot in _plots(results, benchmark).values()}
+    return [] if kinds.isdisjoint(OF_ONE_MODEL) else results.complete(benchmark)
 
 
-def _heading(results: Results, benchmark: str, model: str) -> str:
-    return f"{textwrap.fill(model, 80)} on {title(results, benchmark)}"
+def cell_figures(results: Results, benchmark: str, model: str) -> Iterator[Captioned]:
+    """Those of one model."""
+    for plot in _plots(results, benchmark).values():
+        if plot.kind not in OF_ONE_MODEL or not (parts := _parts(results, benchmark, plot, model)):
+            continue
+        first = next(iter(parts.values()))
+        if plot.kind == "table":
+            shown, across = list(parts), 2 if first.shape[1] <= 8 else 1
+            height, titles = 0.14 * min(len(first), MAX_ROWS) + 0.9, plot.metrics
+        else:
+            height = 0.11 * min(first[plot.label].nunique(), MAX_BARS) + 0.8
+            shown, across = _thinned(list(parts), 2 * int(drawing.HEIGHT / height)), 2
+            titles = {layer: layer and f"Layer {layer}" for layer in shown}
+        heading = f"{short(model, 60)} on {title(results, benchmark)}"
+        figure, grid = panels(heading, len(shown), across, height)
+        for ax, part in zip(grid, shown, strict=True):
+            declared(results, benchmark, plot.name, model=model, panel=part, ax=ax)
+            ax.set_title(titles[part])
+        if plot.kind == "heatmap":
+            shrink = min(2 / len(shown) + 0.2, 1)
+            figure.colorbar(grid[0].images[0], ax=grid, label=plot.value, shrink=shrink)
+        yield Captioned(f"{plot.name}-{model}", f"{model}: {plot.caption}", figure, model)
+
+
+def _curve_figure(
+    results: Results, benchmark: str, plot: Plot, caption: str, parts: dict[str, Any]
+) -> Captioned:
+    across = max(map(len, plot.targets))
+    # One long column is easier to read when folded.
+    rows = [[*row, *[""] * across][:across] for row in plot.targets]
+    across = 3 if across == 1 else min(across, 5)
+    places = [target for row in rows for target in row][: MAX_PANELS // 3 * across]
+    by_row = across == len(rows[0])
+    figure, grid = panels(
+        *(title(results, benchmark), len(places), across, panel_height(len(places) / across)),
+        sharey="row" if by_row else False,
+    )
+    for ax, target in zip(grid, places, strict=True):
+        if target in parts:
+            declared(results, benchmark, plot.name, panel=target, ax=ax).set_title(short(target))
+        ax.set_visible(target in parts)
+    drawing.label_once(grid)
+    shown = curves_and_levels(results, benchmark)
+    caption += layers_caption(results, benchmark, figure, shown)
+    caption += selection.left_out(parts.keys() & set(places), parts, "targets")
+    return Captioned(plot.name, caption, drawing.with_legend(figure), shows=shown)
+
+
+def _baselines(
+    ax: Axes, results: Results, benchmark: str, plot: Plot, models: Sequence[str], target: str
+) -> None:
+    """One that is the same for every model and layer is a grey line; any other a thin curve."""
+    marks = cycle([(0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (1, 1, 1, 4))])
+    dashes = dict(zip(dict.fromkeys(plot.metrics.values()), marks, strict=False))
+    headline, styles = results.targets(benchmark)[target].metric, model_styles(results)
+    for metric, label in plot.metrics.items():
+        if metric == f"{headline}_chance":  # It is drawn already, under a plainer name.
+            for line in (line for line in ax.lines if line.get_label() == "chance"):
+                line.set_label(label)
+            continue
+        curves = {}
+        for model in models:
+            seeds = results.select(model=model, benchmark=benchmark)
+            names = selection.layers_of(results, benchmark, model)
+            found = [[cell.row(target, layer, metric) for layer in names] for cell in seeds]
+            if names and all(map(all, found)):
+                scores = [[row.score for row in own if row] for own in found]
+                curves[model] = depths(names), np.mean(scores, axis=0)
+        if not curves:
+            continue
+        style: dict[str, Any] = {"linestyle": dashes[label], "linewidth": 0.8}
+        if np.ptp(values := np.concatenate([y for _, y in curves.values()])) < 1e-9:
+            ax.axhline(values[0], color=drawing.GREY, label=label, **style)
+            continue
+        ax.plot([], color=drawing.GREY, label=label, **style)
+        for model, (x, y) in curves.items():
+            ax.plot(x, y, color=styles[model]["color"], **style)
+
+
+def _table(ax: Axes, plot: Plot, parts: dict[str, pd.DataFrame], metric: str) -> None:
+    """Every table has the same scale of colour, so that models can be compared by eye."""
+    table = 100 * parts[metric].loc[_thinned(parts[metric].index, MAX_ROWS)].iloc[:, :MAX_COLUMNS]
+    drawing.heat(ax, table, (0, 100)).set(cmap="Blues", norm=PowerNorm(0.5, 0, 100))
+    for (y, x), value in np.ndenumerate(table.to_numpy()):
+        text = "0" if value == 0 else "<0.1" if 0 < value < 0.05 else f"{value:.1f}"
+        drawing.write_in(ax, x, y, text, dark=value > 36)
+    _label(ax, dict(enumerate(table.columns)), table.index)
+    ax.set_ylabel("Layer")
+
+
+def _bars(ax: Axes, plot: Plot, parts: dict[str, pd.DataFrame], group: str) -> None:
+    own, values = parts[group][:MAX_BARS], pd.concat(parts.values())[plot.value]
+    drawn = ax.barh(range(len(own)), own[plot.value], color="0.55")
+    ax.bar_label(drawn, fmt="%.1f", padding=2, fontsize=7)
+    ax.set_yticks(range(len(own)), [short(label, 24) for label in own[plot.label]])
+    ax.set_ylim(min(max(map(len, parts.values())), MAX_BARS) - 0.4, -0.6)
+    ax.set(xlim=(min(values.min(), 0), 1.15 * max(values.max(), 1e-9)), xlabel=plot.value)
+
+
+def _heatmap(ax: Axes, plot: Plot, parts: dict[str, pd.DataFrame], layer: str) -> None:
+    every = pd.concat([own[plot.value] for own in parts.values()])
+    limit = np.nanmax([every.abs().quantile(0.99), 1e-9])
+    strips = list(parts[layer].groupby(plot.label, sort=False))[:MAX_BARS]
+    values = pd.DataFrame([own[plot.value].to_numpy() for _, own in strips]).to_numpy(float)
+    drawing.heat(ax, values, (-limit, limit))
+    columns = {}
+    if plot.group:
+        names = strips[0][1][plot.group].to_numpy()
+        for run in np.split(np.arange(len(names)), np.flatnonzero(names[1:] != names[:-1]) + 1):
+            columns[run.mean()] = names[run[0]]
+            ax.axvline(run[0] - 0.5, color="black", linewidth=0.6)
+    _label(ax, columns, [name for name, _ in strips])
+
+
+def _label(ax: Axes, columns: dict[Any, Any], rows: Sequence[Any]) -> None:
+    names = [short(name, 24) for name in columns.values()]
+    drawing.name_columns(ax, list(columns), names, room=40)
+    ax.set_yticks(range(len(rows)), [short(name, 24) for name in rows])
+
+
+def _thinned(names: Sequence[str], most: int) -> list[str]:
+    kept = np.linspace(0, len(names) - 1, min(len(names), most)).round().astype(int)
+    return [names[index] for index in kept]

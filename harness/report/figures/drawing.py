@@ -29,19 +29,17 @@ from matplotlib.image import AxesImage
 from harness.analysis.leaderboard import flags
 from harness.analysis.results import Results
 from harness.records.format import TargetDetail
-from harness.report.figures.looks import COLOURS, Style, model_styles, numbered_style  # noqa: F401
-from harness.report.figures.selection import (  # noqa: F401
-    baseline,
-    complete_scores,
-    predictor,
-    scored,
-)
-from harness.report.pages.site import Shown
+from harness.report.figures.looks import Style
+from harness.report.figures.selection import baseline
 
 Size = tuple[float, float]
 WIDTH = 7.0  # Inches: both columns of a journal's page.
+HEIGHT = 9.2  # What is left of a page beside a title.
+ROW = 0.118  # For one name along a y axis.
+CHARACTERS = 100  # Of tick labels, that fit side by side in the whole width.
 DPI = 200
 GREY = "0.3"
+BASELINE: Style = {"color": "black", "linestyle": (0, (1, 1.5)), "linewidth": 1}
 BAND = "_band"  # A label that starts with an underscore stays out of legends.
 _METRICS = {
     "r": "Pearson r",
@@ -94,14 +92,6 @@ class Captioned:
     shows: Sequence[str] = ()
     """For a figure of several models: those on whose pages it stands too."""
 
-    def write(self, stem: str, files: dict[str, bytes], **place: Any) -> Shown:
-        """Put the figure's files into `files`. `place` says on which pages it stands."""
-        for suffix in _NO_METADATA:
-            files[f"{stem}.{suffix}"] = encoded(self.figure, suffix)
-            self.figure.set_layout_engine("none")  # Laid out once, for all three.
-        width, height = (round(100 * inches) for inches in self.figure.get_size_inches())
-        return Shown(stem, self.caption, (width, height), model=self.model, **place)
-
 
 @contextmanager
 def styled() -> Iterator[None]:
@@ -115,10 +105,10 @@ def encoded(figure: Figure, suffix: str = "png") -> bytes:
     """The figure's file, with no date or version in it. It is laid out once, for all formats."""
     if engine := figure.get_layout_engine():
         engine.execute(figure)
-        with matplotlib.rc_context({"figure.constrained_layout.use": False}):
-            figure.set_layout_engine(None)  # With any engine, even "none", it is drawn twice.
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=suffix, dpi=DPI, metadata=_NO_METADATA[suffix])
+    with matplotlib.rc_context({"figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)  # With any engine, even "none", it would be drawn twice.
+        figure.savefig(buffer, format=suffix, dpi=DPI, metadata=_NO_METADATA[suffix])
     return buffer.getvalue()
 
 
@@ -132,11 +122,11 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def panels(
-    heading: str, count: int = 1, across: int = 1, height: float = 2.6, **shared: Any
+    heading: str, count: int = 1, most: int = 1, height: float = 2.6, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
-    """A figure of `count` panels, each `height` inches high, in rows of at most `across` that are
+    """A figure of `count` panels, each `height` inches high, in rows of at most `most` that are
     about equally full. `shared` may be `sharex` and `sharey`."""
-    down = math.ceil(count / across)
+    down = math.ceil(count / most)
     figure = Figure((WIDTH, height * down + 0.3))
     figure.suptitle(heading)
     grid = figure.subplots(down, math.ceil(count / down), squeeze=False, **shared).ravel()
@@ -145,31 +135,41 @@ def panels(
     return figure, list(grid[:count])
 
 
+def across(grid: Sequence[Axes]) -> int:
+    """How many of the panels stand in a row."""
+    return sum(ax.get_subplotspec().is_first_row() for ax in grid)  # type: ignore[union-attr]
+
+
 def label_once(grid: Sequence[Axes]) -> None:
     """Of a grid's equal axis labels, keep those at the left and at the foot."""
-    across = grid[0].get_gridspec().ncols  # type: ignore[union-attr]
-    same_x = len({ax.get_xlabel() for ax in grid}) == 1
+    columns, same_x = across(grid), len({ax.get_xlabel() for ax in grid} - {""}) == 1
     labels = [ax.get_ylabel() for ax in grid]
     for index, ax in enumerate(grid):
-        if index % across and labels[index] == labels[index - 1]:
+        if index % columns and labels[index] == labels[index - 1]:
             ax.set_ylabel("")
-        if same_x and index + across < len(grid):
+        if same_x and index + columns < len(grid):
             ax.set_xlabel("")
 
 
 def with_legend(figure: Figure, handles: dict[str, Any] | None = None) -> Figure:
     """Adds a legend below the panels, by default of all that is labelled in them."""
-    if handles is None:
-        found = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in figure.axes)
-        handles = {label: handle for pairs in found for handle, label in pairs}
-    if handles:
+    if handles := labelled(figure) if handles is None else handles:
         labels = [short(label, 60) for label in handles]
-        fitting = max(int(16.5 * figure.get_figwidth() / (max(map(len, labels)) + 8)), 1)
+        fitting = max(int(19 * figure.get_figwidth() / (max(map(len, labels)) + 8)), 1)
         rows = math.ceil(len(labels) / fitting)
         columns = math.ceil(len(labels) / rows)
         figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns)
         figure.set_figheight(figure.get_figheight() + 0.15 * rows + 0.1)
     return figure
+
+
+def labelled(figure: Figure) -> dict[str, Any]:
+    """An artist for each label. Those that every panel has come last."""
+    found = [zip(*ax.get_legend_handles_labels(), strict=True) for ax in figure.axes]
+    pairs = [(label, handle) for own in found for handle, label in own]
+    last = {label: index for index, (label, _) in enumerate(pairs)}
+    handles = dict(reversed(pairs))
+    return {label: handles[label] for label in sorted(last, key=last.__getitem__)}
 
 
 def legend_label(name: str) -> str:
@@ -226,7 +226,7 @@ def mark_baseline(
     if found := baseline(results, benchmark, target):
         label, level = found
         draw = ax.axvline if upright else ax.axhline
-        draw(level, color="black", linestyle=(0, (1, 1.5)), linewidth=1, label=label)
+        draw(level, label=label, **BASELINE)
         ax.update_datalim([(level, level)], updatex=upright, updatey=not upright)
         ax.autoscale_view()
 
@@ -237,7 +237,7 @@ def ticks(labels: Any, most: int) -> tuple[range, list[str]]:
     return range(0, len(labels), every), [short(label) for label in labels[::every]]
 
 
-def name_columns(ax: Axes, places: Any, labels: Sequence[str], room: int = 80) -> None:
+def name_columns(ax: Axes, places: Any, labels: Sequence[str], room: int = CHARACTERS) -> None:
     """`room` is how many characters fit side by side. Labels that need more are turned."""
     turn: dict[str, Any] = {}
     if len(labels) * (max(map(len, labels), default=0) + 1) > room:
@@ -265,43 +265,7 @@ def heat(ax: Axes, values: Any, limits: Size, centre: float = 0, **options: Any)
     )
 
 
-# The rest is about to go. Use none of it.
-
-
-def model_style(results: Results, model: str) -> Style:
-    return {k: v for k, v in model_styles(results)[model].items() if k != "linestyle"}
-
-
-def grid(
-    heading: str,
-    count: int,
-    across: int,
-    panel: Size,
-    margin: Size = (0, 0.4),
-    least: Size = (6, 0),
-) -> tuple[Figure, list[Axes]]:
-    """A figure of `count` panels, at most `across` to a row.
-
-    Its width and height in inches are those of the panels plus the `margin`, or the `least`.
-    """
-    across = min(count, across)
-    down = math.ceil(count / across)
-    width, height = panel[0] * across + margin[0], panel[1] * down + margin[1]
-    figure = Figure((max(width, least[0]), max(height, least[1])))
-    figure.suptitle(heading)
-    return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
-
-
-def evenly(count: int, most: int) -> int:
-    """How many panels to put in a row, up to `most`, so that the rows are about equally full."""
-    return math.ceil(count / math.ceil(count / most))
-
-
-def legend_height(entries: int) -> float:
-    return 0.22 * entries + 0.8
-
-
-def mark_chance(axes: Axes, metric: str) -> None:
-    """Keep 0 in view for partial r, which is read against it."""
-    if metric == "partial_r":
-        axes.axhline(0, color="0.3", linewidth=0.6)
+def write_in(ax: Axes, x: float, y: float, text: str, *, dark: bool) -> None:
+    """A number in a cell of a heat map."""
+    colour = "white" if dark else "black"
+    ax.text(x, y, text, ha="center", va="center", size=7, color=colour, in_layout=False)

@@ -1,4 +1,4 @@
-"""Figures that explain a brain score: controls, subjects and regions, training, and probes."""
+"""What explains a brain score, and the figure of one model on every benchmark."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -7,211 +7,160 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from harness.analysis.results import Results
-from harness.report.figures import drawing
-from harness.report.figures.drawing import Captioned, grid, model_style, title, with_legend
+from harness.base.errors import InputError
+from harness.report.figures import drawing, selection
+from harness.report.figures.drawing import Captioned, panels, short, title
+from harness.report.figures.layers import CHOSEN, layers
+from harness.report.figures.looks import model_styles
 
-MAX_PARTS = 40  # Regions, or subjects, in one figure.
-_HATCHED: dict[str, Any] = {"fill": False, "hatch": "/////", "linewidth": 0}
-Parts = dict[str, list[str]]
+MAX_STACKS = 8
+MAX_OVERVIEW = 20
+_NEGATIVE = "_negative"
+_ADDED = "added by the model, in its colour"
+
+
+def explanation(
+    results: Results, benchmark: str, model: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Bars that stack the held-out R² of the controls and what a model adds to them.
+
+    There is a bar for each layer of `model` or, without one, for each model's headline.
+    """
+    names = selection.models_of(results, benchmark, model)
+    if not (names := _explained(results, benchmark, names)):
+        raise InputError(
+            f"{benchmark} has no unique R² to draw, which needs `controls` and a ridge."
+        )
+    if model is None:
+        names = [m for m in selection.ranked(results, benchmark) if m in names]
+        bars = [(name, "best") for name in names[: selection.MAX_NAMED]]
+    else:
+        bars = [(model, k) for k in selection.layers_of(results, benchmark, model) or ["best"]]
+    ax, styles = drawing.axes(ax), model_styles(results)
+    table = _parts(results, benchmark, bars)
+    own = [
+        to_rgba(styles[m]["color"], 1 if styles[m]["linestyle"] == "-" else 0.5) for m, _ in bars
+    ]
+    steps = [name for name in table if name.startswith("r2_step:")] or ["r2_controls"]
+    greys = [to_rgba(str(grey)) for grey in np.linspace(0.82, 0.45, len(steps))]
+    x, bottom = np.arange(len(table)), np.zeros(len(table))
+    for name, colour in zip([*steps, "unique_r2"], [*greys, own], strict=True):
+        label = {"r2_controls": "controls", "unique_r2": _ADDED}.get(name)
+        part = table[name].fillna(0).to_numpy()
+        _boxes(ax, bottom, part.clip(min=0), label or name.removeprefix("r2_step:"), fc=colour)
+        if (part < 0).any():
+            _boxes(ax, bottom, part.clip(max=0), _NEGATIVE, fc="none", ec=colour, hatch="//////")
+        bottom = bottom + part
+    line = "-" if model else ""
+    ax.plot(x, table["r2"], color="black", ls=line, lw=0.8, marker="o", ms=2, label="model alone")
+    ax.axhline(0, color=drawing.GREY, linewidth=0.6)
+    ax.update_datalim([(0, 0)])
+    ax.autoscale_view()
+    if model is None:
+        drawing.name_columns(ax, x, [short(name) for name, _ in bars])
+    else:
+        drawing.name_columns(ax, *drawing.ticks([layer for _, layer in bars], 5), room=20)
+    margin = 0.7 + (len(x) == 1)
+    ax.set(xlabel="Layer" * bool(model), ylabel="Held-out R²", xlim=(-margin, len(x) - 1 + margin))
+    return ax
+
+
+def _explained(results: Results, benchmark: str, models: Sequence[str]) -> list[str]:
+    """Those that have a unique R². Under `regression`, the gain in likelihood stands for it."""
+    if selection.predictor(results, benchmark):
+        return []
+    firsts = (results.select(model=model, benchmark=benchmark)[0] for model in models)
+    return [cell.model for cell in firsts if cell.row("all", "best", "unique_r2")]
+
+
+def _parts(results: Results, benchmark: str, bars: Sequence[tuple[str, str]]) -> pd.DataFrame:
+    """Each metric's mean over seeds, with a row for each model and layer."""
+    first = results.select(model=bars[0][0], benchmark=benchmark)[0].record
+    steps = dict.fromkeys(row.metric for row in first.scores if row.metric.startswith("r2_step:"))
+
+    def mean(model: str, layer: str, metric: str) -> float:
+        seeds = results.select(model=model, benchmark=benchmark)
+        rows = [cell.row("all", layer, metric) for cell in seeds]
+        return sum(row.score if row else np.nan for row in rows) / len(rows)
+
+    metrics = [*steps, "r2_controls", "unique_r2", "r2"]
+    return pd.DataFrame({metric: [mean(*bar, metric) for bar in bars] for metric in metrics})
+
+
+def _boxes(ax: Axes, bottom: np.ndarray, height: np.ndarray, label: str, **style: Any) -> None:
+    """As `Axes.bar`, in one artist, which draws many times faster."""
+    x = np.arange(len(bottom))[:, None] + [-0.4, 0.4, 0.4, -0.4]
+    y = bottom[:, None] + height[:, None] * [0, 0, 1, 1]
+    ax.add_collection(PolyCollection([*np.stack([x, y], 2)], linewidth=0, label=label, **style))
+
+
+def _caption(figure: Figure) -> str:
+    return (
+        "Bars stack the held-out R² of the controls and what the model adds to them, and black "
+        "points are the model alone."
+        + " Hatched parts are negative."
+        * drawing.has(figure, _NEGATIVE)
+        + " A bar is net of the cost of fitting and has no interval, so read the table to see "
+        "whether a model adds anything."
+    )
 
 
 def explanation_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
-    scores, heading = drawing.complete_scores(results, benchmark), title(results, benchmark)
-    predictor = drawing.predictor(results, benchmark)
-    gain = results.gain[results.gain["benchmark"] == benchmark]
-    gain = gain[gain["layer"] != predictor]
-    tracking = results.tracking[results.tracking["benchmark"] == benchmark]
-    if predictor:
-        if results.complete(benchmark):
-            caption = f"What each model's {predictor} adds to the baseline, with 95% intervals."
-            measures = {"Measure": list(results.headline(benchmark))[:MAX_PARTS]}
-            yield Captioned("added", caption, _by_part(heading, results, benchmark, measures))
-    elif ((scores["metric"] == "unique_r2") & (scores["target"] == "all")).any():
-        caption = (
-            "What explains the score. Bars stack the held-out R² of the controls and what the "
-            "model adds to them; the line is the model alone. Hatched parts are below zero. "
-            "A bar is net of the cost of fitting and has no interval, so read partial r to see "
-            "whether a model adds anything."
-        )
-        yield Captioned("explanation", caption, _explanation(heading, scores))
-    info, parts = results.info(benchmark), _parts(results, benchmark)
-    if parts and not (info and any(plot["kind"] == "intervals" for plot in info.plots)):
-        caption = "The headline for each region and subject, with 95% intervals."
-        yield Captioned("parts", caption, _by_part(heading, results, benchmark, parts))
-    if ((gain["target"] == "all") & (gain["layer"] != "best")).any():
-        caption = "How much training improves on the untrained seeds' mean, with 95% intervals."
-        yield Captioned("gain", caption, _gain(heading, results, gain, parts))
-    if len(tracking):
-        caption = (
-            "How each probe's score goes with this benchmark's (Pearson r over layers). Layers are "
-            "not independent, so this describes and does not test."
-        )
-        yield Captioned("tracking", caption, _tracking(heading, tracking))
-
-
-def _explanation(heading: str, scores: pd.DataFrame) -> Figure:
-    rows = scores[scores["target"] == "all"]
-    models = rows[rows["metric"] == "unique_r2"]["model"].unique()
-    across = drawing.evenly(len(models), 4)
-    figure, panels = grid(heading, len(models), across, (2.3, 2.2), (2, 0.8), (6.5, 0))
-    for index, (axes, model) in enumerate(zip(panels, models, strict=True)):
-        if index:
-            axes.sharey(panels[0])
-        handles = _draw_stack(axes, rows[rows["model"] == model])
-        axes.set_title(textwrap.fill(model, 30), fontsize=9)
-        if index % across:
-            axes.set_ylabel("")
-    return with_legend(figure, handles)
-
-
-def _draw_stack(axes: Axes, rows: pd.DataFrame) -> dict[str, Any]:
-    """One model's stack at each layer, from its rows for one target."""
-    table = rows[rows["layer"] != "best"].pivot_table("score", "layer", "metric", sort=False)
-    steps = [name for name in table if name.startswith("r2_step:")] or ["r2_controls"]
-    shades = [str(grey) for grey in np.linspace(0.82, 0.4, len(steps))]
-    x, bottom = np.arange(len(table)), np.zeros(len(table))
-    handles: dict[str, Any] = {}
-    for name, colour in zip([*steps, "unique_r2"], [*shades, drawing.COLOURS[0]], strict=True):
-        part = table[name].to_numpy()
-        axes.bar(x, part.clip(min=0), 0.8, bottom, color=colour)
-        axes.bar(x, part.clip(max=0), 0.8, bottom, edgecolor=colour, **_HATCHED)
-        label = {"r2_controls": "controls", "unique_r2": "unique to the model"}.get(name)
-        handles[label or name.removeprefix("r2_step:")] = Patch(color=colour)
-        bottom = bottom + part
-    [handles["model alone"]] = axes.plot(
-        x, table["r2"], "o-", color=drawing.COLOURS[1], markersize=3
-    )
-    axes.set_xticks(*drawing.ticks(table.index, 7))
-    alone = len(x) == 1
-    axes.set(xlabel="Layer", ylabel="Held-out R²", xlim=(-0.7 - alone, len(x) - 0.3 + alone))
-    axes.use_sticky_edges = False
-    axes.grid(False, axis="x")
-    axes.axhline(0, color="0.3", linewidth=0.6)
-    return dict(reversed(handles.items()))
-
-
-def _parts(results: Results, benchmark: str) -> Parts:
-    """The regions and subjects of a benchmark that has `all`, where there are several."""
-    cells = results.select(benchmark=benchmark)
-    targets = next((cell.record.targets for cell in cells if cell.status == "ok"), {})
-    found = {
-        "Region": [name for name, detail in targets.items() if detail.region],
-        "Subject": [name for name, detail in targets.items() if detail.subject],
-    }
-    return {
-        kind + f" (the first {MAX_PARTS} of {len(own)})" * (len(own) > MAX_PARTS): own[:MAX_PARTS]
-        for kind, own in found.items()
-        if len(own) > 1 and "all" in targets
-    }
-
-
-def _dots(axes: Axes, kind: str, names: Sequence[str], series: Sequence[tuple[dict, Any]]) -> None:
-    """Each series has a style, and a score, low and high for every name."""
-    for index, (style, values) in enumerate(series):
-        x = np.arange(len(names)) + 0.7 * ((index + 0.5) / len(series) - 0.5)
-        axes.vlines(x, values[:, 1], values[:, 2], color=style["color"], linewidth=0.8, alpha=0.55)
-        axes.plot(x, values[:, 0], linestyle="", **style)
-    labels = [name.removeprefix("subject:")[:24] for name in names]
-    rotation, align = (45, "right") if sum(map(len, labels)) > 60 else (0, "center")
-    axes.set_xticks(range(len(names)), labels, rotation=rotation, ha=align)
-    axes.set_xticks(np.arange(len(names) - 1) + 0.5, minor=True)
-    axes.grid(False, axis="x")
-    axes.grid(True, axis="x", which="minor")
-    axes.tick_params(which="minor", length=0)
-    axes.axhline(0, color="0.3", linewidth=0.6)
-    axes.set(xlabel=kind, xlim=(-0.5, len(names) - 0.5))
-
-
-def _by_part(heading: str, results: Results, benchmark: str, parts: Parts) -> Figure:
-    styles = {model: model_style(results, model) for model in results.complete(benchmark)}
-    metric = next(iter(results.headline(benchmark).values()))
-    least = 0, drawing.legend_height(len(styles))
-    width = min(max(6.5, 0.05 * len(styles) * max(map(len, parts.values()))), 16)
-    figure, panels = grid(heading, len(parts), 1, (width, 2.7), (2, 0.5), least)
-    for axes, (kind, names) in zip(panels, parts.items(), strict=True):
-        series = []
-        for model, style in styles.items():
-            seeds = results.select(model=model, benchmark=benchmark)
-            series.append((style, np.array([drawing.scored(seeds, n, metric) for n in names])))
-        _dots(axes, kind, names, series)
-        axes.set_ylabel(metric)
-    return with_legend(figure, {m: Line2D([], [], linestyle="", **styles[m]) for m in styles})
-
-
-def _gain(heading: str, results: Results, gain: pd.DataFrame, parts: Parts) -> Figure:
-    pairs, handles, bests = gain.groupby(["trained", "untrained"], sort=False), {}, []
-    least = 0, 0.4 * len(pairs) + 0.8
-    figure, (axes, *others) = grid(heading, len(parts) + 1, 1, (9, 2.5), (0, 0.5), least)
-    for (trained, untrained), rows in pairs:
-        style = model_style(results, untrained)
-        curve = rows[(rows["target"] == "all") & (rows["layer"] != "best")]
-        numbered = curve["layer"].str.isdecimal().all()
-        x = curve["layer"].astype(int) if numbered else np.arange(len(curve))
-        [handles[f"{trained} over {untrained}"]] = axes.plot(x, curve["gain"], **style)
-        drawing.band(axes, x, curve["ci_low"], curve["ci_high"], style, 0.13)
-        best = rows[rows["layer"] == "best"].set_index("target")
-        bests.append((style, best[["gain", "ci_low", "ci_high"]]))
-    axes.axhline(0, color="0.3", linewidth=0.6)
-    axes.set_xlabel("Layer")
-    axes.locator_params(axis="x", integer=True)
-    for axes, (kind, names) in zip(others, parts.items(), strict=True):
-        _dots(axes, kind, names, [(style, best.reindex(names).to_numpy()) for style, best in bests])
-    for axes in figure.axes:
-        axes.set_ylabel(f"Gain in {gain['metric'].iloc[0]}")
-    return with_legend(figure, handles)
-
-
-def _tracking(heading: str, tracking: pd.DataFrame) -> Figure:
-    named = tracking["probe"].nunique() > 1
-    probes = tracking["probe"] + ": " + tracking["target"] if named else tracking["target"]
-    table = tracking.assign(probe=probes).pivot_table("r", "probe", "model", sort=False)
-    size = 0.55 * max(table.shape[1], 4), 0.24 * len(table)
-    figure, [axes] = grid(heading, 1, 1, size, (3.5, 2.6), (0, 0))
-    image = axes.imshow(table, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
-    for (y, x), value in np.ndenumerate(table.to_numpy()):
-        if not np.isnan(value):
-            colour = "white" if abs(value) > 0.6 else "black"
-            axes.text(x, y, f"{value:z.2f}", ha="center", va="center", color=colour, fontsize=7.5)
-    models = [textwrap.fill(name[:48], 24) or "all models" for name in table]
-    axes.set_xticks(range(len(models)), models, rotation=40, ha="right")
-    axes.set_yticks(range(len(table)), table.index)
-    axes.grid(False)
-    figure.colorbar(image, label="r with the brain score")
-    return figure
+    """By layer for the models that have layers, and at the headline if that leaves any out."""
+    models = _explained(results, benchmark, results.complete(benchmark))
+    if not models:
+        return
+    heading, deep = title(results, benchmark), selection.layered(results, benchmark)
+    shown = selection.leading(results, benchmark, MAX_STACKS, (m for m in deep if m in models))
+    if shown:
+        figure, grid = panels(heading, len(shown), 4, 1.7 if len(shown) > 2 else 2.4, sharey=True)
+        for ax, model in zip(grid, shown, strict=True):
+            explanation(results, benchmark, model, ax=ax).set_title(short(model, 24))
+        drawing.label_once(grid)
+        caption = f"What explains each layer's score. {_caption(figure)}"
+        caption += selection.left_out(shown, deep, "models with layers")
+        yield Captioned("explanation", caption, drawing.with_legend(figure))
+    if len(shown) < len(models):
+        longest = max(len(short(model)) for model in models)
+        figure, [ax] = panels(heading, height=2.2 + 0.05 * longest)
+        explanation(results, benchmark, ax=ax)
+        caption = f"What explains each model's headline. {_caption(figure)}"
+        if len(models) > selection.MAX_NAMED:
+            caption += f" It shows the best {selection.MAX_NAMED} of the {len(models):,} models."
+        name = "explanation-headline" if shown else "explanation"
+        yield Captioned(name, caption, drawing.with_legend(figure))
 
 
 def overview_figures(results: Results, model: str) -> Iterator[Captioned]:
-    """For each benchmark that has `all`: the layer curve with its interval, and the explanation."""
-    shown = []
-    for benchmark in (name for name in results.benchmarks if model in results.complete(name)):
+    """For each benchmark that has `all`: the model's layer curve, and its explanation."""
+    every: list[tuple[str, bool]] = []
+    for benchmark in results.benchmarks:
         seeds = results.select(model=model, benchmark=benchmark)
-        if (detail := seeds[0].record.targets.get("all")) and len(detail.scores) > 2:
-            shown.append((benchmark, seeds, detail))
-    if not shown:
+        whole = seeds and all(cell.status == "ok" for cell in seeds)
+        if not (whole and "all" in seeds[0].record.targets):
+            continue
+        if len(selection.layers_of(results, benchmark, model)) > 1:
+            every.append((benchmark, False))
+            if _explained(results, benchmark, [model]):
+                every.append((benchmark, True))
+    if not (shown := every[:MAX_OVERVIEW]):
         return
-    figure, style = Figure(figsize=(9, 2.5 * len(shown) + 0.3)), model_style(results, model)
-    handles: dict[str, Any] = {}
-    for index, (benchmark, seeds, detail) in enumerate(shown):
-        predictor = drawing.predictor(results, benchmark)
-        layers = [layer for layer in detail.scores if layer not in ("best", predictor)]
-        found = [drawing.scored(seeds, "all", detail.metric, layer) for layer in layers]
-        score, low, high = np.array(found).T
-        axes = figure.add_subplot(len(shown), 2, 2 * index + 1)
-        axes.plot(score, **style)
-        drawing.band(axes, range(len(layers)), low, high, style, 0.15)
-        drawing.mark_chance(axes, detail.metric)
-        axes.set_xticks(*drawing.ticks(layers, 7))
-        axes.set(xlabel="Layer", ylabel=detail.metric)
-        axes.set_title(textwrap.fill(title(results, benchmark), 48), fontsize=9)
-        rows = drawing.complete_scores(results, benchmark).query(
-            "model == @model and target == 'all'"
-        )
-        if (rows["metric"] == "unique_r2").any() and not predictor:
-            handles |= _draw_stack(figure.add_subplot(len(shown), 2, 2 * index + 2), rows)
-    caption = "Score by layer with its 95% interval and, where there are controls, its explanation."
-    yield Captioned("overview", caption, with_legend(figure, handles) if handles else figure, model)
+    figure, grid = panels(short(model, 80), len(shown), 4, 1.75 if len(shown) > 2 else 2.2)
+    for ax, (benchmark, stacked) in zip(grid, shown, strict=True):
+        if stacked:
+            explanation(results, benchmark, model, ax=ax)
+        else:
+            layers(results, benchmark, models=[model], ax=ax)
+        ax.set_title(textwrap.fill(title(results, benchmark), 100 // drawing.across(grid)))
+    caption = "Held-out score by layer." + " Bands are 95% intervals." * drawing.has(figure)
+    if drawing.has(figure, CHOSEN):
+        caption += " A ring marks the layer that most folds chose, which need not be the peak."
+    if any(stacked for _, stacked in shown):
+        caption += f" {_caption(figure)}"
+    caption += selection.left_out(dict(shown), dict(every), "benchmarks")
+    yield Captioned("overview", caption, drawing.with_legend(figure), model)

@@ -28,8 +28,9 @@ _RAMP_STEPS = range(4, 25)  # Fewer values need no order, and more could not be 
 
 
 def model_styles(results: Results) -> dict[str, Style]:
-    """Colours go by the suite's order, so a model that is added last changes no other's.
+    """For each model, the keywords of `Axes.plot` that give its colour, marker and dash.
 
+    Colours go by the suite's order, so a model that is added last changes no other's.
     An untrained model is dashed and hollow, in the colour of its trained twin if it has one.
     """
     twins, shades = results.twins, _shades(results)

@@ -6,68 +6,90 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from harness.analysis.quality import BITS
 from harness.analysis.results import Results
-from harness.report.figures import drawing
-from harness.report.figures.drawing import Captioned, model_style, title
+from harness.report.figures import drawing, selection
+from harness.report.figures.drawing import Captioned, title
+from harness.report.figures.looks import model_styles
 
 MAX_CORPORA = 3
-CAPTION = (
-    "The headline against each model's quality or size, with 95% intervals. Hollow marks are "
-    "untrained."
-)
+SIZE = "parameters"
+
+
+def quality(
+    results: Results, benchmark: str, *, against: str = SIZE, ax: Axes | None = None
+) -> Axes:
+    """Each model's headline against its `parameters`, or against its bits per byte on the benchmark
+    named in `against`. Beyond the 12 best, models are grey."""
+    selection.models_of(results, benchmark)
+    tables = _tables(results, benchmark)
+    rows = tables[selection.known("size or corpus", against, tables)]
+    ax, styles, named = drawing.axes(ax), model_styles(results), _named(results, benchmark)
+    x = rows[SIZE if against == SIZE else BITS].to_numpy(float)
+    colours = [styles[model]["color"] if model in named else "0.8" for model in rows["model"]]
+    for at, colour, row in zip(x, colours, rows.itertuples(), strict=True):
+        style = drawing.dots(styles[row.model]) | {"color": colour, "markersize": 5.5}
+        if row.model not in named:
+            style |= {"marker": "o", "markersize": 3, "zorder": 1}
+        ax.plot(
+            at, row.score, label=drawing.legend_label(row.model) * (row.model in named), **style
+        )
+    own = rows["model"].isin(named).to_numpy()
+    rows, x, colours = rows[own], x[own], [c for c, kept in zip(colours, own, strict=True) if kept]
+    detail = results.targets(benchmark)["all"]
+    low, high = (selection.bounded(detail.metric, *rows[end]) for end in ("ci_low", "ci_high"))
+    drawing.bars(ax, x, low, high, colours, upright=True)
+    ax.set(xlabel="Parameters", ylabel=drawing.metric_label(detail))
+    if against != SIZE:
+        drawing.bars(ax, rows["score"], rows["bits_ci_low"], rows["bits_ci_high"], colours)
+        corpus = textwrap.fill(f"on {title(results, against)}", 36)
+        ax.set_xlabel(f"Bits per byte (lower is better)\n{corpus}")
+    # Untrained models lie far from the rest, which a linear axis would crowd together.
+    ax.set_xscale("log")
+    left, right = ax.get_xlim()
+    span = right / left
+    steps = (1, 1.2, 1.5, 2, 3, 4, 5, 7) if span < 8 else (1, 3) if span < 1e3 else (1,)
+    ax.xaxis.set_major_locator(LogLocator(subs=steps))
+    ax.xaxis.set_major_formatter(FuncFormatter(_short))
+    ax.xaxis.set_minor_locator(NullLocator())
+    return ax
+
+
+def _tables(results: Results, benchmark: str) -> dict[str, pd.DataFrame]:
+    """The models that have bits on each corpus, and last those that have a size."""
+    table = results.quality[results.quality["benchmark"] == benchmark]
+    sized = table.dropna(subset=SIZE).drop_duplicates("model")
+    return dict([*table.groupby("corpus", sort=False), *[(SIZE, sized)] * bool(len(sized))])
+
+
+def _named(results: Results, benchmark: str) -> list[str]:
+    models = set(results.quality[results.quality["benchmark"] == benchmark]["model"])
+    return selection.leading(results, benchmark, among=(m for m in results.models if m in models))
 
 
 def quality_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
     """Bits per byte need two models to be worth a panel, and parameters alone three sizes."""
-    table = results.quality[results.quality["benchmark"] == benchmark]
-    corpora = [rows for _, rows in table.groupby("corpus", sort=False) if len(rows) > 1]
-    panels = [(BITS, rows) for rows in corpora[:MAX_CORPORA]]
-    sized = table.dropna(subset="parameters").drop_duplicates("model")
-    if sized["parameters"].nunique() > (1 if panels else 2):
-        panels.append(("parameters", sized))
-    if not panels:
+    tables = _tables(results, benchmark)
+    shown = [name for name, rows in tables.items() if name != SIZE and len(rows) > 1][:MAX_CORPORA]
+    if SIZE in tables and tables[SIZE][SIZE].nunique() > (1 if shown else 2):
+        shown.append(SIZE)
+    if not shown:
         return
-    size = 3.6, max(3.6, drawing.legend_height(table["model"].nunique()))
-    heading, count, handles = title(results, benchmark), len(panels), dict[str, Any]()
-    figure, (first, *others) = drawing.grid(heading, count, count, size, (2.2, 0), (0, 0))
-    for axes in others:
-        axes.sharey(first)
-    for axes, (column, rows) in zip(figure.axes, panels, strict=True):
-        handles |= _draw(axes, results, rows, column)
-    cells = results.select(model=table["model"].iloc[0], benchmark=benchmark)
-    first.set_ylabel(drawing.metric_label(cells[0].record.targets["all"]))
-    handles = {model: handles[model] for model in results.models if model in handles}
-    yield Captioned("quality", CAPTION, drawing.with_legend(figure, handles))
-
-
-def _draw(axes: Axes, results: Results, rows: pd.DataFrame, column: str) -> dict[str, Any]:
-    handles = {}
-    for row in rows.to_dict("records"):
-        x, y = row[column], row["score"]
-        style: dict[str, Any] = model_style(results, row["model"]) | {"markersize": 7, "zorder": 3}
-        if row["trained"] is False:
-            style["markerfacecolor"] = "white"
-        bars: dict[str, Any] = {"color": style["color"], "linewidth": 1, "alpha": 0.5}
-        axes.vlines(x, row["ci_low"], row["ci_high"], **bars)
-        if column == BITS:
-            axes.hlines(y, row["bits_ci_low"], row["bits_ci_high"], **bars)
-        [handles[row["model"]]] = axes.plot(x, y, linestyle="", **style)
-    # Untrained models lie far from the rest, which a linear axis would crowd together.
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    steps = (1, 1.2, 1.5, 2, 3, 4, 5, 7) if high < 8 * low else (1, 3) if high < 1e3 * low else (1,)
-    axes.xaxis.set_major_locator(LogLocator(subs=steps))
-    axes.xaxis.set_major_formatter(FuncFormatter(_short))
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    if column == BITS:
-        name = title(results, rows["corpus"].iloc[0])
-        axes.set_xlabel(textwrap.fill(f"Bits per byte on {name}; lower is better", 48))
-    else:
-        axes.set_xlabel("Parameters")
-    return handles
+    figure, grid = drawing.panels(title(results, benchmark), len(shown), 3, sharey=True)
+    for ax, against in zip(grid, shown, strict=True):
+        quality(results, benchmark, against=against, ax=ax)
+    drawing.label_once(grid)
+    rows, named = pd.concat([tables[name] for name in shown]), _named(results, benchmark)
+    caption = "The headline against each model's quality or size"
+    caption += ", with 95% intervals" * drawing.has(figure) + "."
+    caption += " Hollow marks are untrained." * bool(rows["trained"].eq(False).any())
+    if rows["model"].nunique() > len(named):
+        caption += f" The best {len(named)} models, with any twins, are named, and the rest grey."
+    found, order = drawing.labelled(figure), [*map(drawing.legend_label, named)]
+    handles = {label: found[label] for label in order if label in found}
+    yield Captioned("quality", caption, drawing.with_legend(figure, handles))
 
 
 def _short(value: float, _: Any) -> str:

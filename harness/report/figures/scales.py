@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from harness.analysis.sweeps import Setting, is_number, written
+from harness.report.figures.drawing import short
 
-_CHARACTERS = 52  # Of tick labels, that fit side by side under a panel.
+_CHARACTERS = 36  # Of tick labels, that fit side by side under a panel.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,6 @@ class Scale:
             shown = labels if worded else _thinned(labels)
             axes.set_xticks(list(shown), shown.values())
             axes.set_xticks(list(labels), minor=True)
-        axes.grid(False, axis="x")
         axes.set_xlabel(variable + " (log scale)" * self.logarithmic)
         for place in self.breaks:
             axes.text(
@@ -81,20 +81,20 @@ def _thinned(labels: dict[float, str]) -> dict[float, str]:
 def name_levels(axes: Axes, levels: Sequence[tuple[str, float, str]]) -> None:
     """Write each (name, height, colour) to the right of the panel, once its limits are final."""
     low, high = axes.get_ylim()
-    ordered, gap = sorted(levels, key=lambda level: level[1]), 0.055
+    ordered, gap = sorted(levels, key=lambda level: level[1]), 0.06
     steps = gap * np.arange(len(ordered))
     wanted = np.array([(height - low) / (high - low) for _, height, _ in ordered]) - steps
     up, down = np.maximum.accumulate(wanted), np.minimum.accumulate(wanted[::-1])[::-1]
     places = ((up + down) / 2).clip(0, 1 - steps.max(initial=0)) + steps
     for (name, height, colour), place in zip(ordered, places, strict=True):
         axes.annotate(
-            name if len(name) <= 26 else f"{name[:12]}…{name[-13:]}",
+            short(name, 20),
             xy=(1, (height - low) / (high - low)),
             xytext=(1.04, place),
             xycoords="axes fraction",
             va="center",
             color=colour,
-            fontsize=8,
+            fontsize=7,
             arrowprops={"arrowstyle": "-", "color": colour, "lw": 0.6, "relpos": (0, 0.5)}
             | {"shrinkA": 0, "shrinkB": 0, "patchA": None},
         )

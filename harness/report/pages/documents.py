@@ -21,7 +21,8 @@ def markdown_page(name: str, sections: Sequence[Section], figures: Sequence[Show
 
 
 def _image(figure: Shown) -> str:
-    return f"![]({figure.stem}.png)\n\n{markdown(figure.caption)}\n"
+    link = f"![]({figure.image})" if figure.image else f"[PDF]({figure.stem}.pdf)"
+    return f"{link}\n\n{markdown(figure.caption)}\n"
 
 
 def _markdown_section(section: Section) -> Iterator[str]:

@@ -1,8 +1,10 @@
 """The static site: a leaderboard, and a page for each benchmark and model. It needs no network."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -27,17 +29,26 @@ class Listed:
 
 @dataclass(frozen=True)
 class Shown:
-    """A figure that has been written, as `stem` plus `.png`, `.svg` and `.pdf`."""
+    """A figure that has been written, as `stem` plus a dot and each of `formats`."""
 
     stem: str
     caption: str
-    size: tuple[int, int]
+    size: Sequence[int]
+    formats: Sequence[str]
     benchmark: str | None = None
     model: str | None = None
     spans: Sequence[str] = ()
     """For a figure of several benchmarks: their names. It stands on the first page too."""
+    shows: Sequence[str] = ()
+    """For a figure of several models: those on whose pages it stands too."""
+
+    @property
+    def image(self) -> str:
+        """The file that a page can display. A PDF is only linked."""
+        return "" if self.formats[0] == "pdf" else f"{self.stem}.{self.formats[0]}"
 
 
+@lru_cache(2**14)
 def slug(name: str) -> str:
     """A file name of its own for any name, even where letter case does not count."""
     return file_stem(name, name if name.islower() else "", digits=6)
@@ -87,16 +98,15 @@ def render_site(
             info=info,
             facts=info and _benchmark_facts(info),
         )
-    probes = [name for name in results.benchmarks if "all" not in results.headline(name)]
-    grids = [next((f for f in figures if f.benchmark == probe), None) for probe in probes]
+    marks = {benchmark: flags(results, benchmark) for benchmark in results.benchmarks}
     for name in results.models:
         cells, records = results.select(model=name), _records(results, model=name)
         pages[page_of("model", name)] = render_page(
             *("model.html", results, "../"),
             name=name,
             table=_table(results, "benchmark", name),
-            marks={benchmark: flags(results, benchmark) for benchmark in results.benchmarks},
-            figures=[f for f in figures if f.model == name or f in grids],
+            marks=marks,
+            figures=[f for f in figures if f.model == name or name in f.shows],
             methods=[
                 *(methods.model_methods(r, (cell.seed for cell in cells)) for r in records[:1]),
                 *dict.fromkeys(methods.benchmark_methods(record) for record in records),
@@ -117,8 +127,9 @@ def _table(results: Results, names: str, owner: str) -> dict[str, Any]:
     ranked, board = names == "model", results.leaderboard
     board = board[board["benchmark" if ranked else "model"] == owner]
     header, values = ranking(results, board, names)
+    bars = _bars(board) if ranked else {}
     rows = [
-        {"cells": cells, "entry": row, "bar": ranked and row.status == "ok" and _bar(board, row)}
+        {"cells": cells, "entry": row, "bar": row.status == "ok" and bars.get(row.Index)}
         for cells, row in zip(values, board.itertuples(), strict=True)
     ]
     rising = ranked and results.lower_is_better(owner)
@@ -126,14 +137,17 @@ def _table(results: Results, names: str, owner: str) -> dict[str, Any]:
     return {"header": header, "rows": rows, "names": names, "rising": rising, "targets": targets}
 
 
-def _bar(board: Any, row: Any) -> dict[str, float]:
-    """Where each mark lies on a row's bar, in percent of a scale that its target's rows share."""
-    marks = ["score", "ci_low", "ci_high", "baseline", "leak_check"]
-    marks += ["ceiling"] * (bounded_metric(row.metric) == row.metric)
-    ends = board.loc[board["target"] == row.target, marks]
-    low, high = min(0, ends.min().min()), max(1e-9, ends.max().max())
-    places = (100 * (ends.loc[row.Index] - low) / (high - low)).dropna().round(1).to_dict()
-    return places and places | {"zero": round(-100 * low / (high - low), 1)}
+def _bars(board: Any) -> dict[int, dict[str, float]]:
+    """Where each mark lies on each row's bar, in percent of a scale that a target's rows share."""
+    bars = {}
+    for (_, metric), rows in board.groupby(["target", "metric"]):
+        marks = ["score", "ci_low", "ci_high", "baseline", "leak_check"]
+        ends = rows[marks + ["ceiling"] * (bounded_metric(metric) == metric)]
+        low, high = min(0, ends.min().min()), max(1e-9, ends.max().max())
+        places = (100 * (ends.assign(zero=0.0) - low) / (high - low)).round(1)
+        for index, own in places.to_dict("index").items():
+            bars[index] = {mark: place for mark, place in own.items() if not math.isnan(place)}
+    return bars
 
 
 def _benchmark_facts(info: BenchmarkInfo) -> dict[str, str]:
