@@ -136,7 +136,8 @@ class _Batch:
         numbers = np.full((4, *score.shape), None)
         numbers[0], numbers[1] = score, scaled
         if ends is not None:
-            numbers[2:] = np.where(np.isfinite(ends[0]), np.array(ends, dtype=object), None)
+            known = np.isfinite(ends[0])
+            numbers[2:, known] = np.array(ends)[:, known]
         for target, own in zip(self.targets, numbers.T.tolist(), strict=True):
             for layer, (value, share, low, high) in zip(self._names, own, strict=True):
                 yield ScoreRow(

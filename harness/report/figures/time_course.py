@@ -13,7 +13,7 @@ from harness.analysis.time_course import sensor_scores, time_bins
 from harness.base.errors import InputError
 from harness.report.figures import drawing, selection
 from harness.report.figures.drawing import GREY, Captioned
-from harness.report.figures.looks import model_styles
+from harness.report.figures.looks import Style, model_styles
 
 MAX_REGIONS = 12
 MAX_MAPS = 6
@@ -39,7 +39,7 @@ def time_course(
         layers = ["best", *selection.layers_of(results, benchmark, model)]
         own = selection.known(f"layer of {model}", str(layer), layers)
         score, low, high = _course(results, benchmark, model, region, own)
-        style = styles[model] | {"markevery": max(len(times) // 12, 1)}
+        style: Style = styles[model] | {"markevery": max(len(times) // 12, 1)}
         ax.plot(times, score, label=drawing.legend_label(model), **style)
         drawing.band(ax, times, low, high, style)
     found = [selection.baseline(results, benchmark, target) for target in bins.values()]

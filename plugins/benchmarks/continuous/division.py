@@ -73,7 +73,7 @@ def _cross_validate(
     step: float,
     span: float,
 ) -> Division:
-    groups, notes = [stories[run] for run in runs], []
+    groups, notes = [stories[run] for run in runs], list[str]()
     first = {stories[run]: run for run in reversed(runs)}
     twins = [(first[stories[r]], r) for r in dict.fromkeys(runs) if first[stories[r]] != r]
     few = len(first) < MIN_RUNS

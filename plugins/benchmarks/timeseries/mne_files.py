@@ -145,7 +145,7 @@ class MneFile:
 
     def _windows(
         self, places: np.ndarray, names: Sequence[str], start: int, stop: int
-    ) -> Iterator[tuple[int, np.ndarray]]:
+    ) -> Iterator[tuple[np.integer, np.ndarray]]:
         """Each word's row, and its sensors by samples, read a bounded piece at a time."""
         picks = [self.data.ch_names.index(name) for name in names]
         rows = np.flatnonzero(~np.isnan(places))

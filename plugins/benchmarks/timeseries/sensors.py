@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
-from harness.api import Added, Finding, InputError, listing
+from harness.api import Added, Finding, InputError, Protocol, Task, listing
 
 from ..continuous.recording import Presentation, Run, Subject
 from ..continuous.responses import has_suffix
@@ -60,6 +60,15 @@ class Sensors(Transcripts):
                     f"bins of {self.bin:g} s. Give both in seconds, and make that a whole number."
                 )
         return self
+
+    def tasks(self, protocol: Protocol) -> list[Task]:
+        tasks = super().tasks(protocol)
+        if (self.epoch or self.bin or self.sensors) and "latency" not in tasks[0].targets.layout:
+            raise InputError(
+                "The responses have 2 axes, and so no time axis. Give words by sensors by time "
+                "bins, or remove `epoch`, `bin` and `sensors`."
+            )
+        return tasks
 
     def _mne_subject(
         self,

@@ -322,6 +322,7 @@ FAULTS = [
     (ALONE | {"text": "words"}, "no column 'words'.* Did you mean 'word'"),
     (RAW | {"responses": "a.npy"}, "has 4 time bins, but `epoch` and `bin` make 8"),
     (ENTRY | {"responses": "a.npy", "epoch": [0, 0.6]}, "`bin: 0.15` .* or `bin: 0.2`"),
+    (RAW | {"responses": "flat.npy"}, "2 axes, and so no time axis"),
     (RAW | {"responses": "a.npy", "rows": "scans", "tr": 2}, "`rows: words`, or remove bin, epoch"),
 ]
 
@@ -331,6 +332,7 @@ def test_what_does_not_fit_is_refused_with_both_numbers(words):
     cut(raw, words).save("a-epo.fif")
     cut(raw, words, ()).save("b-epo.fif")
     np.save("a.npy", np.zeros((len(words), 2, 4)))
+    np.save("flat.npy", raw.get_data()[:, : len(words)].T)
     Path("text_raw.fif").write_text("../.git/annex/objects/ab/cd")
     words.assign(onset=words.onset * 1.1).to_csv("late.csv", index=False)
     words[:100].to_csv("short.csv", index=False)
