@@ -149,7 +149,7 @@ def _outline(ax: Axes, table: pd.DataFrame) -> None:
     ax.set_aspect("equal")
     ax.margins(0.08)
     ax.set(xticks=[], yticks=[])
-    ax.spines[:].set_visible(False)
+    ax.spines[:].set(visible=bool(table["inside"].all()), color="0.8")
     if table["inside"].all():
         sides = {
             -1: "Left hemisphere, front to the left",
