@@ -349,7 +349,7 @@ def test_running_text_gives_the_words_their_punctuation_and_spaces():
 def test_an_encoder_reads_new_words_as_it_read_those_it_was_fitted_on():
     evenly(["a", "<eps>", ",", "b"], ("word", "start", "end"))
     old = {"text": "word", "onset": "start", "tier": None, "time_unit": "s", "skip": None}
-    document = read("w.csv", **old, lowercase=False)  # All that the first release stored.
+    document = read("w.csv", **old, lowercase=False)  # All that an older encoder stores.
     assert document.text == "a <eps> , b" and times(document)[0].tolist() == [1, 1]
     new = TimeSeries.model_validate({"words": "w", "responses": "r", "tr": 2})._word_options()
     document = read("w.csv", **new)
