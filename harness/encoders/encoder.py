@@ -119,7 +119,7 @@ class Encoder:
         return drivers.ranked(corpus, by_word, regions, top, longest, min_count)
 
     def weights(self, *, by: By = "target") -> xarray.DataArray:
-        """How much each prediction rises with each unit, at each delay (in scans) and lag."""
+        """How much each prediction rises with each unit, at each delay (in steps) and lag."""
         import xarray
 
         facts = self._facts

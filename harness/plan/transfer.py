@@ -20,7 +20,7 @@ from harness.data.task import Task, Timeline
 from harness.suite.keys import TrainOn
 
 ALL = "all"
-_SAMPLING = "tr", "resample", "delays"
+_SAMPLING = "tr", "resample", "delays", "step"
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,7 +29,7 @@ from harness.api import (
 
 from .long_tables import repeating_column, repeats_within_passages
 from .missing_values import MissingValues, without_codes
-from .protocols import BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
+from .protocols import BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, variant
 from .regression import REGRESSION, regression_task
 from .spacing import as_written
 from .table_items import ItemColumns, Items
@@ -44,7 +44,14 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
     column gets its own scores, and `all` is their mean. A row with no response is context only.
     """
 
-    protocols = (BLOCKED, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, BLOCKED_V2, REGRESSION)
+    version = 2
+    protocols = (
+        variant(BLOCKED, missing="auto"),
+        BRAINSCORE_LINEAR,
+        BRAINSCORE_RIDGE,
+        variant(BLOCKED_V2, missing="auto"),
+        REGRESSION,
+    )
     in_memory = MappingProxyType({"data": f"{__name__}:FrameBenchmark"})
 
     path: Path
@@ -97,8 +104,6 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
             scored, targets = _by_subject(
                 items.of_row[rows], np.array(subjects)[rows], values[rows], columns
             )
-            if protocol.missing is None and not protocol.aligned and np.isnan(targets.values).any():
-                protocol = protocol.model_copy(update={"missing": "skip"})
         else:
             _check_gaps(table, values, columns, protocol)
             scored = items.of_row[rows]
@@ -240,6 +245,8 @@ def _by_subject(
 
 def _check_gaps(table: Table, values: np.ndarray, columns: list[str], protocol: Protocol) -> None:
     partial = ~np.isfinite(values) & ~np.isnan(values).all(axis=1, keepdims=True)
+    if protocol.missing == "auto":  # An empty cell is a gap, but an infinite one is a mistake.
+        partial = np.isinf(values)
     if partial.any(axis=0).all() and protocol.missing != "skip":
         row, column = np.argwhere(partial)[0]
         raise InputError(

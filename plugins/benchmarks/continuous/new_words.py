@@ -20,11 +20,12 @@ def rows_of_scans(
     runs: Mapping[str, Words],
     starts: Mapping[str, float],
     tr: float,
+    step: float,
     kernel: str,
     delays: tuple[int, ...],
 ) -> TimedRows:
     """Scans from each run's start until its last word's effect has passed."""
-    tail = max(delays) * tr + (HRF_SECONDS if kernel in HRFS else LOBES * tr)
+    tail = max(delays) * step + (HRF_SECONDS if kernel in HRFS else LOBES * step)
     scans = []
     for run, words in runs.items():
         start, end = starts[run], words.last + tail
@@ -35,7 +36,7 @@ def rows_of_scans(
             )
         scans.append(start + tr * np.arange(np.ceil((end - start) / tr)))
     times = tuple(words.midpoints for words in runs.values())
-    return _rows(runs, scans, Resampling(times, tuple(scans), tr, kernel, delays))
+    return _rows(runs, scans, Resampling(times, tuple(scans), step, kernel, delays))
 
 
 def _rows(runs: Mapping[str, Words], times: list[np.ndarray], how: Resampling | None) -> TimedRows:

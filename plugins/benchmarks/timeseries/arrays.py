@@ -18,7 +18,7 @@ from .files import ONLY_RUN
 from .seen import Seen
 
 _OF_FILES = {"subjects", "runs", "variable", "mask", "confounds", "confound_columns"}
-_OF_FILES |= {"atlas", "average_regions", "surface"}
+_OF_FILES |= {"atlas", "average_regions", "surface", "censor"}
 
 
 def _words(given: Any) -> Path | Held:

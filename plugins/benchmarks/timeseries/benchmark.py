@@ -12,6 +12,7 @@ from pydantic import PrivateAttr, model_validator
 from harness.api import Held, InputError, Protocol, TimedRows, listing
 
 from ..continuous import patterns
+from ..continuous.benchmark import WITH_GAPS
 from ..continuous.images import PARCELS, open_parcels
 from ..continuous.new_words import rows_of_scans, rows_of_words
 from ..continuous.recording import Presentation, Recording, Run, Subject
@@ -38,6 +39,7 @@ class TimeSeries(Sounds, MissingValues, Nuisance, Brains, Clocks, Files):
     """
 
     version = 3
+    protocols = WITH_GAPS
     in_memory = dict.fromkeys(("words", "responses"), f"{__package__}.arrays:Arrays")
 
     rows: Literal["scans", "words"] = "scans"
@@ -70,8 +72,9 @@ class TimeSeries(Sounds, MissingValues, Nuisance, Brains, Clocks, Files):
         return any(isinstance(path, Path) and is_mne(path) for path in self.responses)
 
     def _check_paths(self) -> None:
-        if self.confound_columns and not self.confounds:
-            raise InputError("`confound_columns` needs `confounds`, the files that have them.")
+        for name in ("confound_columns", "censor"):
+            if getattr(self, name) and not self.confounds:
+                raise InputError(f"`{name}` needs `confounds`, the files that have the columns.")
         if self.confounds and self._from_mne:
             raise InputError("MNE's files cannot take `confounds`. Clean them in MNE.")
         self._check_images(self.responses)
@@ -106,7 +109,9 @@ class TimeSeries(Sounds, MissingValues, Nuisance, Brains, Clocks, Files):
         if own.tr is None:
             return rows_of_words(runs)
         starts = {run: own._start(run) for run in runs}
-        return rows_of_scans(runs, starts, own.tr, own.resample, own._delays(own.tr))
+        return rows_of_scans(
+            runs, starts, own.tr, own._step(own.tr), own.resample, own._delays(own.tr)
+        )
 
     def _subjects(self, seen: Seen) -> tuple[list[Subject], float | None]:
         """With the seconds between their scans."""
@@ -161,7 +166,7 @@ class TimeSeries(Sounds, MissingValues, Nuisance, Brains, Clocks, Files):
         fields = {name for path in self.responses for name in patterns.fields(path)}
         own = {name: value for name, value in place.items() if value and name in fields}
         trim = self.trim if self.rows == "scans" else (0, 0)
-        return Presentation(responses, self._confounds(own, responses, trim, matched))
+        return self._with_confounds(own, responses, trim, matched)
 
     def _labelled(
         self, name: str, runs: Sequence[Run], regions: Sequence[str], header: Sequence[str] | None

@@ -1,14 +1,16 @@
 """Finds the confounds of each file of responses."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from harness.api import InputError, TableFormat, listing, suggest
+from harness.api import Added, InputError, TableFormat, listing, suggest
 
 from ..continuous import patterns
 from ..continuous.confounds import read_confounds
+from ..continuous.recording import Presentation
 from ..continuous.responses import Responses, open_responses
 from .seen import Seen
 
@@ -21,17 +23,20 @@ class Nuisance(TableFormat):
     confound_columns: tuple[str, ...] = ()
     """Names, which every file must have, or patterns such as `"motion_outlier*"`, which must match
     in at least one. Default: all."""
+    censor: Added[tuple[str, ...]] = ()
+    """Columns of `confounds`, such as `"motion_outlier*"`, that are 1 at the scans to leave out and
+    0 elsewhere."""
 
-    def _confounds(
+    def _with_confounds(
         self,
         place: Mapping[str, str],
         responses: Responses,
         trim: tuple[int, int],
         matched: Matched,
-    ) -> np.ndarray | None:
+    ) -> Presentation:
         """`place` has the fields that tell these responses from the others."""
         if not self.confounds:
-            return None
+            return Presentation(responses)
         # A file must be this presentation's own: another's motion would remove nothing.
         own = set(place)
         paths = [patterns.filled(p, place) for p in self.confounds if patterns.fields(p) == own]
@@ -42,12 +47,21 @@ class Nuisance(TableFormat):
         if path is None:
             raise patterns.no_match(paths[0])
         has = matched.setdefault(path, set())
-        return read_confounds(path, self.confound_columns, self, responses, trim, has)
+        if self.censor:
+            marks = read_confounds(path, self.censor, self, responses, trim, has)
+            if not np.isin(marks, (0, 1)).all():
+                raise InputError(
+                    f"{path}: a column of `censor` ({listing(self.censor)}) has other values than "
+                    "0 and 1. Add a column that is 1 where such a measure passes your threshold."
+                )
+            responses = _censored(responses, marks.any(axis=1))
+        confounds = read_confounds(path, self.confound_columns, self, responses, trim, has)
+        return Presentation(responses, confounds)
 
     def _check_matched(self, matched: Matched, seen: Seen) -> None:
         """Once every file of confounds has been read."""
         seen.files += matched
-        for pattern in self.confound_columns:
+        for pattern in dict.fromkeys([*self.confound_columns, *self.censor]):
             lacking = [path for path, has in matched.items() if pattern not in has]
             if lacking and len(lacking) == len(matched):
                 header = open_responses(lacking[0], form=self).names or ()
@@ -61,3 +75,10 @@ class Nuisance(TableFormat):
                     f"The confounds {pattern} are in {len(matched) - len(lacking)} of the "
                     f"{len(matched)} files, and not in {listing([p.name for p in lacking], 3)}."
                 )
+
+
+def _censored(responses: Responses, rows: np.ndarray) -> Responses:
+    def read() -> np.ndarray:
+        return np.where(rows[:, None], np.float32("nan"), responses.load())
+
+    return replace(responses, read=read, part=[responses.part, rows]) if rows.any() else responses

@@ -12,12 +12,24 @@ import pytest
 import scipy.io
 import torch
 import transformers
+from scipy.stats import gamma
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support.builders import save_tiny_model, score
-from support.stories import FEW, RATE, bold, story, tasks_of, values_of, write_study, write_textgrid
+from support.stories import (
+    FEW,
+    RATE,
+    bold,
+    story,
+    tasks_of,
+    values_of,
+    write_meg,
+    write_study,
+    write_textgrid,
+)
 
+import harness
 from harness import InputError
 from harness.api import Context, Document, Model, Request, Stimuli
 from harness.extraction.cache import entries
@@ -149,9 +161,58 @@ def test_rows_keep_their_runs_and_times(study):
 def test_default_delays_and_gap_follow_the_time_between_scans(single):
     np.save("a_1.npy", np.random.default_rng(0).normal(size=(320, 3)))
     [task] = tasks_of(single | {"tr": 0.5})
-    assert (task.to_rows.delays, task.protocol.folds.gap) == ((4, 8, 12, 16), 20)
+    assert (task.to_rows.tr, task.to_rows.delays, task.protocol.folds.gap) == (2, (1, 2, 3, 4), 20)
+    [task] = tasks_of(single | {"tr": 0.5, "delays": [4, 8]})
+    assert (task.to_rows.tr, task.to_rows.delays) == (0.5, (4, 8))
     [task] = tasks_of(single | {"tr": 0.5, "folds": {"gap": 2, "count": 4}})
     assert (len(task.folds), task.folds[0].train[0]) == (4, "1:scan82")
+
+
+@pytest.mark.parametrize("tr", [0.4, 0.72, 1.5, 2, 3])
+def test_the_defaults_cover_a_clean_response_at_any_tr(run, tr):
+    random = np.random.default_rng(0)
+    for name in "123":
+        onsets = random.uniform(0.2, 0.7, 400).cumsum()
+        words = random.choice(["a", "owl", "lantern", "unmistakable"], 400)
+        pd.DataFrame({"word": words, "onset": onsets}).to_csv(f"w{name}.csv", index=False)
+        lag = np.arange(0, 190, tr)[:, None] - onsets
+        np.save(
+            f"b{name}.npy", (gamma.pdf(lag, 6) - gamma.pdf(lag, 16) / 6) @ np.char.str_len(words)
+        )
+    entry = {"use": "timeseries", "words": "w{run}.csv", "responses": "b{run}.npy", "tr": tr}
+    entry |= {"trim": [round(24 / tr), round(16 / tr)], "high_pass": None, "controls": []}
+    model = RATE | {"features": ["char_count"]}
+    assert score(run([model], [entry | {"detrend": 0}])) > 0.95
+    assert tasks_of(entry)[0].features(np.ones((1200, 1))).shape[1] <= 4
+    encoder = harness.fit(model, entry | {"detrend": 0})
+    predicted = encoder.predict(pd.read_csv("w1.csv")).to_numpy()[:, 0]
+    rows = slice(round(24 / tr), round(170 / tr))
+    assert np.corrcoef(predicted[rows], np.load("b1.npy")[rows])[0, 1] > 0.95
+
+
+def test_marked_scans_are_censored():
+    study = write_study("a") | {"confounds": "c{subject}{run}.csv", "confound_columns": "drift"}
+    for name in "123":
+        spike = {"outlier00": np.arange(80) == 40} if name == "2" else {}
+        table = pd.DataFrame({"drift": np.sin(np.arange(80)), **spike}).astype(float)
+        table.to_csv(f"ca{name}.csv", index=False)
+    [task] = tasks_of(study | {"censor": "outlier*"})
+    assert np.flatnonzero(np.isnan(values_of(task)).any(axis=1)).tolist() == [120]
+    with pytest.raises(InputError, match="other values than 0 and 1"):
+        tasks_of(study | {"censor": "drift"})
+
+
+def test_aligned_subjects_keep_the_words_that_only_some_rejected():
+    write_study()
+    entry = write_meg() | {"protocol": "blocked-v2", "aligned": True}
+    [whole] = tasks_of(entry)
+    for subject, rows in (("m", [3, 9]), ("n", [3, 12])):
+        values = np.load(f"meg-{subject}-z.npy")
+        values[rows] = np.nan
+        np.save(f"meg-{subject}-z.npy", values)
+    [task] = tasks_of(entry)
+    assert set(whole.rows) - set(task.rows) == {"z:word3"}
+    assert task.fits_group and np.isnan(values_of(task)).sum() == 2 * 4
 
 
 def test_dead_voxels_and_subjects_are_left_out_and_reported():
@@ -160,7 +221,7 @@ def test_dead_voxels_and_subjects_are_left_out_and_reported():
     change("b_3.npy", lambda x: np.where(np.arange(240).reshape(80, 3) == 31, np.nan, x))
     for run in "123":
         change(f"c_{run}.npy", np.zeros_like)
-    [task] = tasks_of(study)
+    [task] = tasks_of(study | {"missing": "drop"})
     assert task.targets.ids == ["a:1", "a:2", "b:0", "b:2"]
     notes = " ".join(task.notes)
     assert "missing values: b:1" in notes and "constant: a:0, c:0" in notes
@@ -294,7 +355,6 @@ def test_every_format_of_responses_gives_the_same_targets(single, name):
         ("17,42,8\n0.1,0.2,0.3\n", "line 1: these whole numbers may be names or values"),
         ("0\n0.1\n0.2\n", "line 1: these whole numbers may be names or values"),
         ("0.1 oops 0.3\n0.1 0.2 0.3\n", "line 1: 'column 2' has 'oops'"),
-        ("a b\n1 0.1 0.2\n2 0.3 0.4\n", "line 1: 2 names stand above 3 columns"),
         ("0.1 0.2\n0.3\n0.1 0.2\n", "line 2: 1 values, not 2"),
     ],
 )
