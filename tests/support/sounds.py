@@ -17,7 +17,7 @@ def save_speech_model(family, folder):
         sizes = {"d_model": 16, "num_mel_bins": 10, "max_source_positions": 50}
         for part in ("encoder", "decoder"):
             sizes |= {f"{part}_layers": 2, f"{part}_attention_heads": 2, f"{part}_ffn_dim": 16}
-        tokens = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id"], 0)
+        tokens = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "decoder_start")}
         config = transformers.WhisperConfig(vocab_size=4, **tokens, **sizes)
         extractor = transformers.WhisperFeatureExtractor(feature_size=10, chunk_length=1)
     else:
@@ -53,7 +53,7 @@ def write_heard_study(rows="scans", seconds=60, runs="123"):
     random = np.random.RandomState(0)
     for seed, run in enumerate(runs):
         words = story(seconds, seed)
-        high = np.repeat(random.choice([-1, 1], len(words)), 2)[: len(words)]
+        high = np.repeat(np.random.RandomState(seed).choice([-1, 1], len(words)), 2)[: len(words)]
         words.to_csv(f"heard_{run}.csv", index=False)
         soundfile.write(f"heard_{run}.wav", tones(words, 1300 + 1000 * high, seconds), RATE)
         ago = np.arange(0, seconds, 2)[:, None] - (words.onset.to_numpy() + 0.1)

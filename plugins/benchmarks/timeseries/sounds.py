@@ -1,9 +1,9 @@
 """The sound that was played in each run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -24,27 +24,33 @@ def _acoustic(bands: int) -> list[dict[str, Any]]:
     return [{"use": "loudness"}, *[{"use": "mel", "bands": bands}] * bool(bands)]
 
 
+@dataclass(frozen=True)
 class _Protocols:
     """With audio, the acoustic controls are part of each protocol, so a suite's replace them."""
 
+    usual: Sequence[Protocol]
+
     def __get__(self, benchmark: "Sounds | None", _: type) -> Sequence[Protocol]:
         if benchmark is None or benchmark.audio is None:
-            return Continuous.protocols
+            return self.usual
         return [
             each.model_copy(update={"controls": [*each.controls, *_acoustic(BANDS[0])]})
-            for each in Continuous.protocols
+            for each in self.usual
         ]
 
 
 class Sounds(Continuous):
-    protocols: ClassVar[Any] = _Protocols()
-
     audio: Added[Path | None] = None
     """The sound that was played, with `{run}` if there are several: WAV, FLAC, Ogg, MP3 or any
     other file that soundfile reads. The model `speech` hears it, and `loudness` and `mel` join the
     default controls."""
     audio_start: Added[float | dict[str, float]] = 0.0
     """The time at which the sound starts on the words' clock, in seconds; or that for each run."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        super().__pydantic_init_subclass__(**options)
+        cls.protocols = _Protocols(cls.protocols)  # type: ignore[assignment]
 
     @model_validator(mode="after")
     def _one_sound_for_all(self) -> Self:
@@ -119,7 +125,7 @@ def _check_fit(document: Document, audio: Audio, rows: np.ndarray) -> None:
         )
 
 
-def _other_clock(document: Document, audio: Audio) -> Iterator[Finding]:
+def _other_clock(document: Document, audio: Audio) -> Iterator[str]:
     """Whether the pauses between the words match the sound's far better after some shift."""
     samples, size = audio.samples(_LISTENED), round(_BLOCK * audio.rate)
     level = samples[: len(samples) // size * size].reshape(-1, size).std(axis=1) ** 0.6

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, PositiveInt
 
-from harness.api import Audio, Context, Init, InputError, Model, Request, Stimuli
+from harness.api import Audio, Context, Init, InputError, Model, Request, Stimuli, digest
 
 from ..hf.model import Pretrained
 from .checkpoint import SpeechCheckpoint
@@ -177,7 +177,7 @@ class Speech(Model):
             "parameters": sum(each.numel() for each in self._architecture.skeleton.parameters()),
             "weights_sha256": self._files.weight_digests() if self._trained else None,
             "dtype": self.dtype,
-            "family": f"{self._files.settings_digest} {self._window:g} {self.step}",
+            "family": digest(self._files.settings_digest, self._window, self.step),
             # A lesioned model is neither trained nor untrained.
             "trained": None if self.init and self._trained else self._trained,
         }

@@ -156,6 +156,7 @@ def test_a_response_to_pitch_is_predicted(run, checkpoint, rows, family):
     assert score(results, model="random_embedding", target="pitch") < 0.3
 
 
+@pytest.mark.heavy
 def test_other_audio_is_heard_again_but_the_text_is_not_read_again(run, checkpoint):
     study = write_heard_study("words", seconds=16)
     speech = {"use": "speech", "checkpoint": checkpoint("wavlm"), "window": 0.2, "layers": [0]}
