@@ -35,12 +35,9 @@ def same_voxels(ours: Found, peer: Found) -> tuple[bool, str]:
 
 
 def same_items(ours: Found, peer: Found) -> tuple[bool, str]:
-    """Brain-Score gives each suite's accuracy on the items that it read."""
     right = dict(zip(ours["items"], ours["right"], strict=True))
-    suite_of = peer["suite_of"]
-    own = np.bincount(suite_of, [right[item] for item in peer["items"]]) / np.bincount(suite_of)
-    same = np.isclose(own, peer["accuracy"])
-    return bool(same.all()), f"the same accuracy in {same.sum()} of {len(same)} suites"
+    same = peer["right"] == [right[item] for item in peer["items"]]
+    return bool(same.all()), f"the same verdict on {same.sum()} of {len(same)} items"
 
 
 def same_scores(limit: float, pattern: str = "") -> Check:

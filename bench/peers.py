@@ -121,7 +121,7 @@ def probe(folder: Path, every: int) -> Work:
 
 def syntaxgym(folder: Path, every: int) -> Work:
     """Loading the model and the suites is left out of its time, so that no fixed cost is scaled."""
-    from brainscore_language.benchmarks.syntaxgym.benchmark import SyntaxGymTSE
+    from brainscore_language.benchmarks.syntaxgym.benchmark import SyntaxGymSingleTSE
     from brainscore_language.model_helpers.huggingface import HuggingfaceSubject
 
     class Subject(HuggingfaceSubject):
@@ -131,18 +131,17 @@ def syntaxgym(folder: Path, every: int) -> Work:
             nothing = SimpleNamespace(values=0.0)
             return {"behavior": [next(read) if part else nothing for part in text]}
 
-    benchmark = SyntaxGymTSE({file.stem: file for file in sorted(folder.glob("suites/*.json"))})
-    total, items, suite_of = 0, [], []
-    for index, suite in enumerate(each.suite for each in benchmark.sub_benchmarks):
+    benchmarks = [SyntaxGymSingleTSE(f.stem, f) for f in sorted(folder.glob("suites/*.json"))]
+    total, items = 0, []
+    for suite in (each.suite for each in benchmarks):
         # The count runs on through the suites, so that every item is as likely to be read.
         suite.items, total = suite.items[-total % every :: every], total + len(suite.items)
         items += [f"{suite.meta['name']}.{item['item_number']}" for item in suite.items]
-        suite_of += [index] * len(suite.items)
     subject = Subject("distilbert/distilgpt2", {})
     subject.start_behavioral_task(subject.Task.reading_times)
     subject.digest_text(["The first pass", "loads the weights."])
-    read = {"items": items, "suite_of": suite_of} | _share(len(items), total, "items")
-    return lambda: read | {"accuracy": benchmark(subject).attrs["sub_scores"].values}
+    read = {"items": items} | _share(len(items), total, "items")
+    return lambda: read | {"right": np.hstack([each(subject).raw for each in benchmarks])}
 
 
 def _nested_ridge(backend: str, given: dict, shared: bool) -> Callable[..., np.ndarray]:
