@@ -13,6 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from harness.base.digests import digest, file_digest
+from harness.base.facts import forget
 from harness.base.locations import cache_dir, is_caching, replacing, scratch_folder, write_text
 from harness.contracts.kinds import Request
 
@@ -207,7 +208,7 @@ def entries() -> Iterator[CacheEntry]:
 
 
 def prune(days: float) -> tuple[int, int]:
-    """Remove the entries unused for this many days. Gives their number and their bytes."""
+    """Remove what was unused for this many days. Gives the number of entries, and the bytes."""
     old = [(e, e.size) for e in entries() if time.time() - e.last_used >= days * 86400]
     sizes = [size for entry, size in old if entry.remove()]
-    return len(sizes), sum(sizes)
+    return len(sizes), sum(sizes) + forget(days)

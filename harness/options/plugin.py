@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import inspect
 import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -24,10 +24,14 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from harness.base.digests import counted_fields
 from harness.base.errors import InputError, suggest
+from harness.base.facts import remembered
+from harness.base.locations import is_caching
 from harness.options.live import fresh_token, is_plain
 from harness.options.registry import LOCAL_PREFIX, Registry
 from harness.options.source import source_digest
 from harness.options.yamlfile import as_typed
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Scope:
 
     registry: Registry
     folder: Path
+    remembers: bool = False
+    """Whether plugins may keep facts in the cache, and read them from it."""
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -188,6 +194,12 @@ class Plugin(Options):
         name = cls.__qualname__, None if package.startswith(LOCAL_PREFIX) else package
         code = [name, declared_versions(cls, ""), source_digest(cls)]
         return {"code": code, "options": options}
+
+    def _remembered(self, question: Callable[[], Any], answer: Callable[[], T]) -> T:
+        """`answer()`, from the cache if it is in use. `question()` gives all that decides it."""
+        if not (current_scope().remembers and is_caching()):
+            return answer()
+        return remembered([source_digest(type(self)), question()], answer)
 
     def fetch(self) -> None:
         """Download whatever a later offline run will need."""

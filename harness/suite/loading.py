@@ -101,7 +101,7 @@ def parse_suite(source: SuiteSource) -> Suite:
         file.name or source.stem,
         tuple(models),
         tuple(benchmarks),
-        scope,
+        replace(scope, remembers=all(model.cache for model in models)),
         source,
         file.expect,
         file.compare,

@@ -11,7 +11,19 @@ from typing import Any, NamedTuple
 import torch
 import transformers
 
-from harness.api import Init, InputError, Network, Stimuli, Tokenizer, digest, listing, suggest
+from harness.api import (
+    Init,
+    InputError,
+    Network,
+    Pass,
+    Reading,
+    Stimuli,
+    Tokenizer,
+    compile_passes,
+    digest,
+    listing,
+    suggest,
+)
 
 from .batches import padded
 from .checkpoint import Checkpoint
@@ -39,8 +51,12 @@ class _Head(NamedTuple):
 class Architecture:
     """Everything about a model that needs no weights."""
 
+    kept_tokens = 2**18
+    """The latest passes are kept up to this size, since checks, notes and the run all ask."""
+
     def __init__(self, files: Checkpoint, changes: Mapping[str, Any], causal: bool | None):
         self._files, self._causal = files, causal
+        self._kept: dict[str, tuple[list[Pass], int]] = {}
         self._trust = {"trust_remote_code": files.trust_remote_code}
         with self._loading("configuration"):
             config = self._configuration()
@@ -212,6 +228,15 @@ class Architecture:
             end=tuple(ids[text[-1] + 1 :]),
             opening=tuple(i for i in openers if isinstance(i, int) and 0 <= i < rows)[:1],
         )
+
+    def passes(self, stimuli: Stimuli, reading: Reading, *, owners: bool) -> list[Pass]:
+        if (key := digest(stimuli.text_digest, reading, owners)) in self._kept:
+            return self._kept[key][0]
+        passes = compile_passes(stimuli, reading, self.tokenizer, owners=owners)
+        self._kept[key] = passes, sum(len(each.tokens) for each in passes)
+        while sum(size for _, size in self._kept.values()) > self.kept_tokens:
+            del self._kept[next(iter(self._kept))]
+        return passes
 
     @cached_property
     def word_marks(self) -> WordMarks | None:

@@ -54,6 +54,7 @@ class LiveArchitecture(Architecture):
     """Its trained network is the user's own, found inside any wrapper such as PEFT's or DDP's."""
 
     position_tables = ()  # They are checked in a checkpoint's files.
+    kept_tokens = 2**23  # A training loop asks for the same passes at every step.
 
     def __init__(self, files: Checkpoint, network: Any, tokenizer: Any, causal: bool | None):
         parts = network.modules() if isinstance(network, torch.nn.Module) else ()

@@ -1,6 +1,7 @@
 """The files of a Hugging Face checkpoint, in a folder or on the hub."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -22,6 +23,7 @@ _SETTINGS = (
     "bpe.codes",
     HISTORY,
 )
+_ALSO_READ = ("*.json", "*.jinja", "*.spm", "*.tiktoken", "*.txt")  # By one tokenizer or another.
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,15 @@ class Checkpoint:
 
     @cached_property
     def settings_digest(self) -> str:
-        files = {file for pattern in self._patterns for file in self.folder.glob(pattern)}
+        return self._digest(self._patterns)
+
+    @cached_property
+    def text_files_digest(self) -> str:
+        """Of the settings, and whatever else transformers may read but for the weights."""
+        return digest(self.settings_digest, self._digest(_ALSO_READ))
+
+    def _digest(self, patterns: Sequence[str]) -> str:
+        files = {file for pattern in patterns for file in self.folder.glob(pattern)}
         return digest({file.name: file for file in files if file.is_file()})
 
     @property

@@ -16,7 +16,7 @@ from .influence import Influence, tolerance, trial_sequences
 from .interventions import Change, applied
 from .layers import Trace, no_states, token_states, trace
 from .placement import input_table, moved
-from .shortcuts import skipping, use_cheaper_gelu
+from .shortcuts import skipping, stepped_attention, use_cheaper_gelu
 
 Take = Callable[[str, torch.Tensor], None]
 
@@ -32,7 +32,7 @@ class Forward:
         self.module = module if device is None else moved(module, device)
         table = input_table(module)
         self.device, self._dtype = table.device, table.dtype
-        self._skips: dict[int, bool] = {}
+        self._skips: dict[tuple[int, bool], bool] = {}
         self._depth, self._causal = architecture.depth, architecture.tokenizer.causal
         self._blocks = architecture.blocks(module)
         self._limit = architecture.tokenizer.limit
@@ -87,7 +87,7 @@ class Forward:
 
         def take(name: str, states: torch.Tensor) -> None:
             sequences, positions, weights, owners = (each.to(states.device) for each in reads)
-            read = states[sequences, positions].float() * weights[:, None]
+            read = states[sequences, positions].float().mul_(weights[:, None])
             sums = read.new_zeros(len(items), read.shape[1]).index_add_(0, owners, read)
             require_finite(sums, self._dtype)
             if name not in pooled:
@@ -97,9 +97,15 @@ class Forward:
 
         inputs = padded([each.tokens for each in batch], self._causal, self.device)
         if hooked := {name for name in owed if self._hooked or not name.isdecimal()}:
-            first, length = min(int(p.positions.min()) for p in batch), len(batch[-1].tokens)
-            with self._shortcut(hooked, first, length), self.changed(changes, batch):
-                self._with_hooks(inputs, hooked, request.reading.final_norm, take)
+            wanted = torch.zeros(inputs["input_ids"].shape, dtype=torch.bool)
+            wanted[reads[0], reads[1]] = True
+            final_norm = request.reading.final_norm
+            with (
+                stepped_attention(wanted.shape[1], self.device),
+                self._shortcut(hooked, wanted, final_norm),
+                self.changed(changes, batch),
+            ):
+                self._with_hooks(inputs, hooked, final_norm, take)
         if owed:
             with self.changed(changes, batch):
                 states = self._hidden_states(inputs)
@@ -115,24 +121,29 @@ class Forward:
         held = (tensor.detach().cpu().float().numpy() for tensor in read if not tensor.is_meta)
         return digest(sorted(map(digest, held)))  # Without names, which transformers may change.
 
-    def _shortcut(self, layers: Collection[str], first: int, length: int) -> Any:
-        """Spares the deepest block the first half or more of a batch, if that is only context."""
+    def _shortcut(self, layers: Collection[str], read: torch.Tensor, final_norm: bool) -> Any:
+        """Spares the deepest block the positions that are only context, if they are many."""
         deepest = max(map(int, layers)) if all(name.isdecimal() for name in layers) else 0
-        if not deepest or 2 * first < length:
+        if not deepest or read.float().mean() > 0.6:
             return nullcontext()
-        if deepest not in self._skips:
-            self._skips[deepest] = self._can_skip(deepest)
-        return skipping(self._blocks[deepest - 1], first) if self._skips[deepest] else nullcontext()
+        if (key := (deepest, final_norm)) not in self._skips:
+            self._skips[key] = self._can_skip(*key)
+        return skipping(self._blocks[deepest - 1], read) if self._skips[key] else nullcontext()
 
-    def _can_skip(self, layer: int) -> bool:
-        """Whether `skipping` leaves this layer's later positions as they were."""
+    def _can_skip(self, layer: int, final_norm: bool) -> bool:
+        """Whether `skipping` leaves the positions that are read as they were."""
+        block = self._blocks[layer - 1]
+        inner = block.mlp.modules() if hasattr(block, "mlp") else ()
+        if any(part._forward_hooks or part._forward_pre_hooks for part in inner):
+            return False  # A user's hook may count positions, beyond those of this trial.
         inputs = padded([[5, 6, 7, 8], [9, 8, 7, 6]], self._causal, self.device)
+        read = torch.tensor([[0, 1, 0, 1], [0, 0, 1, 1]], dtype=torch.bool)
         seen: list[torch.Tensor] = []
         try:
-            for way in (nullcontext(), skipping(self._blocks[layer - 1], 2)):
+            for way in (nullcontext(), skipping(block, read)):
                 with way:
                     self._with_hooks(
-                        inputs, [str(layer)], False, lambda _, x: seen.append(x[:, 2:])
+                        inputs, [str(layer)], final_norm, lambda _, x: seen.append(x.cpu()[read])
                     )
         except Exception:  # An MLP may take or give anything, as Bloom's takes the residual.
             return False

@@ -27,7 +27,7 @@ from harness.solvers.correlation import standardized
 if TYPE_CHECKING:
     import torch
 
-    from .architecture import Architecture
+    from .facts import Facts
 
 
 class Intervention(Options):
@@ -44,12 +44,12 @@ class Intervention(Options):
     def is_random(self) -> bool:
         return self.write is not None or (isinstance(self.units, Selection) and self.units.random)
 
-    def widths(self, architecture: Architecture) -> dict[str, int]:
+    def widths(self, facts: Facts) -> dict[str, int]:
         """The layers to change. Refuses what cannot be done, without the weights."""
         found = {}
-        for layer in architecture.select_layers(self.layers):
-            width = architecture.width(layer)
-            if width is None or not architecture.blocks(architecture.skeleton):
+        for layer in facts.select_layers(self.layers):
+            width = facts.width(layer)
+            if width is None or not facts.has_blocks:
                 raise InputError(f"`intervene` cannot find the units of layer {layer} here.")
             if self.write and not layer.isdecimal():
                 raise InputError(f"`write` takes layers by number, and not the module {layer}.")

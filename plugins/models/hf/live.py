@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from harness.api import Context, Live, Model, Pass, Request, digest, listing
+from harness.api import Context, Live, Model, Request, listing
 
 from .borrowing import LiveArchitecture, NoFiles
 from .checkpoint import Checkpoint
@@ -15,7 +15,6 @@ from .history import History
 from .model import HuggingFace
 
 _OF_FILES = {"checkpoint", "revision", "config", "device_map", "max_memory"}
-_KEPT = 8
 
 
 class LiveHuggingFace(HuggingFace):
@@ -40,24 +39,15 @@ class LiveHuggingFace(HuggingFace):
         return LiveArchitecture(self._files, self.module.value, self.tokenizer.value, self.causal)
 
     @property
+    def _files_tell_all(self) -> bool:
+        return False
+
+    @property
     def _placed(self) -> bool:
         return self.init is None
 
     def _read_history(self) -> History:
         return History(format=1, stages=[], phrases={})
-
-    @cached_property
-    def _compiled(self) -> dict[str, list[Pass]]:
-        return {}
-
-    def _passes(self, request: Request) -> list[Pass]:
-        """The latest few are kept, since a training loop asks for the same ones at every step."""
-        key = digest(request.stimuli.text_digest, request.reading, list(request.layers))
-        if key not in self._compiled:
-            if len(self._compiled) >= _KEPT:
-                del self._compiled[next(iter(self._compiled))]
-            self._compiled[key] = super()._passes(request)
-        return self._compiled[key]
 
     def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
         # In a context of its own, since the network may have moved or changed since the last call.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib.metadata import version
@@ -22,16 +22,17 @@ from harness.api import (
     InputError,
     Model,
     Pass,
+    Reading,
     Request,
     Selection,
     Stimuli,
     Units,
-    compile_passes,
     digest,
     suite_path,
 )
 
 from .checkpoint import Checkpoint
+from .facts import Facts, own_source
 from .history import History, read_history
 from .interventions import Change, Intervention
 from .words import check_join, count_tokens
@@ -84,12 +85,29 @@ class Pretrained(Model):
 
         return Architecture(self._files, self._changes(), self.causal)
 
+    @property
+    def _files_tell_all(self) -> bool:
+        """A checkpoint's own code, or a kernel, may come from anywhere."""
+        return not (self.trust_remote_code or self.use_kernels)
+
+    @property
+    def _facts(self) -> Facts:
+        def basis() -> list[Any]:
+            return [own_source(), self._files.text_files_digest, self._changes(), self.causal]
+
+        def ask(question: tuple[Any, ...], find: Callable[[Architecture], Any]) -> Any:
+            if not self._files_tell_all:
+                return find(self._architecture)
+            return self._remembered(lambda: [basis(), question], lambda: find(self._architecture))
+
+        return Facts(ask)
+
     def _read_history(self) -> History:
         """What the checkpoint was tuned on. A damaged record of that is an `InputError`."""
         return read_history(self._files.folder)
 
     def notes(self, stimuli: Stimuli) -> Sequence[str]:
-        tokens = [*self._architecture.other_vocabulary(), *self._architecture.unknown(stimuli)]
+        tokens = [*self._facts.other_vocabulary(), *self._facts.unknown(stimuli)]
         return [*self._read_history().leakage(stimuli), *tokens]
 
     def _changes(self) -> Mapping[str, Any]:
@@ -100,11 +118,7 @@ class Pretrained(Model):
         return {
             "commit": self._files.commit,
             "settings_sha256": self._files.settings_digest,
-            "architecture": self._architecture.config.model_type,
-            "causal": self._architecture.tokenizer.causal,
-            "token_limit": self._architecture.tokenizer.limit,
-            "parameters": self._architecture.parameters,
-            "parameters_without_embeddings": self._architecture.parameters_without_embeddings,
+            **self._facts.described,
         }
 
 
@@ -158,9 +172,11 @@ class HuggingFace(Pretrained):
 
     @property
     def _spread(self) -> Spread | None:
+        if not self.device_map:
+            return None
         from .placement import Spread
 
-        return Spread.of(self.device_map, self.max_memory) if self.device_map else None
+        return Spread.of(self.device_map, self.max_memory)
 
     @model_validator(mode="before")
     @classmethod
@@ -190,27 +206,26 @@ class HuggingFace(Pretrained):
         self._files.fetch(weights=self._trained)
 
     def notes(self, stimuli: Stimuli) -> Sequence[str]:
-        own = super().notes(stimuli) if self._trained else self._architecture.unknown(stimuli)
+        own = super().notes(stimuli) if self._trained else self._facts.unknown(stimuli)
         return [*own, *(each.note for each in self.intervene)]
 
     def reading_notes(self, request: Request) -> Sequence[str]:
-        from .positions import stranded
-
         if PSEUDO_SURPRISAL in request.layers:
             return ["Scored by pseudo-log-likelihood, which is not a causal model's surprisal."]
-        architecture, limit = self._architecture, self._architecture.tokenizer.limit
+        facts, items = self._facts, len(request.stimuli)
         # A token's surprisal comes from the state before it, and a word's end from its own.
         ends = SURPRISAL in request.layers and request.reading.word_boundary
         own_state = ends or set(request.layers) - set(_SUMS)
-        if not (self._trained and own_state and architecture.position_tables):
+        if not (self._trained and own_state and facts.learns_positions):
             return ()
-        passes, items = self._passes(replace(request, layers=())), len(request.stimuli)
+        reading = self._reading(replace(request, layers=()))
+        stranded = partial(facts.stranded, request.stimuli, reading, owners=self._writes)
         many = max(3, 0.02 * items)  # By chance, an item or two end any window.
         # Without cause, `validate` downloads no weights.
-        if not self._files.has_weights and stranded(passes, limit - 1, items) < many:
+        if not self._files.has_weights and stranded(facts.limit - 1) < many:
             return ()
-        first = limit - architecture.untrained_positions
-        if (count := stranded(passes, first, items)) < many:
+        first = facts.limit - facts.untrained_positions(self._files.weights())
+        if (count := stranded(first)) < many:
             return ()
         note = (
             f"{count:,} of {items:,} items are read at position {first}, which this model's "
@@ -222,7 +237,7 @@ class HuggingFace(Pretrained):
         return self.init is not None or any(each.is_random for each in self.intervene)
 
     def layer_names(self) -> Sequence[str]:
-        return [str(layer) for layer in range(self._architecture.depth + 1)]
+        return [str(layer) for layer in range(self._facts.depth + 1)]
 
     def select_layers(self, wanted: Sequence[str]) -> Sequence[str]:
         layers = [name for name in wanted if name not in _SUMS]
@@ -230,24 +245,21 @@ class HuggingFace(Pretrained):
             raise InputError("Only a causal language model gives `surprisal`. Remove that layer.")
         if PSEUDO_SURPRISAL in wanted and PSEUDO_SURPRISAL not in self.outputs():
             raise InputError("Only a masked language model gives `pseudo_surprisal`. Remove it.")
-        return [*self._architecture.select_layers(layers), *(k for k in _SUMS if k in wanted)]
+        return [*self._facts.select_layers(layers), *(k for k in _SUMS if k in wanted)]
 
     def layer_width(self, layer: str) -> int | None:
-        return 1 if layer in _SUMS else self._architecture.width(layer)
+        return 1 if layer in _SUMS else self._facts.width(layer)
 
     def details(self) -> Sequence[str]:
-        if self.init is None:
-            return ()
-        return self.init.details(self._architecture.network(self._architecture.skeleton, seed=0))
+        return () if self.init is None else self._facts.init_details(self.init)
 
     def outputs(self) -> Sequence[str]:
         if self._writes:  # A feature of a word would give that word away.
             return ["layers", TOKEN_COUNT]
-        predicts = self._architecture.tokenizer.causal and self._architecture.has_head
-        fills = self._architecture.mask_token is not None
+        predicts, fills = self._facts.predicts, self._facts.fills
         return ["layers", *[SURPRISAL] * predicts, *[PSEUDO_SURPRISAL] * fills, TOKEN_COUNT]
 
-    def _passes(self, request: Request) -> list[Pass]:
+    def _reading(self, request: Request) -> Reading:
         reading = request.reading
         reading = reading.changed({"default_window": reading.default_window or DEFAULT_WINDOW})
         if set(_SUMS) & set(request.layers):  # Every token counts, and no end token does.
@@ -255,23 +267,25 @@ class HuggingFace(Pretrained):
             special = "none" if reading.special_tokens == "none" else special
             whole = {"pooling": "sum", "item_tokens": None, "special_tokens": special}
             reading = reading.model_copy(update=whole)
-        return compile_passes(
-            request.stimuli, reading, self._architecture.tokenizer, owners=self._writes
-        )
+        return reading
+
+    def _passes(self, request: Request) -> list[Pass]:
+        reading = self._reading(request)
+        return self._architecture.passes(request.stimuli, reading, owners=self._writes)
 
     def check(self, request: Request) -> int:
         self._read_history()
         if self._spread:
             self._spread.check(self._architecture.skeleton)
         if self.init is not None:
-            self.init.check(self._architecture.network(self._architecture.skeleton, seed=0))
+            self._facts.check_init(self.init)
         for each in self.intervene:
-            each.widths(self._architecture)
+            each.widths(self._facts)
             each.code(request.stimuli, 1, 0, "")
         if SURPRISAL in request.layers and request.reading.word_boundary:
             check_join(request.reading.join)
-        hides, passes = PSEUDO_SURPRISAL in request.layers, self._passes(request)
-        tokens = sum(len(p.tokens) * (len(set(p.positions)) if hides else 1) for p in passes)
+        hides, reading = PSEUDO_SURPRISAL in request.layers, self._reading(request)
+        tokens = self._facts.tokens(request.stimuli, reading, owners=self._writes, hides=hides)
         return 0 if list(request.layers) == [TOKEN_COUNT] else tokens
 
     def activations(self, request: Request, context: Context) -> dict[str, np.ndarray]:
@@ -322,7 +336,7 @@ class HuggingFace(Pretrained):
     def _changes_for(self, request: Request, context: Context, size: int) -> Iterator[Change]:
         """A localiser chooses its units in the unchanged network."""
         for each in self.intervene:
-            widths, responses = each.widths(self._architecture), {}
+            widths, responses = each.widths(self._facts), {}
             if isinstance(each.units, Selection) and (texts := each.units.stimuli()) is not None:
                 reading = each.units.reading(request.reading).changed({"final_norm": False})
                 own = Request(texts, reading, list(widths))

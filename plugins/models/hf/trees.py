@@ -35,6 +35,20 @@ def predecessors(each: Pass) -> np.ndarray:
     return np.array(each.parents)[each.positions] if isinstance(each, Tree) else each.positions - 1
 
 
+def without_leaves(each: Pass) -> tuple[Pass, np.ndarray]:
+    """A tree without the tokens that predict no other, and the new index of each that stays.
+
+    The index -1 stays -1.
+    """
+    if not isinstance(each, Tree) or max(each.parents) < 0:
+        return each, np.append(np.arange(len(each.tokens)), -1)
+    kept = sorted(set(each.parents) - {-1})
+    moved, none = np.full(len(each.tokens) + 1, -1), np.zeros(0, int)
+    moved[kept] = range(len(kept))
+    parents = tuple(moved[np.array(each.parents)[kept]].tolist())
+    return Tree(tuple(each.tokens[i] for i in kept), none, none, none, parents=parents), moved
+
+
 def inputs_of(batch: Sequence[Pass], device: Any, dtype: torch.dtype) -> dict[str, Any]:
     """For a causal model. A batch is all trees, or has none."""
     inputs = padded([each.tokens for each in batch], True, device)

@@ -69,14 +69,14 @@ def test_batches_shrink_when_memory_runs_out_and_nothing_is_added_twice(
 
 def test_logits_come_in_smaller_chunks_when_memory_runs_out(tiny, monkeypatch):
     expected = activations(entry(tiny()), PASSAGES, ["surprisal"])
-    whole = hf_surprisal.Surprisal._log_probabilities
+    whole = hf_surprisal.Surprisal._logits
 
     def limited(forward, states):
         if len(states) > 5:
             raise FULL[0]
         return whole(forward, states)
 
-    monkeypatch.setattr(hf_surprisal.Surprisal, "_log_probabilities", limited)
+    monkeypatch.setattr(hf_surprisal.Surprisal, "_logits", limited)
     assert_same(activations(entry(tiny()), PASSAGES, ["surprisal"]), expected)
 
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 import transformers
 from harness_plugins.models.hf import surprisal
-from harness_plugins.models.hf.trees import plant
+from harness_plugins.models.hf.trees import plant, without_leaves
 from hypothesis import given
 from hypothesis import strategies as st
 from support.builders import activations, stimuli_of, tiny_tokenizer
@@ -63,6 +63,17 @@ def test_each_distinct_prefix_is_computed_once(name, batches):
     texts = check_surprisal(save_family(name, "model"))
     prefixes = {tuple(ids[: end + 1]) for ids in texts for end in range(len(ids))}
     assert sum(len(each.tokens) for each in batches) == len(prefixes)
+    needed = {prefix[:-1] for prefix in prefixes} - {()}
+    assert sum(len(without_leaves(each)[0].tokens) for each in batches) == len(needed)
+
+
+def test_a_vocabulary_in_parts_gives_what_it_gives_whole(tiny, monkeypatch):
+    words = stimuli_of(*(text.split() for text in TEXTS))
+    whole = activations(entry(tiny()), words, ["surprisal"], word_boundary=True)
+    monkeypatch.setattr(surprisal, "_COLUMNS", 37)
+    parts = activations(entry(tiny()), words, ["surprisal"], word_boundary=True)
+    np.testing.assert_allclose(parts["surprisal"], whole["surprisal"], atol=1e-4)
+    check_surprisal(save_family("gpt2", "model"))
 
 
 @pytest.mark.parametrize(

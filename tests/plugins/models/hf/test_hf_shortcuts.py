@@ -1,9 +1,12 @@
 """Long texts through the shortcuts, against plain forward passes."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 import transformers
+from harness_plugins.models.hf.shortcuts import stepped_attention
 from support.builders import FAMILIES, activations, save_tiny_model, sentences, stimuli_of
 from support.networks import entry, plain
 from torch.utils.flop_counter import FlopCounterMode
@@ -67,6 +70,38 @@ def test_positions_that_are_only_context_cost_less_in_the_deepest_block(tiny):
         return counter.get_total_flops()
 
     assert products("1") < 0.8 * products("h.0")  # The same states, with no shortcut.
+
+
+def test_scattered_last_tokens_cost_less_too_and_keep_their_states(tiny):
+    stimuli, found, products = stimuli_of(*([s[:30], s[30:40] + "."] for s in sentences(8))), {}, {}
+    for layer in ("1", "h.0"):
+        with FlopCounterMode(display=False) as counter:
+            found |= activations(entry(tiny()), stimuli, [layer], pooling="last")
+        products[layer] = counter.get_total_flops()
+    np.testing.assert_allclose(found["1"], found["h.0"], atol=2e-5)
+    assert products["1"] < products["h.0"]
+
+
+def test_a_hook_that_counts_positions_sees_them_all(tiny):
+    network = transformers.AutoModel.from_pretrained(tiny())
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny())
+    network.h[0].mlp.register_forward_hook(
+        lambda _, __, x: x + (torch.arange(x.shape[1]) > 5)[:, None]
+    )
+    live = {"use": "hf", "module": network, "tokenizer": tokenizer}
+    stimuli = stimuli_of([" ".join(WORDS[:9])])
+    numbered, named = (activations(live, stimuli, [k], pooling="last")[k] for k in ("1", "h.0"))
+    np.testing.assert_allclose(numbered, named, atol=2e-5)
+
+
+@pytest.mark.parametrize("heads", [4, 2])
+def test_attention_in_steps_is_causal_attention(heads):
+    random = torch.Generator().manual_seed(0)
+    query, key, value = (torch.randn(2, n, 600, 8, generator=random) for n in (4, heads, heads))
+    attend = partial(torch.nn.functional.scaled_dot_product_attention, query, key, value)
+    with stepped_attention(600, query.device):
+        found = attend(is_causal=True, scale=0.5, enable_gqa=True)
+    np.testing.assert_allclose(found, attend(is_causal=True, scale=0.5, enable_gqa=True), atol=2e-6)
 
 
 @pytest.mark.slow
