@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,9 @@ import numpy as np
 from harness.base.digests import digest
 from harness.base.errors import InputError, listing
 from harness.data.audio import Audio
+
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
+UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,13 @@ class Document:
             texts.append(text)
             start += len(text) + 1
         return cls(id, " ".join(texts), tuple(items))
+
+    @property
+    def unspaced(self) -> bool:
+        """Whether it is the items that mark the words, as in Chinese, and not spaces."""
+        meetings = (b.start for a, b in pairwise(self.items) if a.end == b.start > 0)
+        count = sum(bool(UNSPACED.search(self.text, at - 1, at + 1)) for at in meetings)
+        return 2 * count >= len(self.items) > 0
 
     @property
     def parts(self) -> list[str]:

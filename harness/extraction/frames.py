@@ -20,10 +20,10 @@ def check_frames(stimuli: Stimuli, times: Sequence[np.ndarray]) -> None:
     for document, frames in zip(stimuli.documents, times, strict=True):
         onsets, offsets = _spans(document).T
         step = float(np.median(np.diff(frames))) if len(frames) > 1 else np.inf
-        if step > MAX_STEP or frames[-1] > 2 * offsets[-1] + _OVERHANG:
+        if step > MAX_STEP or frames[-1] > 2 * offsets.max() + _OVERHANG:
             raise InputError(
                 f"The {len(frames):,} frames of {document.id!r} run to {frames[-1]:g} s, and its "
-                f"items to {offsets[-1]:g} s. Give times in seconds, at most {MAX_STEP:g} apart."
+                f"items to {offsets.max():g} s. Give times in seconds, at most {MAX_STEP:g} apart."
             )
         slack = max(_SLACK, step)
         bare = np.searchsorted(frames, onsets - slack) == np.searchsorted(frames, offsets + slack)

@@ -299,6 +299,7 @@ def _context_starts(document: Document, text: str, spans: list[Span], context: E
     starts = [end - len(text[start:end].lstrip()) for start, end in spans]
     if isinstance(context, Words):
         words = [word.start() for word in re.finditer(r"\S+", text)]
+        words = sorted({*words, *starts}) if document.unspaced else words
         # An item may begin inside a word, as "n't" does. The rest of that word counts as one.
         counts = (max(bisect_left(words, start) - context.words, 0) for start in starts)
         pairs = zip(counts, starts, strict=True)

@@ -31,7 +31,7 @@ def sentence_starts(document: Document, text: str, spans: Sequence[tuple[int, in
 
 def _by_punctuation(document: Document, text: str) -> list[int]:
     marks = [start for start, _ in _splitter().span_tokenize(text)]
-    words = len(text.split())
+    words = max(len(text.split()), len(document.items) * document.unspaced)
     limit = _LONGEST_MEAN * len(marks) if re.search(r"[.!?]", text) else _MOST_UNMARKED
     if len(document.items) > 1 and words > limit:
         raise InputError(

@@ -3,7 +3,6 @@
 Each rule stays silent on the real datasets that the built-in benchmarks read.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +15,7 @@ from harness.contracts.columns import Column
 from harness.contracts.features import without_lags
 from harness.data.protocol import MEASURED
 from harness.data.repeats import stimulus_keys
+from harness.data.stimuli import UNSPACED
 from harness.data.task import Task
 from harness.scoring.controls import Controls
 
@@ -27,8 +27,6 @@ SHARE_REPEATED = 0.1
 UNITS_APART = 20
 CODES = (0, -1, *(sign * (10**digits - 1) for digits in range(2, 7) for sign in (1, -1)))
 _CODED, _LIKE = "missing-value codes", "which looks like a code for a missing value"
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
-_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
 
 def inspect_task(task: Task, controls: Controls) -> list[Finding]:
@@ -154,7 +152,7 @@ def _repeats(task: Task) -> Iterator[Finding]:
 
 def _without_spaces(task: Task) -> Iterator[Finding]:
     words = [word for text in task.stimuli.texts[:5000] for word in text.split()]
-    long = sum(len(w) for w in words if len(w) > 30 or len(_UNSPACED.findall(w)) > 6)
+    long = sum(len(w) for w in words if len(w) > 30 or len(UNSPACED.findall(w)) > 6)
     if 2 * long > sum(map(len, words)):
         yield Finding(
             "text without spaces",

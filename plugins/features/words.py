@@ -94,7 +94,9 @@ def _text(stimuli: Stimuli) -> tuple[Words, Members | None]:
 def _split(documents: tuple[Document, ...]) -> tuple[Words, Members]:
     words: dict[str, list[Any]] = {name: [] for name in ("word", "before", "order")}
     members = []
-    for document in documents:
+    for given in documents:
+        parts = [("", part) for part in given.parts]
+        document = Document.from_parts("", parts) if given.unspaced else given
         text, first = document.text, len(words["word"])
         sentences = list(split_sentences(text))
         columns = word_columns([("", sentence_at(text, spans, "")) for spans in sentences])

@@ -58,7 +58,7 @@ def sliding_windows(task: Task, seconds: float) -> Windows:
     """For training on responses to words: a window ends every 2 s, and serves all its words."""
     words = task.features(np.arange(len(task.stimuli)))
     timeline = cast(Timeline, task.timeline)
-    runs = {d.id: (d.items[0].onset, d.items[-1].onset) for d in task.stimuli.documents}
+    runs = {d.id: (d.spans[:, 0].min(), d.spans[:, 0].max()) for d in task.stimuli.documents}
     first, last = np.array([runs[run] for run in timeline.runs], dtype=float).T
     step = min(STEP_SECONDS, seconds)
     following = first + step * (np.floor((timeline.times - first) / step + _ROUNDING) + 1)
@@ -77,6 +77,7 @@ def _before(task: Task, timeline: Timeline, seconds: float) -> tuple[np.ndarray,
     for document in task.stimuli.documents:
         own, onsets = runs == document.id, np.array([item.onset for item in document.items], float)
         edges = np.array([times[own] - seconds, times[own]]) - _ROUNDING
-        bounds[:, own] = first + np.searchsorted(onsets, edges)
+        # A word that overlaps earlier ones comes with them, so no window holds a later word.
+        bounds[:, own] = first + np.searchsorted(np.maximum.accumulate(onsets), edges)
         first += len(onsets)
     return bounds[0], bounds[1]

@@ -17,7 +17,7 @@ from support.stories import story, tasks_of
 
 import harness
 from harness import InputError
-from harness.api import Finding
+from harness.api import Feature, Finding, Reading, Stimuli, Tokenizer, compile_passes
 from harness.extraction.passes import text_as_read
 
 UNTIMED = [20, 21, 90]
@@ -330,6 +330,18 @@ def test_the_default_reading_puts_no_spaces_back():
     for options, mark in ({}, ""), ({"join": "as-written"}, ""), ({"spaces": True}, " "):
         task = task_of(evenly(parts), len(parts), **options)
         assert text_as_read(task.stimuli.documents[0], task.protocol.reading) == mark.join(parts)
+
+
+def test_without_spaces_the_items_are_the_words_of_contexts_and_features():
+    def letters(texts):
+        return [([*map(ord, text)], [(i, i + 1) for i in range(len(text))]) for text in texts]
+
+    stimuli = Stimuli((read(evenly(["小猫", "在", "窗边", "睡觉"])),))
+    reading = Reading.model_validate({"join": "as-written", "context": {"words": 1}})
+    passes = compile_passes(stimuli, reading, Tokenizer(letters, 99, causal=False))
+    seen = {"".join(map(chr, each.tokens)) for each in passes}
+    assert seen == {"小猫", "小猫在", "在窗边", "窗边睡觉"}
+    assert Feature.model_validate("word_length").values(stimuli).tolist() == [2, 1, 2, 2]
 
 
 def test_running_text_gives_the_words_their_punctuation_and_spaces():
