@@ -1,7 +1,8 @@
 """Scores targets that lack some observations, with any metric that scores each target alone.
 
 Targets with the same gaps are scored together as a task of their own, on the rows that they have.
-A readout that `takes_gaps` gets all the targets with few gaps at once, and so shares its work.
+Where that would mean many fits, a readout that `takes_gaps` gets all the targets with few gaps at
+once. Its fits are as exact, but it scales features and searches penalties on all the rows.
 """
 
 from collections import defaultdict
@@ -18,6 +19,7 @@ from harness.data.folds import Split
 from harness.data.task import Task
 from harness.solvers import gaps
 
+FEW_PATTERNS = 3
 FEW_GAPS = 0.2  # Of a target's rows. With more, it should choose its penalty on its own rows.
 
 
@@ -87,12 +89,14 @@ def _score(
 
 def gap_patterns(task: Task, metric: Metric, device: str) -> Iterator[_Pattern]:
     targets, everywhere = task.targets, np.ones(len(task.rows), dtype=bool)
-    few: list[int] = []
     many: dict[tuple, list[int]] = defaultdict(list)
-    most = FEW_GAPS * len(task.rows) if isinstance(metric, Readout) and metric.takes_gaps() else -1
     for chunk, values in targets.chunks():
         for rows, columns in gaps.patterns(~np.isfinite(values)):
-            (many[tuple(rows)] if len(rows) > most else few).extend(chunk.start + columns)
+            many[tuple(rows.tolist())].extend(chunk.start + columns)
+    few: list[int] = []
+    if len(many) > FEW_PATTERNS and isinstance(metric, Readout) and metric.takes_gaps():
+        for lacking in [rows for rows in many if len(rows) <= FEW_GAPS * len(task.rows)]:
+            few += many.pop(lacking)
     if few:
         columns = np.sort(few)
         own = replace(task, targets=targets.select(columns), ceiling=None) if many else task

@@ -111,6 +111,13 @@ def test_the_first_releases_results_are_scored_once_more_and_merge_with_new_ones
     assert "0 to score" in command("run", "old/part.yaml", "--out", "new")[2]
     assert command("leaderboard", "old", "new", "--out", "both")[0] == 0
     old, both = harness.load("old"), harness.load("both")
-    assert (both.models, both.benchmarks) == (old.models, old.benchmarks)
-    assert [cell.status for cell in both.cells] == [cell.status for cell in old.cells]
+    # `table` and `timeseries` have had their versions raised, so their results stay apart.
+    same = [name for name in old.benchmarks if name not in ("table", "story")]
+    assert (both.models, [name for name in both.benchmarks if "[" not in name]) == (
+        old.models,
+        same,
+    )
+    assert len(both.benchmarks) == len(old.benchmarks) + 2
+    statuses = ([c.status for c in each.cells if c.benchmark in same] for each in (both, old))
+    assert next(statuses) == next(statuses)
     assert {c.model for c in both.cells if c.record.versions} == {"export", "features", "pca"}

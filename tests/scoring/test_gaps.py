@@ -84,7 +84,9 @@ def censored(subjects="abcd", share=0.08):
     return entry | {"folds": FEW}, count
 
 
-def test_one_penalty_gives_each_target_the_ridge_fit_of_its_own_rows(run, table):
+@pytest.mark.parametrize("apart", [0, 3])
+def test_each_target_gets_the_ridge_fit_of_its_own_rows(run, table, monkeypatch, apart):
+    monkeypatch.setattr("harness.scoring.gaps.FEW_PATTERNS", apart)
     ridge = {"alphas": [30], "standardize": False}
     entry = TABLE | {"metric": ridge, "protocol": "blocked-v2", "controls": ["word_count"]}
     results = run([LENGTH | {"features": ["char_count"]}], [entry])

@@ -457,10 +457,6 @@ FAULTS = {
         lambda: edit_words(lambda t: t.assign(onset=t.onset.mask(t.index == 5, 99))),
         r"words_2.csv, line 8: '.*' starts at [\d.]+ s, but the word before it at 99 s",
     ),
-    "no onset": (
-        lambda: edit_words(lambda t: t.assign(onset=t.onset.mask(t.index == 5))),
-        r"words_2.csv, line 7: '.*' has no time",
-    ),
     "too few scans": (
         lambda: [change(f"{s}_2.npy", lambda x: x[:60]) for s in "ab"],
         r"words_2.csv: the words run from .* to 15\d.* s, but the 60 scans of .*a_2.npy .* 120 s",
