@@ -82,6 +82,8 @@ class Extracted(Strategy):
         entry = self.model.entry
         if entry.fit_on and not metric.predicts:
             return False
+        if entry.plugin.uses_audio and not task.stimuli.has_audio:
+            return False
         output = task.output_among(entry.plugin.outputs)
         return output in entry.plugin.outputs() and (entry.is_plain or output == "layers")
 

@@ -9,6 +9,7 @@ from unicodedata import normalize
 
 from pydantic import model_validator
 
+from harness.base.digests import digest
 from harness.base.errors import InputError, listing
 from harness.data.stimuli import Document, Stimuli
 from harness.files.tables import TableFormat
@@ -52,11 +53,11 @@ class Replacement(TableFormat):
 
     def apply(self, stimuli: Stimuli) -> Stimuli:
         """The same items and times with the new texts. Annotations described the old, and go."""
-        if stimuli.text_digest not in self._applied:
+        if (key := digest(stimuli)) not in self._applied:
             new = self._lookup(stimuli)
             documents = tuple(_rewritten(document, new) for document in stimuli.documents)
-            self._applied[stimuli.text_digest] = Stimuli(documents)
-        return self._applied[stimuli.text_digest]
+            self._applied[key] = Stimuli(documents)
+        return self._applied[key]
 
     def _lookup(self, stimuli: Stimuli) -> dict[str, str]:
         """The texts that differ from the items' own."""
@@ -99,4 +100,5 @@ def _rewritten(document: Document, new: Mapping[str, str]) -> Document:
         text += document.text[end : item.start]
         start, text, end = len(text), text + new.get(item.id, part), max(end, item.end)
         items.append(replace(item, start=start, end=len(text)))
-    return Document(document.id, text + document.text[end:], tuple(items), tuple(sentences))
+    text += document.text[end:]
+    return replace(document, text=text, items=tuple(items), sentences=tuple(sentences))

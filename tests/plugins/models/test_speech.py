@@ -16,6 +16,7 @@ from harness import InputError, testing
 from harness.api import Audio, Context, Document, Item, Model, Request, Stimuli
 from harness.extraction.cache import entries
 
+ACOUSTIC = {"use": "features", "features": ["loudness", "mel"]}
 REAL = [
     pytest.param(name, marks=pytest.mark.slow)
     for name in ("openai/whisper-tiny", "facebook/wav2vec2-base-960h")
@@ -171,6 +172,19 @@ def test_other_audio_is_heard_again_but_the_text_is_not_read_again(run, checkpoi
     soundfile.write("heard_2.wav", soundfile.read("heard_2.wav")[0] / 2, 8000)
     run([text, speech], [study])
     assert cached() == ["random_embedding", "speech", "speech"]
+
+
+def test_without_audio_it_is_not_applicable(run, checkpoint):
+    models = [{"use": "speech", "checkpoint": checkpoint("wavlm")}, ACOUSTIC]
+    results = run(models, [{"use": "simulated", "passages": 10}])
+    assert [cell.status for cell in results.cells] == ["not_applicable"] * 2
+
+
+def test_acoustic_features_as_a_model_give_frames(run):
+    testing.check_model(ACOUSTIC)
+    study = write_heard_study() | {"controls": []}
+    assert harness.activations(ACOUSTIC, study)["0"].shape == (3 * 600, 9)
+    assert score(run([ACOUSTIC], [study]), target="pitch") > 0.8
 
 
 def test_bad_options_and_checkpoints_are_refused(checkpoint, tiny):
