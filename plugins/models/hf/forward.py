@@ -16,7 +16,7 @@ from .influence import Influence, tolerance, trial_sequences
 from .interventions import Change, applied
 from .layers import Trace, no_states, token_states, trace
 from .placement import input_table, moved
-from .shortcuts import skipping, stepped_attention, use_cheaper_gelu
+from .shortcuts import skipping, use_cheaper_gelu
 
 Take = Callable[[str, torch.Tensor], None]
 
@@ -100,11 +100,7 @@ class Forward:
             wanted = torch.zeros(inputs["input_ids"].shape, dtype=torch.bool)
             wanted[reads[0], reads[1]] = True
             final_norm = request.reading.final_norm
-            with (
-                stepped_attention(wanted.shape[1], self.device),
-                self._shortcut(hooked, wanted, final_norm),
-                self.changed(changes, batch),
-            ):
+            with self._shortcut(hooked, wanted, final_norm), self.changed(changes, batch):
                 self._with_hooks(inputs, hooked, final_norm, take)
         if owed:
             with self.changed(changes, batch):

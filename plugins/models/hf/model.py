@@ -233,6 +233,13 @@ class HuggingFace(Pretrained):
         )
         return [Finding("untrained position", note)]
 
+    def reading_facts(self, request: Request) -> dict[str, Any]:
+        reading, causal = self._reading(request), self._facts.described["causal"]
+        window = reading.window or min(self._facts.limit, reading.default_window or DEFAULT_WINDOW)
+        context = (None if causal else reading.bidirectional_context) or reading.context
+        used = reading.changed({"window": window, "context": context, "default_window": None})
+        return used.model_dump() | {"causal": causal}
+
     def is_random(self) -> bool:
         return self.init is not None or any(each.is_random for each in self.intervene)
 

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
-
-_QUERIES = 192  # At once, on a CPU.
 
 
 def use_cheaper_gelu(network: torch.nn.Module) -> None:
@@ -42,7 +40,8 @@ def skipping(block: Any, read: torch.Tensor) -> Iterator[None]:
     with ExitStack() as stack:
 
         def begin(*_: Any) -> None:
-            stack.enter_context(_CausalAttention(first))
+            if first:
+                stack.enter_context(_CausalAttention(first))
 
         def cut(_: Any, args: tuple[torch.Tensor]) -> torch.Tensor:
             [states] = args
@@ -57,12 +56,6 @@ def skipping(block: Any, read: torch.Tensor) -> Iterator[None]:
             stack.enter_context(block.mlp.register_forward_pre_hook(cut))
             stack.enter_context(block.mlp.register_forward_hook(restore))
         yield
-
-
-def stepped_attention(length: int, device: torch.device) -> AbstractContextManager[Any]:
-    """On a CPU, torch takes keys 512 at a time, so over 1,024 tokens a third of its work is on keys
-    that lie ahead. Queries in steps, each with only the keys up to its end, spare most of that."""
-    return _CausalAttention(0) if device.type == "cpu" and 512 < length <= 2048 else nullcontext()
 
 
 class _CausalAttention(TorchFunctionMode):
@@ -85,13 +78,7 @@ class _CausalAttention(TorchFunctionMode):
         ):
             return function(*args, **named)
         query, key, value = args
-        length = key.shape[2]
-        places = torch.arange(length, device=key.device)
-        step, parts = _QUERIES if key.is_cpu else length, []
-        for low in range(first, length, step):
-            own, seen = slice(low, low + step), slice(low + step)
-            mask = {"is_causal": False, "attn_mask": places[seen] <= places[own, None]}
-            found = function(query[:, :, own], key[:, :, seen], value[:, :, seen], **named | mask)
-            parts.append(found.transpose(1, 2))  # As a network lays it out next.
-        skipped = parts[0].new_zeros(len(query), first, *parts[0].shape[2:])
-        return torch.cat([skipped, *parts], 1).transpose(1, 2)
+        places = torch.arange(key.shape[2], device=key.device)
+        mask = {"is_causal": False, "attn_mask": places <= places[first:, None]}
+        late = function(query[:, :, first:], key, value, **named | mask)
+        return functional.pad(late, (0, 0, first, 0))

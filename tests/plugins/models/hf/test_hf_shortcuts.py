@@ -1,12 +1,9 @@
 """Long texts through the shortcuts, against plain forward passes."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
 import transformers
-from harness_plugins.models.hf.shortcuts import stepped_attention
 from support.builders import FAMILIES, activations, save_tiny_model, sentences, stimuli_of
 from support.networks import entry, plain
 from torch.utils.flop_counter import FlopCounterMode
@@ -92,16 +89,6 @@ def test_a_hook_that_counts_positions_sees_them_all(tiny):
     stimuli = stimuli_of([" ".join(WORDS[:9])])
     numbered, named = (activations(live, stimuli, [k], pooling="last")[k] for k in ("1", "h.0"))
     np.testing.assert_allclose(numbered, named, atol=2e-5)
-
-
-@pytest.mark.parametrize("heads", [4, 2])
-def test_attention_in_steps_is_causal_attention(heads):
-    random = torch.Generator().manual_seed(0)
-    query, key, value = (torch.randn(2, n, 600, 8, generator=random) for n in (4, heads, heads))
-    attend = partial(torch.nn.functional.scaled_dot_product_attention, query, key, value)
-    with stepped_attention(600, query.device):
-        found = attend(is_causal=True, scale=0.5, enable_gqa=True)
-    np.testing.assert_allclose(found, attend(is_causal=True, scale=0.5, enable_gqa=True), atol=2e-6)
 
 
 @pytest.mark.slow
