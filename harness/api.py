@@ -3,7 +3,7 @@
 from harness.base.digests import Added, digest, file_digest
 from harness.base.errors import InputError, blaming, listing, suggest
 from harness.base.file_names import file_stem
-from harness.base.findings import Finding
+from harness.base.findings import Exclusion, Finding
 from harness.base.globs import fits_glob, matching
 from harness.base.locations import cache_dir, replacing
 from harness.base.ownership import OwnedFolder
@@ -29,6 +29,7 @@ from harness.contracts.readout import Fit, Readout
 from harness.contracts.transforms import Projection, Selection, Units
 from harness.data import overlap
 from harness.data.audio import Audio
+from harness.data.cards import DataCard, Preparation
 from harness.data.folds import Fold, FoldPlan, Split
 from harness.data.plot import Plot
 from harness.data.protocol import Aggregation, Protocol, blocked_v2
@@ -53,10 +54,12 @@ __all__ = [
     "Benchmark",
     "Column",
     "Context",
+    "DataCard",
     "Dataset",
     "Decoder",
     "Document",
     "Download",
+    "Exclusion",
     "Feature",
     "Finding",
     "Fit",
@@ -79,6 +82,7 @@ __all__ = [
     "Pass",
     "Plot",
     "Prediction",
+    "Preparation",
     "Projection",
     "Protocol",
     "Reading",

@@ -31,6 +31,7 @@ from harness.records.format import Outcome
 from harness.report.opening import OpenResults, load_results
 from harness.report.publish import publish
 from harness.scoring.ceilings import ceiling_notes, recorded_ceiling
+from harness.scoring.facts import scored_facts
 from harness.scoring.significance import HeldOut, with_significance
 from harness.scoring.summary import summarize
 from harness.suite.loading import Suite
@@ -129,5 +130,6 @@ def score_cell(cell: Cell, context: Context, saved: SavedFiles | None, begin: St
         ceiling_method=method,
         provenance=dict(cell.model.plugin.provenance()),
         notes=[*map(str, dict.fromkeys([*outcome.notes, *notes]))],
-        flags=labels_of([*benchmark.findings, *notes]),
+        flags=labels_of([*benchmark.findings, *notes, *(n for s in scored for n in s.notes())]),
+        scored=scored_facts(cell.seeded, benchmark.tasks),
     )

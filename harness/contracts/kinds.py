@@ -13,6 +13,7 @@ import numpy as np
 from harness.base.digests import digest
 from harness.base.errors import InputError
 from harness.base.globs import matching
+from harness.data.cards import DataCard
 from harness.data.folds import Split
 from harness.data.protocol import Protocol, blocked_v2
 from harness.data.reading import Reading
@@ -133,6 +134,10 @@ class Model(Plugin):
     def reading_notes(self, request: Request) -> Sequence[str]:
         """Notes that depend on the reading too. Only a model with `uses_reading` is asked."""
         return ()
+
+    def reading_facts(self, request: Request) -> Mapping[str, Any]:
+        """How it really reads, for the methods paragraph: the reading, with defaults resolved."""
+        return request.reading.model_dump() if self.uses_reading else {}
 
 
 @dataclass(frozen=True)
@@ -288,6 +293,10 @@ class Benchmark(Plugin):
     @abstractmethod
     def tasks(self, protocol: Protocol) -> Sequence[Task]:
         """Read the data, raising `InputError` for any fault. `protocol` has the suite's changes."""
+
+    def data_card(self) -> DataCard:
+        """A plain account of the data, with which its page and its methods paragraph open."""
+        return DataCard()
 
     @classmethod
     def timed_rows(cls, words: Path | Held, timing: Mapping[str, Any]) -> TimedRows:

@@ -12,13 +12,13 @@ import numpy as np
 
 from harness.base.digests import digest
 from harness.base.errors import InputError, listing, suggest
+from harness.base.findings import Exclusion
 from harness.base.memory import at_once
 from harness.data.precision import EXTREME, Extent, lost_digits
 from harness.solvers.correlation import rows_of
 
 CHUNK_VALUES = 2**22  # Larger chunks are no faster.
 _WORKING_BYTES = 64  # For each value of a chunk: the copies that fitting and scoring make.
-LEFT_OUT = "Left out"  # Notes with these words are repeated in the methods paragraph.
 MIN_OBSERVED = 3  # Rows on each side of a fold, for a target with gaps.
 WHOLE = "/whole"  # Ends the name of a score that each subject's targets get together.
 Label = Literal["region", "measure", "class", "time"]
@@ -253,22 +253,26 @@ def screen(targets: Targets, needed: Sequence[np.ndarray] | None = None) -> Scre
         origin[columns], rounded[columns] = extent.origin, lost_digits(values, extent)
     usable, lack = ~(missing | constant), "with missing values"
     lack += "" if needed is None else f" that leave some fold fewer than {MIN_OBSERVED} rows"
-    notes = [
-        f"{LEFT_OUT} {bad.sum():,} of {len(targets):,} targets {why}: "
-        f"{listing(np.asarray(targets.ids)[bad], 6)}."
-        for bad, why in ((missing, lack), (constant, "that are constant"))
-        if bad.any()
-    ]
+    notes: list[str] = []
+    for bad, why in ((missing, lack), (constant, "that are constant")):
+        if count := np.count_nonzero(bad):
+            names = listing(np.asarray(targets.ids)[bad], 6)
+            note = f"Left out {count:,} of {len(targets):,} targets {why}: {names}."
+            why = "with missing values" if bad is missing else "with a constant response"
+            notes.append(Exclusion(note, count, "target", why, of=len(targets)))
     if not usable.any():
         raise InputError(" ".join(["No target can be scored.", *notes]))
     if lacking := int(gaps[usable].sum()):
-        notes.append(
-            f"{LEFT_OUT} {lacking:,} missing observations of {np.count_nonzero(gaps[usable]):,} "
-            f"targets, at most {gaps[usable].max():,} of one target's {targets.values.shape[0]:,}."
+        rows = targets.values.shape[0]
+        note = (
+            f"Left out {lacking:,} missing observations of {np.count_nonzero(gaps[usable]):,} "
+            f"targets, at most {gaps[usable].max():,} of one target's {rows:,}."
         )
+        notes.append(Exclusion(note, lacking, "value", "marked as missing", rows * usable.sum()))
     subjects = targets.labels[:, 0]
     if gone := sorted(set(subjects) - set(subjects[usable])):
-        notes.append(f"{LEFT_OUT} subjects with no usable target: {listing(gone)}.")
+        note = f"Left out subjects with no usable target: {listing(gone)}."
+        notes.append(Exclusion(note, len(gone), "participant", "with no usable response"))
     for which, what in (
         (origin != 0, "lie far from zero, and were scored less their least value"),
         (rounded, "vary only in their last digits, so rounding has lowered their scores"),

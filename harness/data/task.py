@@ -14,6 +14,7 @@ import numpy as np
 
 from harness.base.digests import counted_fields, digest
 from harness.base.errors import InputError, listing
+from harness.data.cards import Preparation
 from harness.data.folds import Fold, Split
 from harness.data.group import with_sites
 from harness.data.plot import Plot
@@ -82,6 +83,8 @@ class Task:
     timing: Mapping[str, Any] | None = None
     """For an encoder: the benchmark (`use`) and the options whose `timed_rows` turn new words into
     rows like these. Any `delays` among them label the copies of the features."""
+    preparation: Preparation | None = None
+    """For the methods paragraph: how a continuous recording became these rows."""
     groups: Sequence[str] = ()
     """Each row's group, the unit of folds and of statistics. Default: the item's document."""
     folds: Sequence[Fold] = ()
@@ -201,7 +204,7 @@ class Task:
         usable, origin, gaps, notes = screen(targets, needed)
         if isinstance(targets.values, np.ndarray) and targets.values.size <= CHUNK_VALUES:
             # Folds copy rows and sum down columns, and both are far faster in this layout.
-            targets = replace(targets, values=np.ascontiguousarray(targets.values))
+            targets = replace(targets, values=np.require(targets.values, None, ["C", "W"]))
         if gaps:
             targets = replace(targets, gaps=True)
         if len(usable) < len(targets):

@@ -1,11 +1,13 @@
 """What a record says of where its numbers came from."""
 
-from harness.base.digests import digest
+from pathlib import Path
+
+from harness.base.digests import digest, file_digest
 from harness.base.versions import core_versions
 from harness.contracts.readout import Readout
 from harness.options.plugin import Plugin, declared_versions, described, plugins_in
 from harness.options.source import source_digest
-from harness.plan.cells import Cell
+from harness.plan.cells import Cell, leak_check
 from harness.records.format import BenchmarkInfo, CellInfo, ModelInfo, SourceInfo, TaskInfo
 from harness.suite.entries import ModelEntry
 
@@ -28,6 +30,8 @@ def describe_cell(cell: Cell) -> CellInfo:
             planned=task.planned,
             fits_group=task.fits_group and isinstance(metric, Readout),
             labels=tuple(task.targets.named),
+            training=len(task.folds[0].train),
+            preparation=task.preparation,
             shuffled=task.protocol.folds.shuffled,
             protocol=described(task.protocol) | {"metric": described(metric), "controls": None},
         )
@@ -43,10 +47,12 @@ def describe_cell(cell: Cell) -> CellInfo:
     plugins, versions = _plugins(cell), core_versions()
     for plugin in plugins:
         versions |= declared_versions(type(plugin), plugin.use)
+    cited = dict.fromkeys(plugin.citation for plugin in plugins)
     return CellInfo(
         key=cell.key,
         versions=versions,
         parts={name: part[:12] for name, part in _parts(cell, plugins).items()},
+        citations=[c for c in cited if c not in ("", model.plugin.citation, entry.plugin.citation)],
         seed=cell.seed,
         reference=cell.reference,
         model=ModelInfo(
@@ -58,6 +64,7 @@ def describe_cell(cell: Cell) -> CellInfo:
             layers=model.layers,
             reading=described(model.reading),
             citation=model.plugin.citation,
+            sources=_files(model),
             **described(model.plugin),
         ),
         benchmark=BenchmarkInfo(
@@ -68,6 +75,8 @@ def describe_cell(cell: Cell) -> CellInfo:
             protocol=entry.protocol.name,
             overrides=entry.protocol.overrides + ("train_on",) * bool(entry.train_on),
             citation=entry.plugin.citation,
+            card=entry.plugin.data_card(),
+            leak_check="".join(each.model.plugin.use for each in leak_check(loaded)),
             simulated=any(task.simulated for task in loaded.given),
             sources=[
                 SourceInfo(file=file, sha256=sha256, official=official)
@@ -80,6 +89,16 @@ def describe_cell(cell: Cell) -> CellInfo:
             **described(entry.plugin),
         ),
     )
+
+
+def _files(model: ModelEntry) -> list[SourceInfo]:
+    options = [*dict(model.plugin).values(), model.texts and model.texts.path]
+    named = [part for each in options for part in (each if isinstance(each, tuple) else [each])]
+    return [
+        SourceInfo(file=path.name, sha256=file_digest(path), official=None)
+        for path in named
+        if isinstance(path, Path) and path.is_file()
+    ]
 
 
 def _plugins(cell: Cell) -> list[Plugin]:

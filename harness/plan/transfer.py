@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError, listing, suggest
+from harness.base.findings import Exclusion
 from harness.data import overlap
 from harness.data.folds import Fold, FoldApart
 from harness.data.protocol import MEASURED, Protocol
 from harness.data.reading import Reading
 from harness.data.stimuli import Document, Stimuli
-from harness.data.targets import LEFT_OUT, Targets
+from harness.data.targets import Targets
 from harness.data.task import Task, Timeline
 from harness.suite.keys import TrainOn
 
@@ -66,6 +67,7 @@ def trained_on(sources: Sequence[Task], tested: Task, how: TrainOn) -> Task:
         rows=[*there(source.rows), *tested.rows],
         to_rows=_BothRows(source, tested) if source.to_rows or tested.to_rows else None,
         timeline=timeline,
+        preparation=tested.preparation,
         groups=[*there(source.groups), *tested.groups],
         folds=[FoldApart(within(source.rows), tuple(tested.rows), tuple(inner))],
         domain=tested.domain,
@@ -110,8 +112,9 @@ def _unshared(source: Task, tested: Task, name: str) -> tuple[np.ndarray, list[s
         f"Fitted on {usable.sum():,} rows of {name}, where penalties and the layer were chosen "
         "too, and tested on all rows here. Each dataset's responses were z-scored."
     ]
-    if not usable.all():
-        notes.append(f"{LEFT_OUT} {np.sum(~usable):,} rows of {name}, whose text occurs here too.")
+    if count := np.count_nonzero(~usable):
+        note = f"Left out {count:,} rows of {name}, whose text occurs here too."
+        notes.append(Exclusion(note, count, "row", f"of {name} whose text was also tested"))
     return usable, notes
 
 
@@ -174,7 +177,8 @@ def _joined_targets(source: Task, tested: Task, how: TrainOn) -> tuple[Targets, 
     here = np.hstack([_zscored(y) for _, y in targets.chunks()])
     values = np.vstack([_zscored(there), here], dtype=np.float32)
     unmatched = np.delete(np.asarray(tested.targets.ids), [*partners])
-    note = f"{LEFT_OUT} {len(unmatched):,} targets with no partner: {listing(unmatched, 6)}."
+    note = f"Left out {len(unmatched):,} targets with no partner: {listing(unmatched, 6)}."
+    note = Exclusion(note, len(unmatched), "target", f"with no counterpart in {how.benchmark}")
     return replace(targets, values=values, key=None), [note] * bool(len(unmatched))
 
 

@@ -15,6 +15,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness.base.errors import InputError
+from harness.data.cards import DataCard, Preparation
 from harness.records.pairs import Pair
 
 FORMAT = 1
@@ -40,18 +41,20 @@ class PluginInfo(_Stored):
     """Its values of the matrix's variables."""
 
 
+class SourceInfo(_Stored):
+    file: str
+    sha256: str
+    official: bool | None
+
+
 class ModelInfo(PluginInfo):
     layers: tuple[str, ...] | None = None
     reading: dict[str, Any] = {}
     """The model entry's changes to the protocol's reading."""
     entry: dict[str, Any] = {}
     """Any of the entry's `transforms`, `texts` and `fit_on`."""
-
-
-class SourceInfo(_Stored):
-    file: str
-    sha256: str
-    official: bool | None
+    sources: list[SourceInfo] = []
+    """The files that its options and `texts` name, such as precomputed activations."""
 
 
 class TaskInfo(_Stored):
@@ -68,6 +71,9 @@ class TaskInfo(_Stored):
     """Whether readouts were fitted to the subjects' mean, rather than to each subject."""
     labels: tuple[str, ...] = ()
     """What the names of its reported targets are made of: `region`, `measure`, `class`, `time`."""
+    training: int | None = None
+    """The training rows of its first fold: 0 where nothing is fitted. Older records do not say."""
+    preparation: Preparation | None = None
 
 
 class BenchmarkInfo(PluginInfo):
@@ -80,6 +86,9 @@ class BenchmarkInfo(PluginInfo):
     controls: dict[str, list[dict[str, Any]]] = {}
     domain: str | None = None
     """What was predicted, as `Task.domain` declares it. The first release did not say."""
+    card: DataCard = DataCard()
+    leak_check: str = ""
+    """The model that was scored beside the ranking as a leak check, if one was."""
 
 
 class CellInfo(_Stored):
@@ -95,6 +104,8 @@ class CellInfo(_Stored):
     """Those of the core and of each plugin, such as `metric ridge`. The first release kept none."""
     parts: dict[str, str] = {}
     """Digests of the other things in the key, such as the folds, under words for them."""
+    citations: list[str] = []
+    """BibTeX of the other plugins that have a part in it, such as its metric and controls."""
 
     @property
     def names(self) -> tuple[str, int, str]:
@@ -142,6 +153,53 @@ class TargetDetail(_Stored):
         return [k for (own, _), k in zip(self.folds, self.chosen, strict=True) if own == task]
 
 
+class ScoredTask(_Stored):
+    """The counts of one task, after screening."""
+
+    documents: int
+    items: int
+    words: int
+    tested: int
+    """The rows that some fold tests."""
+    inner: int
+    """The inner folds of its first fold."""
+    trials: int
+    """The single responses behind the rows, if the task has those."""
+    subjects: int
+    targets: int
+    per_subject: tuple[int, int]
+    """The fewest and the most targets of one subject."""
+    labels: dict[str, int]
+    """The number of regions, measures, classes or time bins."""
+
+
+class Excluded(_Stored):
+    """An `Exclusion` among the notes of the task at this position."""
+
+    task: int
+    count: int
+    of: int | None
+    unit: str
+    why: str
+
+
+class Scored(_Stored):
+    """What a cell really scored, and how its model was read."""
+
+    subjects: int
+    """Over all tasks; 0 where the data name none."""
+    item: str
+    """What the items look like: `word`, `sentence` or `text`."""
+    tasks: list[ScoredTask]
+    exclusions: list[Excluded]
+    output: str
+    """What was asked of the model, such as `layers` or `pseudo_surprisal`."""
+    own_head: bool
+    """Whether the model predicted the targets itself, so that the metric fitted nothing."""
+    reading: dict[str, Any]
+    """As `Model.reading_facts` gives it."""
+
+
 class Record(CellInfo):
     format: int = FORMAT
     status: Status
@@ -161,6 +219,8 @@ class Record(CellInfo):
     ceiling: float | None = None
     """The noise ceiling of `all`; with several tasks, the mean of theirs."""
     ceiling_method: str = ""
+    scored: Scored | None = None
+    """Older records lack it."""
     compact: bool = False
     """Whether it was cut down to what a leaderboard needs, with nothing by voxel or row."""
 
@@ -209,6 +269,7 @@ class Outcome:
     ceiling_method: str = ""
     notes: Sequence[str] = ()
     flags: Sequence[str] = ()
+    scored: Scored | None = None
     provenance: Mapping[str, Any] = field(default_factory=dict)
     error: str | None = None
     traceback: str | None = None

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.api import Protocol, blocked_v2
+from harness.api import DataCard, Protocol, blocked_v2
 
 from .continuous.benchmark import ONE_RUN, Continuous, Degree
 from .continuous.recording import Presentation, Recording, Run, Subject
@@ -43,6 +43,17 @@ class Alice(Continuous):
     detrend: Degree = 0
     """The degree of a polynomial to remove beside the cosines. With one run, no other can share
     the shape of its drift, so none is needed."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Participants listened to the first chapter of Alice's Adventures in "
+            "Wonderland, for twelve minutes, while their brain activity was recorded "
+            "with fMRI (Brennan et al. 2016). The data are the time courses of six "
+            "regions of the language network.",
+            licence="The data are under CC BY 4.0.",
+            row="scan",
+            target="region",
+        )
 
     def recording(self, protocol: Protocol) -> Recording:
         people, [textgrid] = PINS.get(self.subjects, self.path)

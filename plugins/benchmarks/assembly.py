@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 
 from harness.api import (
     Benchmark,
+    DataCard,
     Document,
     InputError,
     Options,
@@ -22,6 +23,7 @@ from harness.api import (
 
 from .missing_values import MissingValues, without_codes
 from .netcdf import Assembly, read_assembly
+from .own_data import OwnData
 from .protocols import (
     BRAINSCORE_LINEAR,
     BRAINSCORE_RIDGE,
@@ -126,7 +128,7 @@ def experiment_of(data: Assembly, field: str, name: str, subject: str | None) ->
     return part.select_columns(np.isin(part.column(subject), part.column(subject)[recorded]))
 
 
-class AssemblyBenchmark(Benchmark, MissingValues, Layout):
+class AssemblyBenchmark(Benchmark, OwnData, MissingValues, Layout):
     """Any NetCDF file in Brain-Score's layout: one variable of `presentation` by `neuroid`."""
 
     protocols = (WITH_SUBJECTS, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, SCHRIMPF2021, WITH_SUBJECTS_V2)
@@ -151,6 +153,9 @@ class AssemblyBenchmark(Benchmark, MissingValues, Layout):
             ]
             for field, values in where.items()
         }
+
+    def data_card(self) -> DataCard:
+        return self._card(target="recording site")
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         data, source = read_assembly(self.path), Source.of(self.path)

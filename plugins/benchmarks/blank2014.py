@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.api import Benchmark, Protocol, Task, blocked_v2
+from harness.api import Benchmark, DataCard, Protocol, Task, blocked_v2
 
 from .assembly import Layout
 from .netcdf import brainscore_file, read_assembly
@@ -42,6 +42,18 @@ class Blank2014(Benchmark):
 
     path: Path | None = None
     """Your own copy of the file. Default: Brain-Score's, downloaded."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Five participants listened to eight stories while their brain activity was "
+            "recorded with fMRI (Blank et al. 2014). The data are the time courses of "
+            "twelve language regions, and each scan is paired with the words that were "
+            "heard four seconds earlier.",
+            licence="The file is the one that Brain-Score distributes.",
+            row="scan",
+            target="region",
+            group="story",
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         source = brainscore_file("blank2014", *_FILE, self.path)

@@ -30,7 +30,7 @@ TAG_SHARES = Plot(
 class CorpusBenchmark(Benchmark):
     version = 2
     citation = """@mastersthesis{ware2024,
-  author = {Ware},
+  author = {Ware, Ben},
   title = {The Hidden Knowledge of Untrained Neural Language Models},
   school = {University of Georgia},
   year = {2024}

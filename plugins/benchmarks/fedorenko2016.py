@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.api import Benchmark, Protocol, Task
+from harness.api import Benchmark, DataCard, Protocol, Task
 
 from .assembly import Layout
 from .netcdf import brainscore_file, read_assembly
@@ -43,6 +43,18 @@ class Fedorenko2016(Benchmark):
 
     path: Path | None = None
     """Your own copy of the file. Default: Brain-Score's, downloaded."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Five participants read 52 sentences of eight words, one word at a time, "
+            "while electrodes on the surface of the brain (ECoG) recorded its activity "
+            "(Fedorenko et al. 2016). The data are the responses of the electrodes that "
+            "respond to language.",
+            licence="The file is the one that Brain-Score distributes.",
+            row="word",
+            target="electrode",
+            group="sentence",
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         source = brainscore_file("fedorenko2016", *_FILE, self.path)

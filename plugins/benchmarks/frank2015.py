@@ -8,6 +8,7 @@ from pydantic import Field
 
 from harness.api import (
     Benchmark,
+    DataCard,
     Document,
     Download,
     InputError,
@@ -65,6 +66,19 @@ class Frank2015(Benchmark, TableFormat):
     """The measures to score. A single one is also reported as `all`."""
     path: Path | None = None
     """Your own copy of `all_measures.csv`. Default: downloaded."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Participants read 205 English sentences. Some had their brain activity "
+            "recorded with EEG, which gives components such as the N400 for each word "
+            "(Frank et al. 2015), and others had their reading times measured by eye "
+            "tracking or self-paced reading (Frank et al. 2013). The data are each "
+            "word's mean over readers, from de Varda et al. (2024).",
+            licence="The files are a third party's copy, which states no licence.",
+            row="word",
+            target="measure",
+            group="sentence",
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         source, measures = _TABLE.get(self.path), list(dict.fromkeys(self.measures))

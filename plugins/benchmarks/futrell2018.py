@@ -11,8 +11,10 @@ import numpy as np
 from harness.api import (
     Aggregation,
     Benchmark,
+    DataCard,
     Document,
     Download,
+    Exclusion,
     Fold,
     FoldPlan,
     InputError,
@@ -91,6 +93,17 @@ class Futrell2018(Benchmark, TableFormat):
     path: Path | None = None
     """Your own copy of either file. Default: downloaded."""
 
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Participants read the ten Natural Stories at their own pace, pressing a "
+            "key for each word (Futrell et al. 2018). The data are each word's reading "
+            "time, averaged over readers.",
+            licence="The corpus is under CC BY-NC-SA 4.0.",
+            row="word",
+            target="measure",
+            group="story",
+        )
+
     def tasks(self, protocol: Protocol) -> list[Task]:
         netcdf = self.path is not None and self.path.suffix.lower() == ".nc"
         if self.source == "brainscore" or (self.source is None and netcdf):
@@ -120,7 +133,12 @@ class Futrell2018(Benchmark, TableFormat):
             raise InputError(f"The protocol {protocol.name} fits nothing, so it has no `folds`.")
         ceiling, method = _ceiling(corpus, source, protocol)
         untimed = np.sum(~np.isfinite(means))
-        notes = [f"Words with no reading time are context only: {untimed:,}."] if untimed else []
+        opening = np.count_nonzero(corpus.opens_sentence & np.isfinite(means))
+        note = f"{opening:,} words begin a sentence, and are context only."
+        notes: list[str] = [Exclusion(note, opening, "word", "at the start of a sentence")]
+        if untimed:
+            note = f"Words with no reading time are context only: {untimed:,}."
+            notes.append(Exclusion(note, int(untimed), "word", "with no reading time"))
         if not fitted:
             notes.append(
                 "There are no controls. An untrained model's surprisal counts a word's tokens, "

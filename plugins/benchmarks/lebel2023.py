@@ -10,6 +10,8 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from harness.api import (
+    DataCard,
+    Exclusion,
     Fold,
     FoldPlan,
     InputError,
@@ -84,6 +86,17 @@ class LeBel2023(Continuous):
     simulated: bool = False
     """Marks the results as coming from simulated files."""
 
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Participants listened to hours of spoken stories from The Moth while their "
+            "brain activity was recorded with fMRI (LeBel et al. 2023). The data are "
+            "the time courses of voxels in the cortex.",
+            licence="The data are OpenNeuro's ds003020, under CC0.",
+            row="scan",
+            target="voxel",
+            group="story",
+        )
+
     def tasks(self, protocol: Protocol) -> list[Task]:
         if "test_runs" not in protocol.settings:
             return super().tasks(protocol)
@@ -110,7 +123,8 @@ class LeBel2023(Continuous):
             files = {s: root / "preprocessed_data" / name / f"{s}.hf5" for s in stories}
             absent = [s for s, path in files.items() if not (path.exists() or path.is_symlink())]
             if len(gaps := [s for s in absent if s in _LACKS_ONE_OF.get(name, ())]) == 1:
-                notes.append(f"Left out {gaps[0]} for {name}, for whom the dataset lacks it.")
+                note = f"Left out {gaps[0]} for {name}, for whom the dataset lacks it."
+                notes.append(Exclusion(note, 1, "story", f"that the dataset lacks for {name}"))
                 del files[gaps[0]]
                 absent.remove(gaps[0])
             if len(files) < 2:
@@ -172,10 +186,12 @@ def _standard(task: Task, protocol: Protocol) -> Task:
         held = np.isin(chunk_of, drawn)
         inner.append(Fold(tuple(rows[~held]), tuple(rows[held])))
     scaling: Any = task.to_rows
+    by_run = {"scaled_by_run": True}
     return replace(
         task,
         protocol=protocol,
         to_rows=replace(scaling, standardize=True),
+        preparation=task.preparation and task.preparation.model_copy(update=by_run),
         timing=None,  # Each run is z-scored, so a prediction would depend on its whole run.
         folds=[replace(fold, inner=tuple(inner))],
     )

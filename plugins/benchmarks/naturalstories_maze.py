@@ -8,6 +8,7 @@ import pandas as pd
 
 from harness.api import (
     Benchmark,
+    DataCard,
     Document,
     Download,
     InputError,
@@ -55,12 +56,30 @@ class NaturalStoriesMaze(Benchmark):
       title = {A-maze of {Natural Stories}: Comprehension and surprisal in the {Maze} task},
       journal = {Glossa Psycholinguistics}, volume = {2}, number = {1}, year = {2023}
     }
+    @inproceedings{michaelov2024,
+      author = {Michaelov, James A. and Arnett, Catherine and Bergen, Benjamin K.},
+      title = {Revenge of the fallen? {Recurrent} models match transformers at predicting human
+        language comprehension metrics},
+      booktitle = {First Conference on Language Modeling}, year = {2024}
+    }
     """
         + Futrell2018.citation
     )
 
     path: Path | None = None
     """A folder with your own copies of the two files. Default: downloaded."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Participants read the ten Natural Stories in the Maze task, choosing at "
+            "each step between the next word and a distractor (Boyce and Levy 2023). "
+            "The data are the logarithms of the times that those choices took.",
+            licence="The times are a copy under the MIT licence, and the text is under CC BY-"
+            "NC-SA 4.0.",
+            row="word",
+            target="measure",
+            group="story",
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         sources = [each.get(self.path and self.path / each.name) for each in (_TIMES, _WORDS)]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from harness.api import Benchmark, Protocol, Task
+from harness.api import Benchmark, DataCard, Protocol, Task
 
 from .assembly import Layout, experiment_of
 from .netcdf import brainscore_file, read_assembly
@@ -61,6 +61,18 @@ class Pereira2018(Benchmark):
     """The voxels to predict. The sentences were read, so the auditory regions are a control."""
     path: Path | None = None
     """Your own copy of the file. Default: Brain-Score's, downloaded."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Participants read short factual passages, one sentence at a time, while "
+            "their brain activity was recorded with fMRI (Pereira et al. 2018). The "
+            f"data are the responses to each sentence of voxels in the {self.network} "
+            "network.",
+            licence="The file is the one that Brain-Score distributes.",
+            row="sentence",
+            target="voxel",
+            group="passage",
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         file = f"assy_Pereira2018_{self.network}.nc"

@@ -7,6 +7,7 @@ import pandas as pd
 
 from harness.api import (
     Benchmark,
+    DataCard,
     Document,
     InputError,
     Protocol,
@@ -45,6 +46,18 @@ class Pereira2018Concepts(Benchmark):
     """A folder with your own copy of the files. Default: downloaded."""
     subjects: tuple[str, ...] = ()
     """Such as `[M01, M02]`. Default: all."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Participants thought about the meaning of each of 180 words while their "
+            "brain activity was recorded with fMRI (Pereira et al. 2018, experiment 1). "
+            "The data are the responses to each word of 1,000 voxels that were drawn "
+            "at random for each participant.",
+            licence="The files are a third party's copy, which states no licence.",
+            row="word",
+            target="voxel",
+            group="word",
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         if protocol.aligned:

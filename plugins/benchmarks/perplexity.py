@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 
 from harness.api import (
     Benchmark,
+    DataCard,
     Document,
     Fold,
     FoldPlan,
@@ -49,6 +50,15 @@ class Perplexity(Benchmark):
     """Read only this many sentences. Default: all."""
     passage: PositiveInt | None = None
     """Cut each document into passages of this many sentences, each read on its own."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary=f"Models were scored by how well they predict text. {self.corpus.account}",
+            row="sentence",
+            group="passage" if self.passage else "document",
+            licence=self.corpus.licence,
+            citation=self.corpus.citation,
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         if fixed := [part for part in _FIXED if part in protocol.overrides]:

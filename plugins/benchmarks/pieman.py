@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
 
-from harness.api import Protocol, TableFormat, blaming, blocked_v2
+from harness.api import DataCard, Protocol, TableFormat, blaming, blocked_v2
 
 from .continuous.benchmark import ONE_RUN, Continuous, Degree, Delays, Resample, Trim
 from .continuous.recording import Presentation, Recording, Run, Subject
@@ -60,6 +60,17 @@ class Pieman(Continuous):
     detrend: Degree = 0
     """The degree of a polynomial to remove. The files are detrended as a whole, but the kept
     scans still have a slope. A model that knows the position predicts it, which raises its R²."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Participants listened to “Pie Man”, a spoken story of seven minutes, while "
+            "their brain activity was recorded with fMRI (Nastase et al. 2021). The "
+            "data are the time courses of 268 parcels that cover the brain, grouped "
+            "into eight networks.",
+            licence="The recordings are under CC0, but this extraction of them states no licence.",
+            row="scan",
+            target="parcel",
+        )
 
     def recording(self, protocol: Protocol) -> Recording:
         people, (story, atlas) = PINS.get(self.subjects, self.path)

@@ -11,6 +11,8 @@ from pydantic import Field, field_validator
 
 from harness.api import (
     Aggregation,
+    DataCard,
+    Exclusion,
     Feature,
     Fold,
     FoldPlan,
@@ -100,6 +102,17 @@ class Probe(CorpusBenchmark):
             raise ValueError("Name a metric that predicts numbers, such as `ols` or `ridge`.")
         return metric
 
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="A probe tests what a model encodes, by predicting features of words from its "
+            f"activations. {self.corpus.account}",
+            row="word",
+            target="feature",
+            group={"blocks": "sentence", "documents": "document"}.get(self.hold_out, "word type"),
+            licence=self.corpus.licence,
+            citation=self.corpus.citation,
+        )
+
     def tasks(self, protocol: Protocol) -> list[Task]:
         protocol = self._checked(protocol)
         stream = self.stream()
@@ -161,10 +174,12 @@ class Probe(CorpusBenchmark):
             lost = lacking[rows[:, None] + self.offsets].any(axis=1)
             if lost.any():
                 place = stream.words["place"][int(lacking.argmax())]
-                notes.append(
+                note = (
                     f"Left out {lost.sum():,} of {len(rows):,} words, for all targets, because "
                     f"the corpus gives no {name} there. The first gap is at {place}."
                 )
+                why = f"for which the corpus gives no {name}"
+                notes.append(Exclusion(note, lost.sum(), "word", why))
                 rows = rows[~lost]
         if len(rows) == 0:
             raise InputError(" ".join(["No word has all its targets.", *notes]))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from harness.api import (
     Aggregation,
+    Exclusion,
     FoldPlan,
     InputError,
     Protocol,
@@ -63,7 +64,12 @@ def regression_task(
             "needs. Name the column of sentences or stories under `group`, or set `spillover: 0`."
         )
     if early := len(set(items[seen])) - len(set(items[kept])):
-        notes = [*notes, f"{early:,} words begin a document and lack spillover, so are not scored."]
+        note = f"{early:,} words begin a document and lack spillover, so are not scored."
+        why = "too near the start of a text to have all the earlier words that spillover needs"
+        notes = [*notes, Exclusion(note, early, "word", why)]
+    if unread := len(stimuli) - len(set(items[seen])):
+        note = f"{unread:,} of {len(stimuli):,} words have no response, and are context only."
+        notes = [*notes, Exclusion(note, unread, "word", "with no response")]
     owners = np.asarray(subjects if subjects is not None else [""] * len(items), dtype=str)
     kept = kept[np.lexsort([owners[kept], items[kept]])]
     scored, rows = np.unique(items[kept], return_inverse=True)

@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from harness.api import (
     Aggregation,
+    DataCard,
     Feature,
     Fold,
     InputError,
@@ -66,6 +67,16 @@ class Selectivity(CorpusBenchmark):
     without_commonest: NonNegativeInt = 0
     """A control: repeat the test on a sample that lacks this many of each class's commonest word
     types (`selective_fraction_uncommon`)."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="This benchmark counts the units of a model that respond more to one class of "
+            f"words than to every other. {self.corpus.account}",
+            row="word",
+            target="class",
+            licence=self.corpus.licence,
+            citation=self.corpus.citation,
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         self._check(protocol)

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from harness.api import Benchmark, Document, Protocol, Stimuli, Targets, Task
+from harness.api import Benchmark, DataCard, Document, Protocol, Stimuli, Targets, Task
 
 from ..corpora.grammar import PEOPLE, THINGS, generate
 from .protocols import BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE
@@ -26,6 +26,16 @@ class Simulated(Benchmark):
     """The number of passages, of four sentences each."""
     seed: int = Field(0, ge=0)
     """Decides the sentences and the responses."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="A small grammar generated passages of four sentences, and responses to "
+            "them were simulated for three regions: one follows a sentence's meaning, "
+            "one its length, and one nothing.",
+            row="sentence",
+            target="voxel",
+            group="passage",
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         random = np.random.default_rng(self.seed)

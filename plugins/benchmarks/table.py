@@ -14,6 +14,8 @@ from pydantic import Field, PlainValidator
 from harness.api import (
     Added,
     Benchmark,
+    DataCard,
+    Exclusion,
     Held,
     InputError,
     Protocol,
@@ -29,6 +31,7 @@ from harness.api import (
 
 from .long_tables import repeating_column, repeats_within_passages
 from .missing_values import MissingValues, without_codes
+from .own_data import OwnData
 from .protocols import BLOCKED, BLOCKED_V2, BRAINSCORE_LINEAR, BRAINSCORE_RIDGE, variant
 from .regression import REGRESSION, regression_task
 from .spacing import as_written
@@ -37,7 +40,7 @@ from .table_items import ItemColumns, Items
 MAX_OTHER_COLUMNS = 500
 
 
-class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
+class TableBenchmark(Benchmark, OwnData, ItemColumns, MissingValues, TableFormat):
     """A CSV, TSV, xlsx or Parquet table of stimuli and the responses to them.
 
     It has a row for each stimulus or, with `subject`, for each subject and stimulus. Each response
@@ -69,11 +72,14 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
     simulated: bool = False
     """Marks the results as coming from simulated responses."""
 
+    def data_card(self) -> DataCard:
+        return self._card(target="measure")
+
     def tasks(self, protocol: Protocol) -> list[Task]:
         named = [name for name in self.responses if not set(name) & set("*?[")]
         table = self.read_table(self.path, self._labels + named)
         columns = self._response_columns(table, self._labels)
-        values, notes = self._responses(table, columns)
+        values, notes = self._responses(table, columns, protocol)
         others = self._other_columns(table, columns)
         items = self._items(table)
         if self.group and not self.subject:
@@ -119,9 +125,12 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
         )
         return [task]
 
-    def _responses(self, table: Table, columns: list[str]) -> tuple[np.ndarray, list[str]]:
+    def _responses(
+        self, table: Table, columns: list[str], protocol: Protocol
+    ) -> tuple[np.ndarray, list[str]]:
         """Rows by columns, with NaN for whatever is missing or excluded, and notes on those."""
         values, notes = without_codes(table.numbers(columns), self.missing_values), []
+        blank = np.isnan(values).all(axis=1)
         if self.bounds:
             low = -np.inf if self.bounds[0] is None else self.bounds[0]
             high = np.inf if self.bounds[1] is None else self.bounds[1]
@@ -130,7 +139,8 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
             if 2 * outside.sum() > count:
                 raise InputError(f"{self.path}: {note}. Give `bounds` in the file's own units.")
             values = np.where(outside, np.nan, values)
-            notes.append(f"{note}, and are not scored.")
+            why = f"outside the range {low:g} to {high:g}"
+            notes.append(Exclusion(f"{note}, and are not scored.", outside.sum(), "response", why))
         if self.log:
             for row, column in np.argwhere(values <= 0):
                 raise InputError(
@@ -141,7 +151,11 @@ class TableBenchmark(Benchmark, ItemColumns, MissingValues, TableFormat):
         if (empty := np.isnan(values).all(axis=1)).all():
             raise InputError(f"{self.path}: there is no value under {listing(columns)}.")
         if empty.any():
-            notes.append(f"{empty.sum()} rows have no response, and are not scored.")
+            note = f"{empty.sum()} rows have no response, and are not scored."
+            # Rows that `bounds` emptied are counted above, and a regression counts its own words.
+            if count := np.count_nonzero(blank & (not protocol.predictor)):
+                note = Exclusion(note, count, "table row", "with no response")
+            notes.append(note)
         return values, notes
 
     def _response_columns(self, table: Table, labels: list[str]) -> list[str]:

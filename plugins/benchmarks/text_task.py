@@ -11,7 +11,9 @@ from pydantic import Field
 
 from harness.api import (
     Benchmark,
+    DataCard,
     Document,
+    Exclusion,
     Finding,
     Fold,
     FoldPlan,
@@ -30,13 +32,14 @@ from harness.api import (
 )
 
 from .json_rows import read_json
+from .own_data import OwnData
 
 MAX_CLASSES = 200
 _HIDDEN = "If its labels are hidden, as in GLUE's test splits, score another: `test: validation`."
 _JSON = (".json", ".jsonl")
 
 
-class TextTask(Benchmark, TableFormat):
+class TextTask(Benchmark, OwnData, TableFormat):
     """Texts or pairs of texts with a class or a number, in a training and a test split.
 
     A model's layers are read out by ridge regression. `tuned` trains on the task itself.
@@ -66,6 +69,10 @@ class TextTask(Benchmark, TableFormat):
     simulated: bool = False
     """Marks the results as coming from simulated data."""
 
+    def data_card(self) -> DataCard:
+        row = "text" if len(self.text) == 1 else "text pair"
+        return self._card(row=row, target="class" if self.task == "classification" else "label")
+
     def tasks(self, protocol: Protocol) -> list[Task]:
         plan = protocol.folds
         if plan.model_copy(update={"inner": 3, "seed": 0}) != self.protocols[0].folds:
@@ -73,10 +80,12 @@ class TextTask(Benchmark, TableFormat):
                 "The splits make one fold, so `folds` may set only `inner` and `seed`."
             )
         tables = self._table(self.train), self._table(self.test)
-        total, notes = len(tables[0]), []
+        total, notes = len(tables[0]), list[str]()
         sample = np.sort(np.random.RandomState(0).permutation(total)[: self.max_train])
         if len(sample) < total:
-            notes.append(f"Trained on {len(sample):,} of the {total:,} rows (`max_train`).")
+            note = f"Trained on {len(sample):,} of the {total:,} rows (`max_train`)."
+            why = "of the training split, drawn at random"
+            notes.append(Exclusion(note, total - len(sample), "row", why))
         kept = np.concatenate([sample, total + np.arange(len(tables[1]))])
         every = [text for table in tables for text in self._texts(table)]
         texts = [every[row] for row in kept]
@@ -85,7 +94,7 @@ class TextTask(Benchmark, TableFormat):
         known = set(texts[: len(sample)])
         if repeats := sum(text in known for text in texts[len(sample) :]):
             note = f"Leakage: {repeats:,} of the {len(test):,} test texts are trained on."
-            notes.append(Finding("repeated stimuli", note) if 10 * repeats > len(test) else note)
+            notes.append(Finding("repeated stimuli", note))
         groups, inner = [digest(text)[:12] for text in texts], tuple[Fold, ...]()
         if plan.inner:
             nested = plan.model_copy(update={"count": max(plan.inner, 2), "inner": 0})

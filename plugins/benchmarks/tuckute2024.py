@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.api import Benchmark, Protocol, Task
+from harness.api import Benchmark, DataCard, Protocol, Task
 
 from .assembly import Layout
 from .netcdf import brainscore_file, read_assembly
@@ -33,6 +33,18 @@ class Tuckute2024(Benchmark):
 
     path: Path | None = None
     """Your own copy of the file. Default: Brain-Score's, downloaded."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Five participants read 1,000 unrelated sentences while their brain "
+            "activity was recorded with fMRI (Tuckute et al. 2024). The data are the "
+            "response of the left language network to each sentence, averaged over the "
+            "participants.",
+            licence="The file is the one that Brain-Score distributes.",
+            row="sentence",
+            target="response",
+            group="sentence",
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         source = brainscore_file("tuckute2024", *_FILE, self.path)

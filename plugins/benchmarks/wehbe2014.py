@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import NonNegativeInt
 
-from harness.api import InputError, Protocol, blaming, fits_glob, suggest
+from harness.api import DataCard, InputError, Protocol, blaming, fits_glob, suggest
 
 from .continuous import patterns
 from .continuous.benchmark import Continuous
@@ -45,6 +45,17 @@ class Wehbe2014(Continuous):
     """Keep only the scans whose last 10 s begin with a word, as Schwartz et al. (2019) did."""
     simulated: bool = False
     """Marks the results as coming from simulated files."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Participants read a chapter of Harry Potter and the Sorcerer's Stone, one "
+            "word at a time, while their brain activity was recorded with fMRI (Wehbe "
+            "et al. 2014). The data are the time courses of single voxels.",
+            licence="The authors' public files state no licence that we know of.",
+            row="scan",
+            target="voxel",
+            group="run",
+        )
 
     def recording(self, protocol: Protocol) -> Recording:
         pattern = self.path / "subject_{subject}.mat"

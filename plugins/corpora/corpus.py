@@ -71,6 +71,21 @@ class Corpus(Options):
     def credit(self) -> list[str]:
         return [builtin.CREDITS[self.source]] if isinstance(self.source, str) else []
 
+    @property
+    def account(self) -> str:
+        """Sentences for a benchmark's card."""
+        known = builtin.ACCOUNTS.get(str(self.source))
+        chosen = f" Only the files named {self.files} were used." * (self.files != "*")
+        return known + chosen if known else f"The text is that of {self.name}."
+
+    @property
+    def licence(self) -> str:
+        return builtin.LICENCES.get(str(self.source), "")
+
+    @property
+    def citation(self) -> str:
+        return builtin.CITATIONS.get(str(self.source), "")
+
     def read(self) -> Iterator[CorpusFile]:
         """The files in the order of their paths, each read only when it is reached."""
         if self.source == "simulated":

@@ -5,7 +5,11 @@ from pydantic import Field
 
 from harness.api import Scorer
 
-CITATION = "Schwartz, Toneva & Wehbe (2019), NeurIPS"
+CITATION = """@inproceedings{schwartz2019,
+  author = {Schwartz, Dan and Toneva, Mariya and Wehbe, Leila},
+  title = {Inducing brain-relevant bias in natural language processing models},
+  booktitle = {Advances in Neural Information Processing Systems}, volume = {32}, year = {2019}
+}"""
 ROWS_PER_DRAW = 20
 _VALUES_AT_ONCE = 2**15  # Draws by targets: small enough to stay in the processor's cache.
 

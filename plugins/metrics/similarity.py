@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from harness.api import Context, FoldScores, InputError, Metric, Split, Task
+from harness.api import Context, Exclusion, FoldScores, InputError, Metric, Split, Task
 from harness.solvers.similarity import centred_ranks, cosine_terms, similarities
 
 MAX_PAIRS = 2**25
@@ -41,11 +41,9 @@ class Similarity(Metric):
         index = targets.parcels[1]
         enough = np.bincount(index)[index] >= self._fewest
         if enough.any() and not enough.all():
-            notes = (
-                *notes,
-                f"Left out {np.sum(~enough):,} targets in {self.within}s that have fewer than "
-                f"{self._fewest}, too few for a pattern.",
-            )
+            why = f"in {self.within}s that have fewer than {self._fewest}"
+            note = f"Left out {np.sum(~enough):,} targets {why}, too few for a pattern."
+            notes = (*notes, Exclusion(note, np.count_nonzero(~enough), "target", why))
             targets = targets.select(np.flatnonzero(enough))
         # A benchmark's own ceiling bounds predictions, not similarity.
         return replace(task, targets=targets, notes=notes, ceiling=None)

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from harness.data.targets import LEFT_OUT
 from harness.records.format import ModelInfo, Record, TaskInfo
 from harness.report.pages.sections import control_names
 
@@ -67,7 +66,6 @@ def _benchmark_sentences(record: Record) -> Iterator[str]:
         yield from _shares(info.tasks, reading)
     else:
         yield from (_fit(task, len(info.tasks) > 1) for task in info.tasks)
-    yield from (note for note in record.notes if LEFT_OUT in note)
     if "all" in record.targets and info.tasks[0].targets > 1:
         yield _aggregation(protocol["aggregation"], record)
     if predictor := protocol.get("predictor"):

@@ -12,8 +12,10 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 from harness.api import (
     Added,
     Benchmark,
+    Exclusion,
     FoldPlan,
     InputError,
+    Preparation,
     Protocol,
     Reading,
     Stimuli,
@@ -111,7 +113,8 @@ class Continuous(Benchmark):
         if trimmed := " and ".join(f"the {end} {count}" for end, count in ends if count):
             notes.append(f"Left out {trimmed} rows of each run.")
         if dead := {s for task, alive in made if not alive for s in task.targets.subjects or ()}:
-            notes.append(f"Left out subjects with no usable target: {listing(sorted(dead))}.")
+            note = f"Left out subjects with no usable target: {listing(sorted(dead))}."
+            notes.append(Exclusion(note, len(dead), "participant", "with no usable response"))
         return [replace(tasks[0], notes=[*notes, *tasks[0].notes]), *tasks[1:]]
 
     def _rows(self, run: Run, tr: float | None, rejected: Mapping[Run, np.ndarray]) -> Rows:
@@ -171,12 +174,37 @@ class Continuous(Benchmark):
             ceiling_method="" if ceiling is None else "repeats",
             timeline=Timeline(runs, np.concatenate([part.times for part in rows])),
             timing={"use": "timeseries", **self._timing(), **self._sampling(recording.tr)},
+            preparation=self._preparation(recording, [subject for subject, _ in members]),
             domain="brain",
             sources=recording.sources([subject for subject, _ in members]),
             simulated=recording.simulated,
             notes=division.notes,
         )
         return task, alive
+
+    def _preparation(self, recording: Recording, subjects: Sequence[Subject]) -> Preparation:
+        first, runs = subjects[0], [run for subject in subjects for run in subject.runs]
+        confounds = [each.confounds for run in runs for each in run.repeats]
+        facts: dict[str, Any] = {}
+        if tr := recording.tr:
+            starts, step = [run.start for run in runs], self._step(tr)
+            facts = {"tr": tr, "starts": (min(starts), max(starts)), "step": step}
+            facts |= {"resample": self.resample, "delays": [k * step for k in self._delays(tr)]}
+        elif (latency := first.layout.get("latency")) is not None:
+            middle = (latency.min() + latency.max()) / 2000
+            facts = {
+                "epoch": np.round([middle - first.span / 2, middle + first.span / 2], 6).tolist()
+            }
+        return Preparation(
+            runs=len(first.runs),
+            test_runs=sum(run.name in recording.test_runs for run in first.runs),
+            repeats=max(len(run.repeats) for run in runs),
+            trim=self.trim,
+            high_pass=self.high_pass,
+            detrend=self.detrend,
+            confounds=max(0 if each is None else each.shape[1] for each in confounds),
+            **facts,
+        )
 
     def _timing(self) -> dict[str, Any]:
         """The options of `timeseries` by which an encoder should read new words."""

@@ -5,7 +5,7 @@ from itertools import islice
 
 from pydantic import PositiveInt
 
-from harness.api import Protocol, Task
+from harness.api import DataCard, Protocol, Task
 
 from ..pins import Pins
 from .benchmark import SURPRISAL, Grammar
@@ -40,6 +40,17 @@ class Blimp(Grammar):
     """Such as `[passive_1, wh_island]`. Default: all."""
     pairs: PositiveInt | None = None
     """Score only so many of each paradigm's first pairs. Default: all."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Each item is a minimal pair: a well-formed sentence, and one that differs "
+            "by a fault of grammar. A model is right if it finds the first more probable."
+            + " The pairs are BLiMP's, in English (Warstadt et al. 2020)."
+            * (not self.path),
+            licence="" if self.path else "The data are under CC BY 4.0.",
+            row="pair",
+            target="paradigm",
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         suites = self._suites(self.paradigms)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from harness.api import Protocol, Reading, Task
+from harness.api import DataCard, Protocol, Reading, Task
 
 from ..pins import Pins
 from .benchmark import SURPRISAL, Grammar
@@ -56,6 +56,18 @@ class SyntaxGym(Grammar):
 
     suites: tuple[str, ...] = ()
     """Such as `[mvrr, cleft]`. Default: all or, under `brainscore`, the 31 that it uses."""
+
+    def data_card(self) -> DataCard:
+        return DataCard(
+            summary="Each item is a set of sentences that differ in their grammar, with "
+            "predictions of where a reader would be more surprised. A model is right if its own "
+            "surprisal meets all of them."
+            + " The items are SyntaxGym's, in English (Hu et al. 2020)."
+            * (not self.path),
+            licence="" if self.path else "The data are under the MIT licence.",
+            row="item",
+            target="suite",
+        )
 
     def tasks(self, protocol: Protocol) -> list[Task]:
         suites = self._suites(self.suites, protocol.settings.get("without", ()))

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import PrivateAttr, model_validator
 
-from harness.api import Held, InputError, Protocol, TimedRows, listing
+from harness.api import DataCard, Held, InputError, Protocol, TimedRows, listing
 
 from ..continuous import patterns
 from ..continuous.benchmark import WITH_GAPS
@@ -19,6 +19,7 @@ from ..continuous.recording import Presentation, Recording, Run, Subject
 from ..continuous.responses import Responses, has_suffix, open_responses
 from ..continuous.words import Words
 from ..missing_values import MissingValues, without_codes
+from ..own_data import OwnData
 from .brains import Brains, Selection, averaged, is_image
 from .clocks import Clock, Clocks
 from .files import ONLY_RUN, Files
@@ -28,10 +29,18 @@ from .sensors import is_mne
 from .sounds import Sounds
 
 MAX_NAMED_REGIONS = 500
+# What a column is, by the first of these that ends the name of the files.
+_TARGETS = {
+    ".ptseries.nii": "parcel",
+    ".dtseries.nii": "grayordinate",
+    ".gii": "vertex",
+    ".nii": "voxel",
+    ".nii.gz": "voxel",
+}
 _Runs = Mapping[str, Mapping[str, Path]]  # By run and repeat.
 
 
-class TimeSeries(Sounds, MissingValues, Nuisance, Brains, Clocks, Files):
+class TimeSeries(Sounds, OwnData, MissingValues, Nuisance, Brains, Clocks, Files):
     """Your own recording of people who heard or read a text: word times, and responses.
 
     Rows are scans (fMRI) or words (word-locked MEG, EEG or ECoG). Paths may hold `{subject}` and
@@ -79,6 +88,12 @@ class TimeSeries(Sounds, MissingValues, Nuisance, Brains, Clocks, Files):
             raise InputError("MNE's files cannot take `confounds`. Clean them in MNE.")
         self._check_images(self.responses)
         self._check_fields()
+
+    def data_card(self) -> DataCard:
+        paths = [path for path in self.responses if isinstance(path, Path)]
+        found = (noun for end, noun in _TARGETS.items() for p in paths if has_suffix(p, (end,)))
+        target = "region" if self.average_regions else next(found, "sensor" * self._from_mne)
+        return self._card(row=self.rows.removesuffix("s"), target=target, group="run")
 
     def recording(self, protocol: Protocol) -> Recording:
         subjects, tr = self._subjects(seen := Seen())

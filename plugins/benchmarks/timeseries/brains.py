@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator
 
-from harness.api import Added, InputError, Options, digest, listing
+from harness.api import Added, Exclusion, InputError, Options, digest, listing
 
 from ..continuous import patterns
 from ..continuous.atlases import OUTSIDE, Atlas, check_same_grid
@@ -160,7 +160,8 @@ class Brains(Options):
             asked = self.regions.values() if isinstance(self.regions, dict) else names.values()
             if empty := sorted(set(asked) - set(regions)):
                 note = f"Left out regions of which {path.name} has nothing: {listing(empty)}."
-                seen.notes.setdefault("empty regions", note)
+                why = "with no data in the images"
+                seen.notes.setdefault("empty regions", Exclusion(note, len(empty), "region", why))
         if not any(own.any() for own in inside.values()):
             raise InputError(
                 f"{' with '.join(str(each.path) for each in given)} selects 0 of the "

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
-from harness.api import Added, Finding, InputError, Protocol, Task, listing
+from harness.api import Added, Exclusion, Finding, InputError, Protocol, Task, listing
 
 from ..continuous.recording import Presentation, Run, Subject
 from ..continuous.responses import has_suffix
@@ -241,12 +241,13 @@ def _check_regions(path: object, sensors: int, regions: Sequence[str]) -> None:
 
 
 def _note_losses(subject: str, bad: list[str], sensors: int, lost: np.ndarray, seen: Seen) -> None:
-    parts = [f"{len(bad)} of {sensors} sensors as bad ({listing(bad, 6)})"] * bool(bad)
-    if lost.any():
-        parts.append(f"{lost.sum():,} of {len(lost):,} words without a usable epoch")
-    if parts:
-        whose = f" for subject {subject}" * bool(subject)
-        seen.notes[f"losses {subject}"] = f"Left out{whose}: {', and '.join(parts)}."
+    start, count = "Left out" + f" for subject {subject}" * bool(subject), np.count_nonzero(lost)
+    if bad:
+        note = f"{start}: {len(bad)} of {sensors} sensors as bad ({listing(bad, 6)})."
+        seen.notes[f"bad {subject}"] = Exclusion(note, len(bad), "sensor", "marked as bad")
+    if count:
+        note = f"{start}: {count:,} of {len(lost):,} words without a usable epoch."
+        seen.notes[f"lost {subject}"] = Exclusion(note, count, "epoch", "rejected or incomplete")
 
 
 def _subject(

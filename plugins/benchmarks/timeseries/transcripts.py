@@ -10,7 +10,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from harness.api import Added, Finding, Held, InputError, Protocol, TableFormat, Task, listing
+from harness.api import (
+    Added,
+    Exclusion,
+    Finding,
+    Held,
+    InputError,
+    Protocol,
+    TableFormat,
+    Task,
+    listing,
+)
 
 from ..continuous.aligners import json_entries
 from ..continuous.benchmark import Continuous
@@ -130,7 +140,8 @@ def _notes(runs: Sequence[Words]) -> dict[str, str]:
 
     notes, texts = {}, [text for words in runs for text in words.texts]
     if dropped := Counter(label for words in runs for label in words.dropped):
-        notes["marks"] = f"Dropped {dropped.total():,} marks that are no words: {counted(dropped)}."
+        note = f"Dropped {dropped.total():,} marks that are no words: {counted(dropped)}."
+        notes["marks"] = Exclusion(note, dropped.total(), "transcript mark", "such as pauses")
     if left := Counter(filter(_BRACKETED.fullmatch, texts)):
         notes["marks left"] = f"Read these as words, as `skip` lacks them: {counted(left)}."
     untimed = sum(

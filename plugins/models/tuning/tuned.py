@@ -138,6 +138,9 @@ class Tuned(Training, Pretrained, Learner):
     def reading_notes(self, request: Request) -> Sequence[str]:
         return self._reader.reading_notes(request)
 
+    def reading_facts(self, request: Request) -> Mapping[str, Any]:
+        return self._reader.reading_facts(request)
+
     @cached_property
     def _schedule(self) -> Schedule:
         tokenizer = self._architecture.tokenizer

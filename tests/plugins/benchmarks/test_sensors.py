@@ -151,7 +151,7 @@ def test_raw_is_cut_as_mne_cuts_it_without_bad_spans_and_channels(words, date, m
     assert list(task.rows) == [f"1:word{index}" for index in epochs.selection]
     assert len(task.stimuli) == len(words) > len(epochs) + 5
     assert_same(task, epochs, ["Fz", "Pz", "Oz"])
-    lost = f"1 of 4 sensors as bad (Cz), and {len(words) - len(epochs)} of {len(words)} words"
+    lost = f"1 of 4 sensors as bad (Cz). Left out: {len(words) - len(epochs)} of {len(words)} words"
     assert lost in " ".join(task.notes) and "25 s into the acquisition" in " ".join(task.notes)
 
     words.assign(onset=words.onset + 25).to_csv("words.csv", index=False)
