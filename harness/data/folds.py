@@ -68,7 +68,8 @@ class FoldPlan(Options):
     """`groups` holds out whole groups, and `contiguous` blocks of consecutive rows. The others
     are scikit-learn's shuffled splitters, for published protocols; `shuffle-split` (a tenth held
     out) and `kfold` ignore groups, and so leak, as does `stratified`, which spreads every group
-    over all folds as scikit-learn 0.21 did."""
+    over all folds as scikit-learn 0.21 did. `contiguous` needs each group's rows to be adjacent,
+    and can cut a group at a block's edge, which `gap` guards against."""
     count: int = Field(10, ge=2, le=1000)
     """The number of folds, or one per group where there are fewer groups."""
     inner: int = Field(5, ge=0, le=100)

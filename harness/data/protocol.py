@@ -63,12 +63,15 @@ class Protocol(Options):
     `overall`, `error`, `normalize` and `by_rows`."""
     layer_choice: Literal["inner", "other-folds", "test"] = "inner"
     """Where the layer of the headline is chosen: on each fold's inner folds, on the other outer
-    folds, or on the test scores themselves, which flatters."""
+    folds, or on the test scores themselves. The last flatters. So does `other-folds` a little,
+    since those folds were trained on this fold's test rows."""
     ceiling: PositiveFloat | Literal["extrapolation", "leave-one-subject-out", "none"] | None = None
     """The noise ceiling that `normalized` divides by: a number, `none`, or how to compute one
     from the subjects where the benchmark gives none."""
     controls: Any = ()
-    """Features, columns or models to explain the score by: a list, or a mapping of named steps."""
+    """Features, columns or models to explain the score by: a list, or a mapping of named steps.
+    To say which a name is, write `{use: position}`, `{use: column, name: position}` or
+    `{model: gpt2, layer: 0}`. A model serves at its first seed, and `[]` gives no controls."""
     leak_check: str | None = None
     """A model without content, scored beside the ranking whenever the folds are shuffled."""
     significance: int | None = Field(None, ge=19, le=100_000)

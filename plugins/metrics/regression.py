@@ -20,6 +20,7 @@ class Regression(Metric):
 
     Both models are least squares, each with the variance of its own training errors. More than 24
     columns, as a layer has, get a ridge penalty chosen on the inner folds; the controls get none.
+    Such a fit's variance is the baseline's, times its share of the error on the inner folds.
     It reports `delta_loglik`, `unique_r2` and the baseline's `r2_controls`.
     """
 

@@ -15,7 +15,7 @@ GUIDE = ROOT / "docs" / "your-data.md"
 
 
 @pytest.mark.parametrize("size", ["tiny", pytest.param("real", marks=pytest.mark.slow)])
-def test_the_guide_leads_from_files_to_scores(command, tiny, capsys, size):
+def test_the_guide_leads_from_files_to_scores(command, tiny, size):
     text = GUIDE.read_text(encoding="utf-8")
     if size == "tiny":
         text = text.replace("distilbert/distilgpt2", tiny())
@@ -29,14 +29,15 @@ def test_the_guide_leads_from_files_to_scores(command, tiny, capsys, size):
             else:
                 status, _, errors = command(*arguments)
                 assert status == 0, errors
-    assert "subject:03" in capsys.readouterr().out
 
     results = harness.load("results/sentences", "results/story")
+    assert "subject:03" in set(results.scores.target) and "flags" not in results.scores
     assert score(results, model="length", target="IFG") > 0.7
     assert score(results, model="word-rate", target="STG") > 0.5
     for model in ("distilgpt2", "untrained"):
         assert score(results, model=model, target="STG") > 0.3
         assert score(results, model=model, target="ATL") < 0.3
+        assert abs(score(results, model=model, target="IFG", metric="partial_r")) < 0.15
         assert abs(score(results, model=model, target="V1")) < 0.15
 
 

@@ -82,7 +82,7 @@ def _validated(path: Path, data: Any) -> _File:
         reasons = {"missing": "It is missing", "model_type": "It should be an object, in braces"}
         raise InputError(
             f"{path}, at {' > '.join(steps)}: {reasons.get(fault['type'], fault['msg'])}. "
-            "docs/grammar.md shows the format."
+            "docs/input-files.md shows the format."
         ) from None
 
 

@@ -584,6 +584,7 @@ def test_the_guide_leads_from_fmripreps_files_to_scores(command):
             else:
                 assert command(*arguments)[0] == 0
     results = harness.load("results/fmriprep")
+    assert "Left out 2 missing observations" in " ".join(results.cells[0].record.notes)
     assert score(results, target="STG") > 0.8 and abs(score(results, target="V1")) < 0.15
 
 
