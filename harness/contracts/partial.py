@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -88,12 +89,19 @@ def without(responses: Responses, controls: np.ndarray) -> Responses:
     basis, spanned = _least_squares(controls, split.train)
     own_basis = _least_squares(controls, split.test)[0] if split.apart else None
 
+    latest: dict[str, Any] = responses.context.once("latest residuals", dict)
+
     def left_of(targets: Targets) -> Targets:
-        """Only the few coefficients are kept. The residuals are made again for each use."""
+        """Only the few coefficients are kept, and the last chunk of residuals that was made."""
         fitted = np.empty((basis.shape[1], len(targets)))
         explained, known = np.zeros((2, len(targets)), dtype=bool)
 
         def of_all_rows(columns: slice) -> np.ndarray:
+            if latest.get("of") != (made, columns):
+                latest.update(of=(made, columns), values=made(columns))
+            return latest["values"]
+
+        def made(columns: slice) -> np.ndarray:
             y = np.asarray(targets.values[:, columns])
             if new := not known[columns].all():
                 fitted[:, columns] = coefficients(basis, y, split.train)

@@ -18,7 +18,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from harness.solvers.correlation import rows_of
 from harness.solvers.devices import linear
 from harness.solvers.gaps import completed, has_gaps
 from harness.solvers.penalties import PenaltySearch
@@ -144,23 +143,26 @@ class FewControls:
 
     def fit(self, y: np.ndarray, shared: np.ndarray | None = None) -> BandedFit:
         r2 = self.search.r2(y) if shared is None else shared  # (alphas, betas, targets or 1)
-        known, alone_r2 = rows_of(y, self._train), r2[:-1, -1]
+        alone_r2, train = r2[:-1, -1], self._train
         r2 = r2.reshape(-1, r2.shape[-1])
         # The last pair drops both sets. It would give r = 0 where the others give its sign.
         alpha, beta = np.divmod(r2[:-1].argmax(axis=0), len(self._grid))
         by_ratio = np.maximum.reduceat(r2.T.take(self._by_ratio, axis=1), self._starts, axis=1).T
         own = alone_r2.argmax(axis=0)
-        alone = predict(self.spectrum, known, self._grid[own])
-        if gaps := has_gaps(known):
-            known = self._completed(known, *(np.broadcast_to(x, y.shape[1]) for x in (alpha, beta)))
+        alone = predict(self.spectrum, y, self._grid[own], train)
+        if gaps := has_gaps(y):
+            chosen = (np.broadcast_to(x, y.shape[1]) for x in (alpha, beta))
+            known, y = self._completed(y[train], *chosen), np.zeros(y.shape)
+            y[train] = known
         same = not gaps and np.array_equal(alpha, own)
-        joint = alone.copy() if same else predict(self.spectrum, known, self._grid[alpha])
+        joint = alone.copy() if same else predict(self.spectrum, y, self._grid[alpha], train)
         terms, distinct = self._terms, np.unique(alpha)
         for index in distinct.tolist():
             columns: Any = np.flatnonzero(alpha == index) if len(distinct) > 1 else slice(None)
-            left = terms.left(index)
+            left = terms.left(index).new_zeros(len(y), terms.effect.shape[2])
             # R C sums to 0 but for rounding, which a large mean would blow up.
-            moment = (left - left.mean(dim=0)).T @ as_tensor(known[:, columns], left)
+            left[train] = terms.left(index) - terms.left(index).mean(dim=0)
+            moment = left.T @ as_tensor(y[:, columns], left)
             moment /= terms.eigenvalues[index][:, None] + as_tensor(self._grid[beta[columns]], left)
             joint[:, columns] += (terms.effect[index] @ moment).cpu().numpy()
         each = [np.broadcast_to(x, (len(x), y.shape[1])) for x in (alone_r2, by_ratio)]

@@ -9,7 +9,7 @@ def standardized(values: np.ndarray) -> np.ndarray:
     centred = values - mean
     spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(values))
     spread[spread <= 1e-12 * np.abs(mean)] = np.inf
-    centred /= spread
+    centred *= 1 / spread
     return centred
 
 
@@ -24,9 +24,15 @@ def correlation_terms(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     The mean over rows is r, and the terms' variance over the row count estimates r's variance.
     """
     a, b = standardized(a), standardized(b)
-    product = a * b
-    r = product.mean(axis=0)
-    return product + r * (1 - (a * a + b * b) / 2)
+    terms = a * b
+    r = terms.mean(axis=0)
+    # a b + r (1 - (a² + b²) / 2), with no further copies.
+    a *= a
+    a += np.square(b, out=b)
+    a *= r / 2
+    terms -= a
+    terms += r
+    return terms
 
 
 def rows_of(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -12,8 +12,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from harness.solvers.correlation import rows_of
-
 
 def has_gaps(y: np.ndarray) -> bool:
     return not np.isfinite(y).all()
@@ -61,9 +59,12 @@ def coefficients(basis: np.ndarray, y: np.ndarray, rows: np.ndarray | None = Non
     The basis is of these `rows` of `y`, or of all. A direction that lies wholly in a target's gaps,
     as a spike at a censored scan does, gets 0.
     """
-    y = y if rows is None else rows_of(y, rows)
-    if not has_gaps(y):
-        return basis.T @ y
+    spread = np.zeros((len(y), basis.shape[1]))  # Zeros for other rows save a copy of these.
+    np.add.at(spread, slice(None) if rows is None else rows, basis)
+    with np.errstate(invalid="ignore"):
+        if not has_gaps(found := spread.T @ y):
+            return found
+    y = y if rows is None else y[rows]
     missing = ~np.isfinite(y)
     found = basis.T @ np.where(missing, 0, y)
     for gaps, columns in patterns(missing):

@@ -7,7 +7,7 @@ import torch
 
 from harness.solvers.correlation import rows_of
 from harness.solvers.devices import float64_device, gram
-from harness.solvers.gaps import mean_filled
+from harness.solvers.gaps import has_gaps, mean_filled
 from harness.solvers.ridge import Design
 
 _VALUES = 2**16  # Standardised at a time: few enough to stay in the processor's cache.
@@ -56,9 +56,12 @@ def _standardized(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
     found = np.empty_like(y, np.float32, shape=(len(rows), y.shape[1]))
     step = max(_VALUES // len(rows), 64)
     for start in range(0, y.shape[1], step):
-        part = np.asarray(mean_filled(rows_of(y[:, start : start + step], rows)), dtype=float)
-        part -= (mean := part.mean(axis=0))
+        part = np.asarray(rows_of(y[:, start : start + step], rows), dtype=float)
+        if has_gaps(mean := part.mean(axis=0)):
+            mean = (part := mean_filled(part)).mean(axis=0)
+        part -= mean
         spread = np.sqrt(np.einsum("ij,ij->j", part, part) / len(rows))
         spread[spread <= 1e-12 * np.abs(mean)] = np.inf
-        np.multiply(part, 1 / spread, out=found[:, start : start + step], casting="same_kind")
+        part *= 1 / spread
+        found[:, start : start + step] = part
     return found

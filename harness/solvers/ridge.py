@@ -25,6 +25,7 @@ from harness.solvers.gaps import completed, has_gaps
 from harness.solvers.rows import ScaledRows
 
 Rows = np.ndarray
+_FEW_AXES = 64
 _SINGLE_FROM = 2**28  # Multiplications. In a smaller product, float32 saves nothing of note.
 
 
@@ -196,16 +197,24 @@ def without_gaps(spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray) -
     return completed(y, spectrum.basis.cpu().numpy(), spectrum.gains(alphas), kind)
 
 
-def predict(spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
+def predict(
+    spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray, rows: Rows | None = None
+) -> np.ndarray:
     """(test rows, targets) from training targets (rows, targets); one penalty, or one each.
 
-    A row that is NaN in a column of `y` is left out of that column's fit.
+    With `rows`, only those of `y` are the training targets. A row that is NaN in a column is left
+    out of that column's fit.
     """
-    y = without_gaps(spectrum, y, alpha)
     alphas = np.broadcast_to(alpha, y.shape[1])
     values, counts = np.unique_counts(alphas)
-    if len(values) == 1 and (hat := _hat(spectrum, values[0], y.shape[1])) is not None:
-        return _mapped(hat, y)
+    predicted = None
+    if len(spectrum.eigenvalues) < min(len(spectrum.test), len(alphas) // 8, _FEW_AXES):
+        predicted = _by_few_axes(spectrum, y, alphas, rows)
+    elif len(values) == 1 and (hat := _hat(spectrum, values[0], len(alphas))) is not None:
+        predicted = _mapped(hat, y, rows)
+    if predicted is not None and not has_gaps(predicted):  # Any gap in `y` would show in it.
+        return predicted
+    y = without_gaps(spectrum, y if rows is None else rows_of(y, rows), alpha)
     predicted = np.empty((len(spectrum.test), len(alphas)))
     rest = np.ones(len(alphas), dtype=bool)
     for value, count in zip(values, counts, strict=True):
@@ -221,6 +230,16 @@ def predict(spectrum: Spectrum, y: np.ndarray, alpha: float | np.ndarray) -> np.
     return predicted
 
 
+def _by_few_axes(
+    spectrum: Spectrum, y: np.ndarray, alphas: np.ndarray, rows: Rows | None
+) -> np.ndarray:
+    """One pass over `y` gives its mean, and that mean plus U' y."""
+    axes = spectrum.basis.T - spectrum.basis.mean(dim=0)[:, None]
+    sums = _mapped(torch.nn.functional.pad(axes, (0, 0, 1, 0)) + 1 / axes.shape[1], y, rows)
+    shrunk = (sums[1:] - sums[0]) / (spectrum.eigenvalues.cpu().numpy()[:, None] + alphas)
+    return (spectrum.test @ as_tensor(shrunk, spectrum.test)).cpu().numpy() + sums[0]
+
+
 def _hat(spectrum: Spectrum, alpha: float, count: int) -> torch.Tensor | None:
     """The map at this penalty, if it pays for `count` targets and for a few more such chunks."""
     (tested, rank), hats = spectrum.test.shape, spectrum.hats
@@ -232,13 +251,19 @@ def _hat(spectrum: Spectrum, alpha: float, count: int) -> torch.Tensor | None:
     return hats.get(alpha)
 
 
-def _mapped(hat: torch.Tensor, y: np.ndarray) -> np.ndarray:
-    """`hat @ y`. Many responses in float32 are mapped in float32, as deviations from their mean."""
-    if y.dtype != np.float32 or len(hat) * y.size < _SINGLE_FROM:
-        return linear(hat, as_tensor(y, hat).T).cpu().numpy()
-    mean = y.mean(axis=0, dtype=float)
-    deviations = as_tensor(y - mean.astype(y.dtype), hat, y.dtype)
-    return linear((hat - 1 / len(y)).float(), deviations.T).cpu().numpy() + mean
+def _mapped(hat: torch.Tensor, y: np.ndarray, rows: Rows | None = None) -> np.ndarray:
+    """`hat @ y[rows]`. Many responses in float32 are mapped in float32, less their mean."""
+    if y.dtype == np.float32 and len(hat) * y.size >= _SINGLE_FROM:
+        y = y.copy("K") if rows is None else rows_of(y, rows)
+        y -= (mean := y.mean(axis=0, dtype=float)).astype(y.dtype)
+        single = (hat - 1 / len(y)).float()
+        return linear(single, as_tensor(y, hat, y.dtype).T).cpu().numpy() + mean
+    if rows is not None and len(hat) * (len(y) - len(rows)) < 16 * len(rows):
+        # Zeros for the other rows cost less than a copy of these.
+        hat = hat.new_zeros(len(hat), len(y)).index_add_(1, torch.tensor(rows).to(hat.device), hat)
+    elif rows is not None:
+        y = rows_of(y, rows)
+    return (hat @ as_tensor(y, hat)).cpu().numpy()
 
 
 def leave_one_out_errors(spectrum: Spectrum, y: np.ndarray, alphas: Sequence[float]) -> np.ndarray:

@@ -101,10 +101,12 @@ class Ridge(Readout):
         if len(bands) > 1 and self.takes_controls():
             return super().fit(bands, targets, split, context)
         fit = LinearFit.decomposed(bands, targets, split, context, standardize=self.standardize)
+
+        def known() -> Iterator[np.ndarray]:
+            return (rows_of(y, split.train) for _, y in targets.chunks())
+
         if self.search == "leave-one-out":
-            errors = (
-                leave_one_out_errors(fit.spectrum, y, self.alphas) for _, y, _ in fit.chunks()
-            )
+            errors = (leave_one_out_errors(fit.spectrum, y, self.alphas) for y in known())
             return replace(fit, alpha=self.alphas[np.argmin(sum(e.sum(axis=1) for e in errors))])
         place = np.zeros(targets.values.shape[0], int)
         place[split.train] = np.arange(len(split.train))
@@ -112,7 +114,10 @@ class Ridge(Readout):
         search = PenaltySearch(fit.design, inner, self.alphas, context.device)
         factor = self._factor(targets, split, context)
         shared = None if factor is None else search.shared_r2(factor[split.train])
-        chosen = [self._choose(search, y, shared, context) for _, y, _ in fit.chunks()]
+        if shared is not None and not context.choosing:  # Then no response need be read again.
+            alpha = self.alphas[shared.argmax()]
+            return replace(fit, alpha=alpha, notes=self._grid_notes(shared))
+        chosen = [self._choose(search, y, shared, context) for y in known()]
         alphas, scores, notes = zip(*chosen, strict=True)
         inner_scores = None if scores[0] is None else np.concatenate(scores)
         return replace(
@@ -217,7 +222,7 @@ class Ridge(Readout):
             shared = None if factor is None else search.shared_r2(factor, variants=False)
             for columns, y in other.chunks():
                 alphas, inner, notes = self._choose(search, y, shared, context)
-                predicted = predict(spectrum, rows_of(y, split.train), alphas)
+                predicted = predict(spectrum, y, alphas, split.train)
                 yield Prediction(columns, predicted, inner, notes)
 
         return pairs(), alone

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from harness.api import Context, Fit, Prediction, Split, Targets
-from harness.solvers.correlation import rows_of
 
 if TYPE_CHECKING:
     from harness.solvers.ridge import Design, Spectrum
@@ -62,28 +61,33 @@ class LinearFit(Fit):
         return cls(design, design.spectrum(rows, rows[:0], cutoff), targets, split.train)
 
     def chunks(self) -> Iterator[tuple[slice, np.ndarray, float | np.ndarray]]:
-        """Columns, their training rows and their penalties."""
+        """Columns, their values in all rows, and their penalties."""
         for columns, y in self.targets.chunks():
             own = self.alpha[columns] if isinstance(self.alpha, np.ndarray) else self.alpha
-            yield columns, rows_of(y, self.train), own
+            yield columns, y, own
 
     def predict(self, bands: Mapping[str, np.ndarray]) -> Iterator[Prediction]:
         from harness.solvers.ridge import predict
 
         spectrum = self.design.for_rows(self.spectrum, _side_by_side(bands))
-        for columns, known, alpha in self.chunks():
+
+        def weights(y: np.ndarray, alpha: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return self.design.weights(spectrum, np.arange(len(self.train)), y[self.train], alpha)
+
+        for columns, y, alpha in self.chunks():
             yield Prediction(
                 columns,
-                predict(spectrum, known, alpha),
+                predict(spectrum, y, alpha, self.train),
                 None if self.inner is None else self.inner[columns],
                 self.notes,
-                np.broadcast_to(alpha, known.shape[1]),
-                partial(self.design.weights, spectrum, np.arange(len(known)), known, alpha),
+                np.broadcast_to(alpha, y.shape[1]),
+                partial(weights, y, alpha),
             )
 
     def arrays(self) -> dict[str, np.ndarray]:
         rows = np.arange(len(self.train))
-        parts = (self.design.factors(self.spectrum, rows, y, a) for _, y, a in self.chunks())
+        known = ((y[self.train], alpha) for _, y, alpha in self.chunks())
+        parts = (self.design.factors(self.spectrum, rows, *each) for each in known)
         axes, loadings, intercepts = zip(*parts, strict=True)
         left, right = axes[0], np.hstack(loadings)
         if (count := right.shape[1]) < len(right):  # Few targets, whose own weights are smaller.
