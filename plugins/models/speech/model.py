@@ -35,12 +35,15 @@ class Speech(Model):
 
     uses_reading = False
     uses_audio = True
-    unkeyed = frozenset({"checkpoint", "revision", "batch_seconds"})
+    unkeyed = frozenset({"checkpoint", "revision", "batch_seconds", "allow_pickle"})
+    trusting = frozenset({"allow_pickle"})
 
     checkpoint: Annotated[str | Path, AfterValidator(Pretrained._folder)]
     """A name on the hub, or a folder with safetensors and the feature extractor's settings."""
     revision: str | None = None
     """A branch, tag or commit on the hub. The record has the commit that was used."""
+    allow_pickle: bool = False
+    """Load `pytorch_model.bin` where there are no safetensors. Only for sources that you trust."""
     init: Init | None = None
     """Replaces the trained weights, or some of them: see `harness list inits`."""
     window: float | None = Field(None, ge=0.1, le=120)
@@ -56,7 +59,7 @@ class Speech(Model):
 
     @cached_property
     def _files(self) -> SpeechCheckpoint:
-        return SpeechCheckpoint(self.checkpoint, self.revision, False, False, False)
+        return SpeechCheckpoint(self.checkpoint, self.revision, self.allow_pickle, False, False)
 
     @cached_property
     def _architecture(self) -> SpeechArchitecture:
@@ -119,6 +122,10 @@ class Speech(Model):
             f"The network heard windows of {self._window:g} s of sound. Each gave its mean over "
             f"{last}, and heard nothing later."
         ]
+
+    def reading_facts(self, request: Request) -> dict[str, Any]:
+        audio = request.stimuli.audio(self.use)[0]
+        return {"seconds": self._window, "step": self._step(audio) if audio.tr else None}
 
     def check(self, request: Request) -> None:
         architecture = self._architecture

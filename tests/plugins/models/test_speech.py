@@ -199,7 +199,7 @@ def test_bad_options_and_checkpoints_are_refused(checkpoint, tiny):
         ({"layers": [3]}, "no layer"),
         ({"checkpoint": tiny()}, "is a gpt2.*`use: hf`"),
         ({"checkpoint": "./bare"}, "Cannot load the feature extractor"),
-        ({"checkpoint": "./pickled"}, "pickled weights are never loaded"),
+        ({"checkpoint": "./pickled"}, "allow_pickle"),
     ]:
         model = {"use": "speech", "checkpoint": checkpoint("whisper")} | options
         with pytest.raises(InputError, match=message):
