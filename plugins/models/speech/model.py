@@ -30,7 +30,11 @@ class Speech(Model):
     Layer 0 is the input to the first block, and layer k the output of block k; the last is read
     after any final norm. These networks attend both ways, so each row has a pass of its own over
     the sound before it. For scans a row is the mean over the last `step` of that window, and under
-    `rows: words` the mean over a word at the window's end.
+    `rows: words` the mean over a word at the window's end. A row is dated at the end of its step,
+    so it lags the sound by half a step on average.
+
+    `layers` takes numbers, and no module paths. It cannot be tuned or stored as an encoder. Under
+    `train_on`, its frames are averaged within words before they become scans.
     """
 
     uses_reading = False
