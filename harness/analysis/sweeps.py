@@ -1,5 +1,6 @@
 """The entries that a `matrix` made, and their variables as columns of the tables."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -28,11 +29,11 @@ class Sweep:
 
     @property
     def label(self) -> str:
-        """The name without the endings that tell its entries apart, such as `-n={n}`."""
+        """The name without the parts that tell its entries apart, such as `-n={n}` or `-{n}`."""
         label = self.name
-        for variable in self.varied:
-            label = label.replace(f"-{variable}={{{variable}}}", "")
-        return label
+        for variable in map(re.escape, self.varied):
+            label = re.sub(rf"[-_ ]?({variable}=)?\{{{variable}\}}", "", label)
+        return label.strip("-_ ") or "-".join(self.varied)
 
     @property
     def variables(self) -> list[str]:

@@ -323,6 +323,10 @@ def test_maps_draw_a_standard_brain_only_around_mni_coordinates(run, monkeypatch
     figures = {each.name: each for each in change_figures(changes)}
     assert list(figures) == ["curves", "map-1", "examples", "prevalence"]
     assert figures["curves"].figure.axes[0].get_xscale() == "log"
+    # In both figures, above zero means that A is better, although `change` is then negative.
+    assert all("Above zero, rate is better" in figures[k].caption for k in ("curves", "examples"))
+    drawn = figures["examples"].figure.axes[0].patches[0].get_xy()[:, 0]
+    assert drawn.max() == pytest.approx(-100 * changes.examples["change"].min())
     caption, panels = figures["map-1"].caption, figures["map-1"].figure.axes
     assert ("no standard brain" in caption) == (space != "mni") and "a (also MEG)" in caption
     limit = np.percentile(found["difference"].abs(), 95)

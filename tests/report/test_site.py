@@ -138,6 +138,11 @@ def test_a_benchmarks_page_has_its_figures_methods_and_references(site):
     assert "@software{harness" in text
 
 
+def test_a_models_page_shows_only_figures_that_it_is_in(site):
+    assert "figures/words.layers.png" in (site / "pages/model-length.html").read_text()
+    assert "figures/" not in (site / "pages/model-broken.html").read_text()
+
+
 def test_latex_escapes_names(site):
     text = (site / "latex/words.tex").read_text()
     assert r"\textless{}img" in text

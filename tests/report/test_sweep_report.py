@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from support.builders import LENGTH, SMALL, score
 
 import harness
@@ -62,6 +63,14 @@ def test_trained_and_untrained_share_figures_and_pair_by_context(run, tiny):
     }
     headline, layers = model_sweep_figures(results, "simulated")
     assert (headline.name, layers.name, len(curves(headline))) == ("sweep-n", "layers-by-n", 2)
+    trained, untrained = headline.figure.legends[0].get_lines()
+    assert (trained.get_label(), untrained.get_label()) == ("a", "b")
+    assert trained.get_color() == untrained.get_color() and untrained.get_linestyle() == "--"
+    alone = harness.plots.sweep(results, "simulated", "n", ax=Figure().add_subplot())
+    assert [len(line.get_ydata()) for line in alone.lines] == [0, 2, 0, 2]
+    ax = Figure().add_subplot()
+    harness.plots.sweep_by_layer(results, "simulated", "n", model="b2", ax=ax)
+    assert (ax.images[0].get_array() == layers.figure.axes[1].images[0].get_array()).all()
     expected = [[score(results, model=m, layer=k) for m in ("a0", "a2")] for k in "02"]
     np.testing.assert_allclose(layers.figure.axes[0].images[0].get_array(), expected)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -55,8 +56,11 @@ def declared(
     panel = selection.known("panel", str(next(iter(parts)) if panel is None else panel), parts)
     ax = drawing.axes(ax)
     if plot.kind == "intervals":
-        return by_target(results, benchmark, models=model and models, targets=parts[panel], ax=ax)
-    if plot.kind == "curves":
+        targets = parts[panel][: selection.MAX_NAMED]
+        by_target(results, benchmark, models=models if model else None, targets=targets, ax=ax)
+        for label in (ax.xaxis.label, ax.yaxis.label):
+            label.set_text(label.get_text().replace("Target", name.capitalize()))
+    elif plot.kind == "curves":
         shown = models if model else curves_and_levels(results, benchmark)
         layers(results, benchmark, models=shown, target=panel, ax=ax)
         _baselines(ax, results, benchmark, plot, shown, panel)
@@ -108,7 +112,8 @@ def declared_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
             continue
         caption = _PROMISES.sub("", plot.caption)
         if plot.kind == "intervals":
-            yield target_figure(results, benchmark, plot.name, caption, parts[""])
+            draw = partial(declared, results, benchmark, plot.name)
+            yield target_figure(results, benchmark, plot.name, caption, parts[""], draw)
         elif plot.kind == "curves":
             yield _curve_figure(results, benchmark, plot, caption, parts)
         else:

@@ -49,7 +49,7 @@ _METRICS = {
     "accuracy": "Accuracy",
     "delta_loglik": "Δ log-likelihood (nats)",
     "bits_per_byte": "Bits per byte",
-    "selective_fraction": "Share of selective units",
+    "selective_fraction": "Selective share",
 }
 _STYLE = {
     "text.parse_math": False,
@@ -74,10 +74,10 @@ _STYLE = {
     "svg.hashsalt": "harness",
     "pdf.fonttype": 42,
 }
-_NO_METADATA: dict[str, dict[str, None]] = {
-    "png": {"Software": None},
-    "svg": {"Date": None, "Creator": None},
-    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+_FILES: dict[str, dict[str, Any]] = {
+    "png": {"metadata": {"Software": None}, "pil_kwargs": {"compress_level": 2}},
+    "svg": {"metadata": {"Date": None, "Creator": None}},
+    "pdf": {"metadata": {"CreationDate": None, "Creator": None, "Producer": None}},
 }
 
 
@@ -108,7 +108,7 @@ def encoded(figure: Figure, suffix: str = "png") -> bytes:
     buffer = io.BytesIO()
     with matplotlib.rc_context({"figure.constrained_layout.use": False}):
         figure.set_layout_engine(None)  # With any engine, even "none", it would be drawn twice.
-        figure.savefig(buffer, format=suffix, dpi=DPI, metadata=_NO_METADATA[suffix])
+        figure.savefig(buffer, format=suffix, dpi=DPI, **_FILES[suffix])
     return buffer.getvalue()
 
 
@@ -199,7 +199,9 @@ def metric_label(detail: TargetDetail) -> str:
 
 
 def band(ax: Axes, x: Any, low: Any, high: Any, style: Style, alpha: float = 0.15) -> None:
-    if (np.asarray(high) > np.asarray(low)).any():
+    if len(x) == 1:
+        bars(ax, x, low, high, style["color"], upright=True)
+    elif (np.asarray(high) > np.asarray(low)).any():
         ax.fill_between(x, low, high, color=style["color"], alpha=alpha, linewidth=0, label=BAND)
 
 
@@ -242,7 +244,8 @@ def name_columns(ax: Axes, places: Any, labels: Sequence[str], room: int = CHARA
     turn: dict[str, Any] = {}
     if len(labels) * (max(map(len, labels), default=0) + 1) > room:
         turn = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-        turn = {"rotation": 90} if 3 * len(labels) > room else turn
+        if 3 * len(labels) > room:
+            turn = {"rotation": 90, "fontsize": min(7, 4.7 * room / len(labels))}
     ax.set_xticks(places, labels, **turn)
 
 

@@ -19,7 +19,7 @@ from harness.report.figures.layers import CHOSEN, layers
 from harness.report.figures.looks import model_styles
 
 MAX_STACKS = 8
-MAX_OVERVIEW = 20
+MAX_OVERVIEW = 15
 _NEGATIVE = "_negative"
 _ADDED = "added by the model, in its colour"
 
@@ -150,13 +150,13 @@ def overview_figures(results: Results, model: str) -> Iterator[Captioned]:
                 every.append((benchmark, True))
     if not (shown := every[:MAX_OVERVIEW]):
         return
-    figure, grid = panels(short(model, 80), len(shown), 4, 1.75 if len(shown) > 2 else 2.2)
+    figure, grid = panels(short(model, 80), len(shown), 3, 1.8 if len(shown) > 2 else 2.2)
     for ax, (benchmark, stacked) in zip(grid, shown, strict=True):
         if stacked:
             explanation(results, benchmark, model, ax=ax)
         else:
             layers(results, benchmark, models=[model], ax=ax)
-        ax.set_title(textwrap.fill(title(results, benchmark), 100 // drawing.across(grid)))
+        ax.set_title(textwrap.fill(title(results, benchmark), 92 // drawing.across(grid)))
     caption = "Held-out score by layer." + " Bands are 95% intervals." * drawing.has(figure)
     if drawing.has(figure, CHOSEN):
         caption += " A ring marks the layer that most folds chose, which need not be the peak."

@@ -196,7 +196,7 @@ def loss_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
         if len(table := _loss_table(results, benchmark, model)):
             figure = _losses(table, f"{drawing.short(model, 60)} on {title(results, benchmark)}")
             caption = f"{model}: Training loss, as the mean over folds and seeds."
-            caption += " Bands show their range." * drawing.has(figure)
+            caption += " Their range is shaded." * drawing.has(figure)
             heads = table["head"].unique()
             caption += selection.left_out(heads[:MAX_HEADS], heads, "heads")
             yield Captioned(f"losses-{model}", caption, figure, model)
@@ -222,5 +222,5 @@ def _draw_losses(ax: Axes, table: pd.DataFrame, stage: int) -> Axes:
         start = rows[rows["full"]]["epoch"].min() - 0.5
         ax.axvline(start, color="grey", linestyle=":", label="encoder unfrozen")
     ax.set(xlabel="Epoch", ylabel="Loss")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return ax

@@ -82,9 +82,10 @@ def _colour(number: int) -> str:
 
 @cache
 def _more_colours(bits: int) -> list[str]:
-    """Each further colour is the furthest from all before it, of those neither pale nor grey."""
+    """Each further colour is the furthest from all before it, of those not pale, grey or garish."""
     cube = np.array(list(product(np.linspace(0, 0.9, 19), repeat=3)))
-    cube = cube[(np.ptp(cube, axis=1) > 0.25) & (cube @ [0.3, 0.6, 0.1] < 0.68)]
+    strength, lightness = np.ptp(cube, axis=1), cube @ [0.3, 0.6, 0.1]
+    cube = cube[(strength > 0.22) & (strength < 0.68) & (lightness < 0.68)]
     colours, nearest = list(COLOURS), np.full(len(cube), np.inf)
     for number in range(2**bits):
         if number == len(colours):

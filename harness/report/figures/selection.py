@@ -12,7 +12,7 @@ from harness.analysis.results import Results
 from harness.base.errors import InputError, suggest
 
 MAX_COLOURED = 12  # Models that a reader can tell apart by a legend.
-MAX_NAMED = 60  # Models or targets whose names fit along an axis.
+MAX_NAMED = 70  # Models or targets whose names fit along an axis.
 _GAINS = ("partial_r", "delta_loglik")  # The controls alone score 0.
 _RANGES = {
     **dict.fromkeys(("r", "partial_r"), (-1, 1)),
@@ -75,7 +75,8 @@ def left_out(shown: Collection[str], everything: Collection[str], what: str = "m
     """A caption's sentence, if there were too many to draw."""
     if len(shown) >= len(everything):
         return ""
-    which = "the best, with any twins" if what.startswith("models") else "the first"
+    which = "the best" if "models" in what else "the first"
+    which += ", with any twins" * what.startswith("models")
     return f" It shows {len(shown)} of the {len(everything):,} {what}: {which}."
 
 

@@ -50,7 +50,7 @@ class _View:
     variable: str
     settings: Sequence[Setting]
     lines: Sequence[_Line]
-    levels: Mapping[str, Sequence[CellResult]]
+    levels: Mapping[str, tuple[Sequence[CellResult], Style]]
     """The models outside the sweep."""
 
     @property
@@ -140,14 +140,14 @@ def benchmark_sweep_figures(results: Results, sweep: Sweep) -> Iterator[Captione
 def _model_views(results: Results, benchmark: str) -> Iterator[_View]:
     """Sweeps that give one variable the same values, as trained and untrained, share a figure."""
     seeds = {model: results.select(model=model, benchmark=benchmark) for model in results.models}
-    levels = {model: seeds[model] for model in selection.ranked(results, benchmark)}
+    styles = model_styles(results)
+    levels = {m: (seeds[m], styles[m]) for m in selection.ranked(results, benchmark)}
     alike: dict[tuple[Setting, ...], list[Sweep]] = defaultdict(list)
     for each in results.sweeps:
         if each.kind == "model" and each.varied and levels.keys() & each.entries.keys():
             for variable in each.varied:
                 alike[variable, *each.settings(variable)].append(each)
             levels = {model: own for model, own in levels.items() if model not in each.entries}
-    styles = model_styles(results)
     for (first, *settings), sweeps in alike.items():
         variable = str(first)
         lines = [
@@ -198,6 +198,7 @@ def _figures(view: _View) -> Iterator[Captioned]:
         )
     caption += "." + selection.left_out(view.shown, [x for x in view.lines if x.cells], "lines")
     caption += selection.left_out(view.targets[:MAX_PANELS], view.targets, "targets")
+    caption += selection.left_out(list(view.levels)[:MAX_LEVELS], view.levels, "other models")
     yield Captioned(f"sweep-{view.name}", caption, figure)
     pairs = product(view.targets[:MAX_PANELS], view.shown)
     tables = [(target, line, _layer_table(line, target)) for target, line in pairs]
@@ -255,19 +256,22 @@ def _draw_line(
 
 
 def _draw_levels(ax: Axes, view: _View, target: str, metric: str) -> None:
-    heights = {model: _score(seeds, target, metric)[0] for model, seeds in view.levels.items()}
-    levels = [(name, y, "--") for name, y in heights.items() if np.isfinite(y)][:MAX_LEVELS]
+    levels = [
+        (model, height, style | {"marker": "", "linewidth": 0.8})
+        for model, (seeds, style) in list(view.levels.items())[:MAX_LEVELS]
+        if np.isfinite(height := _score(seeds, target, metric)[0])
+    ]
     cells = [cell for cell in view.scored if target in cell.record.targets and not metric]
     for end, name in BASELINES.items():
         rows = [c.row(target, "best", c.record.targets[target].metric + end) for c in cells]
         found = [row.score for row in rows if row]
         if found and len(found) == len(rows) and np.ptp(found) < 1e-4:
-            levels.append((name.lower(), found[0], ":"))
-    for _, height, dashes in levels:
-        ax.axhline(height, color="0.35", linestyle=dashes, linewidth=0.9)
+            levels.append((name.lower(), found[0], drawing.BASELINE))
+    for _, height, style in levels:
+        ax.axhline(height, **style)
         ax.update_datalim([(0, height)])
     ax.autoscale_view()
-    name_levels(ax, [(name, height, "0.25") for name, height, _ in levels])
+    name_levels(ax, [(name, height, style["color"]) for name, height, style in levels])
 
 
 def _layer_table(line: _Line, target: str) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """Scores by region, subject, measure or class: for every model, and for every layer of one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -43,7 +44,7 @@ class Spread:
     @property
     def dotted(self) -> bool:
         count = len(self.styles)
-        return count <= MAX_COLOURED and count * len(self.targets) <= MAX_DOTS
+        return count <= MAX_COLOURED and (count * len(self.targets) <= MAX_DOTS)
 
     @property
     def upright(self) -> bool:
@@ -171,11 +172,17 @@ def _spread(
 
 
 def target_figure(
-    results: Results, benchmark: str, name: str, caption: str, targets: Sequence[str]
+    results: Results,
+    benchmark: str,
+    name: str,
+    caption: str,
+    targets: Sequence[str],
+    draw: Callable[..., Axes] | None = None,
 ) -> Captioned:
+    """`draw` takes the axes, if the plot is not just `by_target` of these targets."""
     spread = _spread(results, benchmark, None, targets[:MAX_NAMED])
     figure, [ax] = drawing.panels(drawing.title(results, benchmark), height=spread.height)
-    by_target(results, benchmark, targets=spread.targets, ax=ax)
+    (draw or partial(by_target, results, benchmark, targets=spread.targets))(ax=ax)
     caption += spread.caption(figure) + selection.left_out(spread.targets, targets, "targets")
     if len(spread.styles) < (count := len(results.complete(benchmark))):
         caption += f" It shows the best {len(spread.styles)} of the {count:,} models."

@@ -41,8 +41,6 @@ def gain(
         ax.plot(x, curve["gain"], markevery=every, label=drawing.legend_label(label), **style)
         alpha = 0.22 / math.sqrt(len(pairs) + 1)
         drawing.band(ax, x, curve["ci_low"], curve["ci_high"], style, alpha)
-        if len(x) == 1:
-            drawing.bars(ax, x, curve["ci_low"], curve["ci_high"], style["color"], upright=True)
     ax.axhline(0, **drawing.BASELINE)
     layer_axis(ax, curves)
     ax.set_ylabel(_label(results, benchmark, target))
@@ -126,7 +124,7 @@ def gain_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
         ax.set_title(short(models[0], 26) * (len(groups) > 1))
     drawing.label_once(grid)
     what = "How much each trained model beats the mean of its untrained twin's seeds"
-    cut = selection.left_out(trained, table["trained"].unique(), "models with a twin")
+    cut = selection.left_out(trained, table["trained"].unique(), "trained models")
     caption = f"{what}, by layer." + " Bands are 95% intervals." * drawing.has(figure)
     yield Captioned("gain", caption + cut, drawing.with_legend(figure))
 
@@ -151,7 +149,7 @@ def tracking(
     table, ax = _tracked(results, benchmark, models), drawing.axes(ax)
     image = drawing.heat(ax, table, (-1, 1))
     for (y, x), value in np.ndenumerate(table.to_numpy()):
-        if table.size <= MAX_NUMBERS and not np.isnan(value):
+        if table.size <= MAX_NUMBERS and table.shape[1] <= 15 and not np.isnan(value):
             drawing.write_in(ax, x, y, f"{value:z.2f}", dark=abs(value) > 0.6)
     names = [short(name) or "all models" for name in table]
     drawing.name_columns(ax, range(len(names)), names)
