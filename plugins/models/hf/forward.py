@@ -128,7 +128,7 @@ class Forward:
 
     def _can_skip(self, layer: int, final_norm: bool) -> bool:
         """Whether `skipping` leaves the positions that are read as they were."""
-        block = self._blocks[layer - 1]
+        block: Any = self._blocks[layer - 1]
         inner = block.mlp.modules() if hasattr(block, "mlp") else ()
         if any(part._forward_hooks or part._forward_pre_hooks for part in inner):
             return False  # A user's hook may count positions, beyond those of this trial.
