@@ -18,7 +18,7 @@ app = typer.Typer(
 )
 
 for command in (
-    *(suites.run, suites.validate, suites.fetch, suites.stimuli, suites.cache),
+    *(suites.init, suites.run, suites.validate, suites.fetch, suites.stimuli, suites.cache),
     *(results.leaderboard, results.compare, encoders.fit, encoders.predict),
     *(plugins.list_plugins, plugins.describe, plugins.schema, plugins.new_plugin),
 ):

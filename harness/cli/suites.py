@@ -1,5 +1,6 @@
 """Commands that take a suite."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from typer import Argument, Option
 from harness.report.formats import EVERY_FORMAT
 
 SuiteName = Annotated[str, Argument(help="A suite file, or a built-in name such as demo.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1 or mps.")]
+Device = Annotated[str, Option(help="auto (CUDA if there is one), cpu, cuda, cuda:1 or mps.")]
 Figures = Annotated[
     str,
     Option(
@@ -18,13 +19,29 @@ Figures = Annotated[
 ]
 
 
+def init(
+    kind: Annotated[str, Argument(help="sentences, story, reading-times or probes.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A file that does not exist. Default: KIND.yaml.")
+    ] = None,
+) -> None:
+    """Write a commented suite to start from."""
+    from harness.cli.starters import write_starter
+
+    file = write_starter(kind, out)
+    print(f"Wrote {file}. Its comments say what to change. Then check it, and run it:\n")
+    print(*(f"  harness {step} {shlex.quote(str(file))}" for step in ("validate", "run")), sep="\n")
+
+
 def run(
     suite: SuiteName,
     out: Annotated[Path | None, Option(help="Default: results/NAME.")] = None,
     dry_run: Annotated[
         bool,
         Option(
-            "--dry-run", help="Show the cells, what globs match, and the tokens and disk needed."
+            "--dry-run",
+            help="Show the cells, what globs match, and the tokens and disk needed. It fetches "
+            "data and tokenizers, but no weights.",
         ),
     ] = False,
     device: Device = "auto",
