@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 PEERS ?= bench/.venv
 
-.PHONY: demo test test-heavy test-slow lint reference freeze leaderboard leaderboard-check site install bench bench-growth
+.PHONY: demo test test-heavy test-slow lint reference docs freeze leaderboard leaderboard-check site install bench bench-growth
 
 demo: install
 	$(BIN)/harness run demo
@@ -23,9 +23,15 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m harness.cli.reference | diff docs/reference.md - || { echo "Run: make reference"; exit 1; }
+	$(BIN)/python -m harness.cli.python_api | diff docs/python-api.md - || { echo "Run: make reference"; exit 1; }
 
 reference: install
 	$(BIN)/python -m harness.cli.reference >docs/reference.md
+	$(BIN)/python -m harness.cli.python_api >docs/python-api.md
+
+# Its search needs a server, such as `.venv/bin/mkdocs serve`.
+docs: install
+	$(BIN)/mkdocs build
 
 # CONTRIBUTING.md says when to run it, and what it refuses.
 freeze: install

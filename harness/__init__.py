@@ -51,11 +51,22 @@ def run(
     wait: float = 60,
     figures: str | Sequence[str] = "png,svg,pdf",
 ) -> OpenResults:
-    """Score what is missing or stale in a suite (a file, a built-in name or a dict).
+    """Score what is missing or stale in a suite, and write the report, as `harness run` does.
 
-    The options are those of `harness run`. Raises `InputError` for a bad suite or input, before
-    any work. A cell that fails raises nothing: it is listed in `Results.failed`, as a missed
-    expected score is in `Results.misses`.
+    Raises `InputError` for a bad suite or input, before any work. A cell that fails raises nothing:
+    it is listed in `Results.failed`, as a missed expected score is in `Results.misses`.
+
+    Args:
+        suite: A suite file, the name of a built-in suite, or a dict with the keys of a suite.
+        out: The folder of results. Default: `results/NAME`.
+        device: `auto` takes CUDA if there is one, and else the CPU. Any torch device will do.
+        progress: Whether to show progress on standard error.
+        memory: The budget for working arrays, such as `"8GB"`. Default: `HARNESS_MEMORY`, or 4GB.
+        jobs: The number of workers on this machine.
+        scheduler: The address of a running Dask cluster to score on.
+        shard: One share of the cells, such as `"2/8"`, for a job array.
+        wait: The minutes after which to stop, if a cluster has had no worker for so long.
+        figures: The figures' formats, or `"none"`.
     """
     from harness.execution.settings import Settings
     from harness.runner import run_suite
@@ -73,10 +84,15 @@ def score(
     cache: bool = False,
     plugins: Sequence[str | PathLike[str]] = (),
 ) -> OpenResults:
-    """Score a model on a benchmark, and write nothing. Each is an entry as in a suite, or a list.
+    """Score a model on a benchmark, and write nothing. A cell that fails raises its error.
 
-    An entry may hold a network, a data frame or arrays, or be a plugin or a function. A cell that
-    fails raises its error. With `cache`, checkpoints' activations are kept as `run` keeps them.
+    Args:
+        model: An entry as in a suite, or a list of them. It may hold a network in memory, or be a
+            plugin, or a function from a list of texts to an array with a row for each.
+        benchmark: An entry as in a suite, or a list of them. It may hold a data frame or arrays.
+        device: As for `run`.
+        cache: Whether checkpoints' activations are cached, as `run` caches them.
+        plugins: Local `.py` files of plugins. They run as code.
     """
     return prepare(model, benchmark, device=device, cache=cache, plugins=plugins).score()
 
@@ -89,8 +105,11 @@ def prepare(
     cache: bool = False,
     plugins: Sequence[str | PathLike[str]] = (),
 ) -> Prepared:
-    """As `score`, in two steps. This one reads and checks the data. The result's `score(step)` then
-    scores the model as it is at each call, and its `callback()` does so for a `Trainer`."""
+    """Read and check the data once, to score a model many times. It takes what `score` takes.
+
+    The result's `score(step)` scores the model as it is at each call, and its `callback()` does so
+    for a `Trainer`.
+    """
     from harness.interactive.prepared import Prepared, suite_of
 
     return Prepared(suite_of(model, benchmark, plugins), device, cache)
@@ -104,7 +123,10 @@ def fit(
     cache: bool = False,
     plugins: Sequence[str | PathLike[str]] = (),
 ) -> Encoder:
-    """Score as `score` does, and then fit the best layer on all rows, to predict new text."""
+    """Score as `score` does, and then fit the best layer on all rows, to predict new text.
+
+    It takes what `score` takes, but only one model and one benchmark.
+    """
     from harness.encoders.fitting import fit_encoder
 
     return fit_encoder(prepare(model, benchmark, device=device, cache=cache, plugins=plugins))
@@ -117,8 +139,14 @@ def load_encoder(
     device: str = "auto",
     plugins: Sequence[str | PathLike[str]] = (),
 ) -> Encoder:
-    """Open a saved encoder. `model` is an entry for its network, if that has moved or was not saved
-    with it. Raises `InputError` for a network with other weights."""
+    """Open a saved encoder. Raises `InputError` for a network with other weights.
+
+    Args:
+        folder: What `Encoder.save` or `harness fit` wrote.
+        model: An entry for its network, if that has moved or was not saved with it.
+        device: As for `run`.
+        plugins: Local `.py` files of the plugins that it uses.
+    """
     from pathlib import Path
 
     from harness.encoders.loading import load_encoder
@@ -135,8 +163,13 @@ def activations(
 ) -> xarray.Dataset:
     """What a model makes of a benchmark's items: a variable of `id` by `unit` for each layer.
 
-    Both are entries as in a suite, but a list of texts may stand for the benchmark. The values are
-    those of `save: [activations]`.
+    The values are those of `save: [activations]`.
+
+    Args:
+        model: An entry as in a suite.
+        benchmark: An entry as in a suite, or a list of texts.
+        device: As for `run`.
+        plugins: Local `.py` files of plugins.
     """
     from harness.export.activations import read_activations
 
@@ -144,7 +177,7 @@ def activations(
 
 
 def load(*folders: str | PathLike[str]) -> OpenResults:
-    """Open the results that earlier runs wrote to these folders."""
+    """Open the results that earlier runs wrote to these folders. Several are merged."""
     from harness.report.opening import load_results
 
     return load_results(folders)

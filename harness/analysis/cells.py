@@ -33,6 +33,7 @@ class CellResult:
 
     @property
     def record(self) -> Record:
+        """The cell's JSON record, with an attribute for each field."""
         return self._stored.record
 
     def table(self, name: str) -> pd.DataFrame:
@@ -83,6 +84,7 @@ def chosen_layer(seeds: Sequence[CellResult], target: str) -> str:
 class Cells:
     name: str
     cells: Sequence[CellResult]
+    """One for each model, seed and benchmark."""
     misses: Sequence[Miss] = ()
     """The suite's expected scores that this run missed. Results that are loaded have none."""
     references: Sequence[CellResult] = ()
@@ -156,6 +158,7 @@ class Cells:
 
     @property
     def failed(self) -> list[CellResult]:
+        """The cells that raised an error. Each one's is in `record.error`."""
         return [cell for cell in (*self.cells, *self.references) if cell.status == "failed"]
 
     @property

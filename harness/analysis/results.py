@@ -98,6 +98,17 @@ class Results(Cells):
         metric: str | None = None,
         unit: str = "groups",
     ) -> pd.DataFrame:
-        """Model `a` minus model `b`, as `harness compare` gives it."""
+        """Model `a` minus model `b`, with an interval and a test, as `harness compare` gives it.
+
+        Args:
+            a: A model's name.
+            b: The name of the model to subtract from it.
+            benchmark: Default: every benchmark.
+            target: A region or other target of `scores`. Default: what the leaderboard ranks.
+            layer: The layer of both models.
+            layer_b: The layer of `b`, if it is not that of `a`.
+            metric: Such as `r2` or `unique_r2`. Default: the headline.
+            unit: What the test permutes: `groups` or `subjects`.
+        """
         layers = str(layer), str(layer if layer_b is None else layer_b)
         return compare(self, a, b, benchmark, target, layers, metric, unit)

@@ -42,7 +42,11 @@ def schema(
         Option("--plugin", metavar="FILE", help="A local plugin file to include. It runs as code."),
     ] = None,
 ) -> None:
-    """Print the JSON Schema of suites, with every installed plugin's options, for an editor."""
+    """Print the JSON Schema of suites, with every installed plugin's options, for an editor.
+
+    Save it as suite.schema.json. An editor with the YAML language server then completes and checks
+    any suite whose first line is `# yaml-language-server: $schema=suite.schema.json`.
+    """
     from harness.cli.describe import load_plugins
     from harness.cli.schema import suite_schema
     from harness.options.registry import Registry

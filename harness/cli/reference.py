@@ -21,6 +21,11 @@ _OPENING = """# Reference
 Generated from the code by `make reference`. `harness describe NAME` shows the same for any
 installed plugin, with its citation. A list of one may be written as its value alone.
 
+YAML is read by what each option wants: `1e-3` is a number, while a revision such as `695e0514` and
+a subject such as `018` stay text. Anchors and `<<` work, and a repeated or unknown key is an error.
+A command exits with status 0 when it is done, 1 if a cell failed or a check missed, and 2 for a bad
+suite or input. Progress goes to standard error.
+
 [Commands](#commands) · [The suite](#the-suite) · {kinds} ·
 [Groups of options](#groups-of-options)"""
 
@@ -58,7 +63,7 @@ def _commands() -> Iterator[str]:
             (f"`{each.opts[0]}`" if each.opts[0][0] == "-" else each.name.upper(), each.help or "")
             for each in command.params
         ]
-        yield _table(("Argument", "Meaning"), rows)
+        yield markdown_table(("Argument", "Meaning"), rows)
 
 
 def _options(cls: type[BaseModel], groups: list[type[BaseModel]], only: Any = None) -> str:
@@ -73,7 +78,7 @@ def _options(cls: type[BaseModel], groups: list[type[BaseModel]], only: Any = No
     for name, kind, default, text in options_of(cls, link, only):
         shown = f"`{default.removeprefix('default ')}`" if " " in default else default
         rows.append((f"`{name}`", kind, "" if shown == "optional" else shown, text))
-    return _table(("Option", "Type", "Default", "Meaning"), rows)
+    return markdown_table(("Option", "Type", "Default", "Meaning"), rows)
 
 
 def _title(group: type[BaseModel]) -> str:
@@ -85,7 +90,7 @@ def _summary(cls: type[BaseModel]) -> str:
     return inspect.cleandoc(cls.__doc__ or "")
 
 
-def _table(header: tuple[str, ...], rows: list[Any]) -> str:
+def markdown_table(header: tuple[str, ...], rows: list[Any]) -> str:
     lines = [header, ["---"] * len(header), *rows] if rows else []
     cells = ([" ".join(cell.replace("|", r"\|").split()) for cell in line] for line in lines)
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)

@@ -71,8 +71,9 @@ class Model(Plugin):
 
     kind = "model"
     uses_reading: ClassVar[bool] = True
+    """Whether activations depend on the reading. Turn it off to share more of the cache."""
     uses_annotations: ClassVar[bool] = True
-    """Turn these off if activations ignore that input, so that more of the cache is shared."""
+    """The same, for the stimuli's annotations."""
     uses_audio: ClassVar[bool] = False
     """Whether it hears each document's `audio`, and so applies only where there is some. Keep
     `uses_annotations` on, since the audio is keyed with the annotations."""
@@ -84,6 +85,7 @@ class Model(Plugin):
         """An array of items by units for each of `request.layers`."""
 
     def layer_names(self) -> Sequence[str]:
+        """The names of all its layers, in order."""
         return ["0"]
 
     def select_layers(self, wanted: Sequence[str]) -> Sequence[str]:
@@ -284,7 +286,7 @@ class Metric(Plugin):
 
 
 class Benchmark(Plugin):
-    """Gives tasks."""
+    """A dataset: it reads its files, and gives tasks to score models on."""
 
     kind = "benchmark"
     protocols: ClassVar[Sequence[Protocol]] = (Protocol(), blocked_v2())

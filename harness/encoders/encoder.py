@@ -45,10 +45,12 @@ class Encoder:
 
     @property
     def layer(self) -> str:
+        """The layer that it reads."""
         return self._facts.layer
 
     @property
     def notes(self) -> list[str]:
+        """The notes of the benchmark's record."""
         return ["It was fitted to simulated responses."] * self._facts.simulated + self._facts.notes
 
     @cached_property

@@ -27,7 +27,8 @@ class SuiteFile(Options):
     benchmarks: tuple[Any, ...] = Field(min_length=1)
     """Entries, likewise. Each model is scored on each."""
     expect: tuple[Expectation, ...] = ()
-    """Scores that the run must give, or exit with status 1."""
+    """Scores that the run must give, or exit with status 1. A failed cell is a miss too. Changing
+    them scores nothing again."""
     compare: tuple[Pair, ...] = Field((), max_length=100)
     """Pairs of models whose differences the report shows by voxel and by example."""
     save: Saved = ()
@@ -41,7 +42,9 @@ class EntryKeys(Options):
     name: Name | None = None
     """Default: the plugin's name."""
     matrix: dict[str, list[Any]] | None = None
-    """A sweep: one entry for each combination of values, with `{variable}` filled in."""
+    """A sweep: one entry for each combination of values, with `{variable}` filled in. A value
+    that is just `"{variable}"` keeps its type, and may be a list or a mapping. A variable that the
+    name lacks is added to it, as in `-words=4`."""
 
 
 class ModelKeys(EntryKeys):
@@ -52,14 +55,16 @@ class ModelKeys(EntryKeys):
     layers: tuple[str, ...] | None = Field(None, min_length=1)
     """The layers to score, by name or glob. Default: all."""
     transforms: tuple[Transform, ...] = Field((), max_length=20)
-    """Applied in order, between the activations and the metric."""
+    """Applied in order, between the activations and the metric. The units that one chooses are in
+    the record's table `selected_units`."""
     texts: Replacement | None = None
     """A table of other text to read for each item id."""
     lags: Lags | None = None
     """Adds the activations of earlier items: `2` for the two before each, or a list such as
     `[0, 2]`. An item gets zeros for what would lie before its document's start."""
     fit_on: Name | None = None
-    """Fit the readout on that entry's activations, and test it on this one's."""
+    """Fit the readout on that entry's activations, and test it on this one's. The two need the same
+    units. Layers and transforms are that entry's, and seeds are paired."""
     benchmarks: tuple[Name, ...] | None = Field(None, min_length=1)
     """The benchmarks that it is for, by name or glob. On the rest it is not applicable."""
     save: Saved | None = None

@@ -33,6 +33,7 @@ class Changes:
 
     @cached_property
     def voxels(self) -> pd.DataFrame:
+        """Both scores, their difference and its test, for each participant's targets."""
         return pd.concat([table for _, table in self.by_participant], ignore_index=True)
 
     @cached_property
@@ -58,11 +59,13 @@ class Changes:
 
     @cached_property
     def participants(self) -> pd.DataFrame:
+        """The means of `voxels` for each participant, and how many favour each model."""
         meg = [participant.meg for participant in self._participants]
         return self._summary("participant").assign(meg=meg)
 
     @cached_property
     def regions(self) -> pd.DataFrame:
+        """The means and counts of `voxels` for each participant and region."""
         return self._summary("participant", "region")
 
     def _summary(self, *keys: str) -> pd.DataFrame:
@@ -79,6 +82,7 @@ class Changes:
 
     @cached_property
     def curves(self) -> pd.DataFrame:
+        """For each participant, the mean difference over the `k` best-predicted voxels."""
         fewest = min(len(participant.voxels) for participant in self._participants)
         k = np.unique(np.geomspace(1, fewest, CURVE_POINTS).round().astype(int))
         frames = []
@@ -99,7 +103,7 @@ class Changes:
 
     @cached_property
     def examples(self) -> pd.DataFrame:
-        """The most changed come first."""
+        """How much each test row's error changed. The most changed come first."""
         if self._examples is None:
             return pd.DataFrame()
         table = self._examples.table
@@ -107,6 +111,7 @@ class Changes:
 
     @cached_property
     def prevalence(self) -> pd.DataFrame:
+        """How common each feature is in the changed examples, and in the rest."""
         return prevalence(self._examples, self.pair.block) if self._examples else pd.DataFrame()
 
     @cached_property

@@ -25,6 +25,8 @@ class Presentation:
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """One stretch of recording: its words, and the responses to each presentation of them."""
+
     name: str
     words: Words
     repeats: Sequence[Presentation]
@@ -53,6 +55,8 @@ class Run:
 
 @dataclass(frozen=True, eq=False)
 class Subject:
+    """One person's runs, and what their columns are."""
+
     name: str
     runs: Sequence[Run]
     regions: Sequence[str] | None = None
@@ -96,6 +100,8 @@ class Subject:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
+    """What a `Continuous` benchmark reads from its files."""
+
     subjects: Sequence[Subject]
     tr: float | None
     """Seconds between scans, or `None` where each row belongs to a word."""

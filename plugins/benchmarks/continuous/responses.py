@@ -75,7 +75,7 @@ def has_suffix(path: Path | Held, suffixes: tuple[str, ...]) -> bool:
 def open_responses(
     path: Path, variable: str | None = None, form: TableFormat | None = None
 ) -> Responses:
-    """Any format but those of brain images."""
+    """A text, .npy, .mat or HDF5 file with time down the rows. `variable` names its array."""
     with blaming(path):
         if has_suffix(path, TEXT):
             form = form or TableFormat()

@@ -182,12 +182,16 @@ def _bare(label: str) -> str:
 def textgrid_words(
     path: Path, tier: Tier = None, skip: Collection[str] = PAUSES, unit: float = 1.0
 ) -> Words:
+    """The words of a TextGrid, without the labels in `skip`. Times are multiplied by `unit`."""
     return Words.of_entries(path, textgrid_entries(path, tier), skip, unit)
 
 
 def table_words(
     path: Path | Held, form: TableFormat, text: str, onset: str, skip: Collection[str], unit: float
 ) -> dict[str | None, Words]:
-    """The words under each value of the column `run` or, if there is none, under `None`."""
+    """A table's words under each value of its column `run` or, if there is none, under `None`.
+
+    `text` and `onset` name its columns, and the rest is as for `textgrid_words`.
+    """
     runs = table_entries(path, form, Columns(text, onset))
     return {run: Words.of_entries(path, entries, skip, unit) for run, entries in runs.items()}
