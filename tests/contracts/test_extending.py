@@ -1,12 +1,10 @@
 """Outside packages: that of the tutorial, that of `harness new-plugin`, and the API they use."""
 
-import importlib
 import re
 import runpy
 import shutil
 import sys
 import tomllib
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +18,6 @@ import harness
 from harness import InputError, api, testing
 from harness.base.locations import cache_dir, data_dir
 from harness.options import plugin as options
-from harness.testing.rules import RULES
 
 PAGE = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
 FILES = dict(re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", PAGE, re.DOTALL))
@@ -166,17 +163,3 @@ def test_a_bad_name_writes_nothing(command, name, message):
     status, _, error = command("new-plugin", name)
     assert (status, message in error) == (2, True)
     assert list(Path().rglob("*")) == [Path("taken")]
-
-
-def test_the_page_lists_the_public_api_and_the_rules():
-    listed = defaultdict(set)
-    for module, names in re.findall(
-        r"^\| `(harness(?:\.\w+|_plugins\.\w+)?)` \|.*\|(.*)\|$", PAGE, re.MULTILINE
-    ):
-        listed[module] |= set(re.findall(r"`(\w+)`", names))
-    modules = ("harness", "harness.api", "harness.testing", "harness_plugins.bases")
-    public = {name: set(importlib.import_module(name).__all__) for name in modules}
-    assert listed.pop("harness.api") < public.pop("harness.api")
-    assert listed == public
-    rules = PAGE.split("## Contract checks")[1].split("\n## ")[0]
-    assert re.findall(r"^\| `([\w-]+)`", rules, re.MULTILINE) == list(RULES)

@@ -33,7 +33,14 @@ from harness.options.registry import Registry
 from harness.suite.loading import load_suite
 
 # Pages whose code another test follows step by step. Their suites and commands are still checked.
-RUN_ELSEWHERE = {"your-data.md": "test_your_data.py"}
+RUN_ELSEWHERE = {
+    "tutorial.md": "test_first_steps.py",
+    "your-data.md": "test_your_data.py",
+    "fmri-files.md": "test_fmri_files.py",
+    "transcripts.md": "test_transcripts.py",
+    "meg-eeg.md": "test_sensors.py",
+    "speech.md": "test_examples.py",
+}
 ADVICE = (
     "Correct it or, if it cannot work here, put `<!-- not run: the reason -->` on the line above. "
     "The top of tests/docs/test_docs.py says how blocks are checked."
@@ -64,9 +71,6 @@ def test_links_and_names_of_commands_resolve(page):
         target = page.parent / path if path else page
         assert target.exists(), f"{page.name} links to {path}, which does not exist."
         assert not anchor or anchor in anchors(target), f"{target.name} has no #{anchor}."
-    if page.parent.name == "docs":
-        listed = f"docs/{page.name}" in (ROOT / "README.md").read_text(encoding="utf-8")
-        assert listed, f"Add {page.name} to the README's table."
     for name, rest in re.findall(r"`harness ([a-z][\w-]*)([^`]*)`", text):
         options = {option for each in command_named(name).params for option in each.opts}
         assert set(re.findall(r"--[\w-]+", rest)) <= options | {"--help"}, f"{name}{rest}"

@@ -10,8 +10,14 @@ import pyarrow.parquet
 import pytest
 from harness_plugins.benchmarks import netcdf, selectivity, text_task
 from harness_plugins.benchmarks.continuous import new_words
+from harness_plugins.benchmarks.continuous.recording import OVERRUN_SECONDS
+from harness_plugins.benchmarks.continuous.words import MAX_STEP_BACK
 from harness_plugins.benchmarks.grammar import benchmark as grammar
 from harness_plugins.benchmarks.grammar import formulas, suite_files
+from harness_plugins.benchmarks.table import MAX_OTHER_COLUMNS
+from harness_plugins.benchmarks.timeseries.benchmark import MAX_NAMED_REGIONS
+from harness_plugins.benchmarks.timeseries.bins import MAX_BINS
+from harness_plugins.benchmarks.timeseries.sensors import MAX_EPOCH_SECONDS
 from harness_plugins.corpora import stream, tagger, trees
 from harness_plugins.corpora.corpus import Corpus
 from harness_plugins.metrics import logistic, similarity
@@ -22,10 +28,13 @@ from harness import InputError
 from harness.api import TableFormat
 from harness.base import textfile
 from harness.contracts import predictions
+from harness.data.lags import MAX_LAG
 from harness.encoders import drivers
+from harness.execution.settings import MAX_JOBS
 from harness.files import table_formats as table_files
 from harness.files import tables
 from harness.options import yamlfile
+from harness.scoring import ceilings, examples
 from harness.suite import controls, matrix
 from harness.suite import loading as suite
 
@@ -50,6 +59,16 @@ LIMITS = {
     "Levels in a parse tree": trees.MAX_DEPTH,
     "Words read from a corpus": stream.MAX_WORDS,
     "Responses in an assembly": netcdf.MAX_VALUES,
+    "Columns of a table that can serve as controls": MAX_OTHER_COLUMNS,
+    "Seconds by which a word starts before an earlier one": MAX_STEP_BACK,
+    "Seconds of words after the last scan": OVERRUN_SECONDS,
+    "Seconds in an epoch": MAX_EPOCH_SECONDS,
+    "Time bins in an epoch": MAX_BINS,
+    "Named columns that are each reported as a region": MAX_NAMED_REGIONS,
+    "Earlier items in `lags` or `spillover`": MAX_LAG,
+    "Responses for a computed noise ceiling": ceilings.MAX_VALUES,
+    "Feature columns of `examples`": examples.MAX_COLUMNS,
+    "Workers of `--jobs`": MAX_JOBS,
     "Steps in a ladder of controls": controls.MAX_STEPS,
     "Items for `oasm`": oasm.MAX_ITEMS,
     "Pairs of rows in a fold of `rsa` or `cka`": similarity.MAX_PAIRS,
