@@ -1,5 +1,7 @@
 """The command line. Commands import what they need, so that `--help` and `list` start at once."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -26,6 +28,9 @@ for command in (
 
 
 def main() -> None:
+    # Imports make a million lasting objects. Searching them for garbage would cost a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # No name is worth a crash in an ASCII terminal.
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -207,7 +207,7 @@ class Sensors(Transcripts):
                 f"{epochs.dropped} epochs were dropped from {file.path.name}, and their words are "
                 "not in its metadata, so the model reads a text with holes. Give `words`."
             )
-            seen.notes.setdefault("holes", Finding("words missing", note))
+            seen.notes.setdefault("holes", Finding("dropped epochs", note))
         if epochs.events is None and epochs.column(self.onset) is None:
             note = (
                 f"The epochs of {file.path.name} have no times, so drift and the folds' gap take "
