@@ -126,7 +126,8 @@ def _jobs(results: Results, records: _Records) -> Iterator[Job]:
         layers.loss_figures,
         declared.declared_figures,
         explanation.explanation_figures,
-        targets.target_figures,
+        targets.part_figures,
+        targets.subject_figures,
         targets.region_by_layer_figures,
         training.gain_figures,
     )

@@ -10,6 +10,7 @@ import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager, pyplot
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 from support.builders import LENGTH, SMALL, score, sentences
 from support.paths import ROOT
@@ -20,7 +21,7 @@ from harness.report.figures import drawing, fonts
 from harness.report.figures.explanation import explanation_figures
 from harness.report.figures.layers import layer_figures
 from harness.report.figures.ranking import ranking_figures
-from harness.report.figures.targets import target_figures
+from harness.report.figures.targets import part_figures
 
 NAMED = "simulated"
 
@@ -112,7 +113,7 @@ def test_maps_stacks_and_gains_hold_the_scores(results):
     expected = [
         [of(model="one", target=t, layer=k, metric="r").mean() for k in "013"] for t in regions
     ]
-    np.testing.assert_allclose(ax.images[0].get_array(), expected)
+    np.testing.assert_allclose(ax.collections[0].get_array(), expected)
     assert ax.get_ylabel() == "Region"
 
     ax = plots.explanation(results, NAMED, "two", ax=Figure().add_subplot())
@@ -147,7 +148,7 @@ def test_a_caption_promises_no_interval_that_is_not_drawn(results):
         return replace(cell, stored=replace(cell.stored, record=record))
 
     plain = replace(results, cells=[*map(bare, results.select(benchmark=NAMED))])
-    for source in (layer_figures, ranking_figures, target_figures):
+    for source in (layer_figures, ranking_figures, part_figures):
         assert {"interval" in each.caption for each in source(results, NAMED)} == {True}
         assert {"interval" in each.caption for each in source(plain, NAMED)} == {False}
 
@@ -155,13 +156,13 @@ def test_a_caption_promises_no_interval_that_is_not_drawn(results):
 @pytest.mark.parametrize("count", [45, 200])
 def test_many_models_fit_a_page_and_the_caption_counts_those_left_out(results, count):
     many = copies(results, "one-untrained", count)
-    sources = layer_figures, ranking_figures, target_figures, explanation_figures
+    sources = layer_figures, ranking_figures, part_figures, explanation_figures
     drawn = {each.name: each for source in sources for each in source(many, NAMED)}
     assert all((each.figure.get_size_inches() <= (7, 10)).all() for each in drawn.values())
     assert f"It shows 13 of the {count + 5} models" in drawn["layers"].caption
     assert len(drawn["ranking"].figure.axes[0].get_yticks()) == min(count + 5, 70)
     assert ("the best 70 of the 205" in drawn["parts"].caption) == (count == 200)
-    assert len(drawn["parts"].figure.axes[0].images) == 1  # And no cloud of dots.
+    assert isinstance(drawn["parts"].figure.axes[0].collections[0], QuadMesh)  # Not dots.
 
 
 def test_an_interval_ends_at_1_and_a_tables_columns_are_measures(run):

@@ -70,9 +70,9 @@ def test_trained_and_untrained_share_figures_and_pair_by_context(run, tiny):
     assert [len(line.get_ydata()) for line in alone.lines] == [0, 2, 0, 2]
     ax = Figure().add_subplot()
     harness.plots.sweep_by_layer(results, "simulated", "n", model="b2", ax=ax)
-    assert (ax.images[0].get_array() == layers.figure.axes[1].images[0].get_array()).all()
+    assert (ax.collections[0].get_array() == layers.figure.axes[1].collections[0].get_array()).all()
     expected = [[score(results, model=m, layer=k) for m in ("a0", "a2")] for k in "02"]
-    np.testing.assert_allclose(layers.figure.axes[0].images[0].get_array(), expected)
+    np.testing.assert_allclose(layers.figure.axes[0].collections[0].get_array(), expected)
 
 
 @pytest.mark.parametrize(

@@ -151,7 +151,7 @@ def cell_figures(results: Results, benchmark: str, model: str) -> Iterator[Capti
             ax.set_title(titles[part])
         if plot.kind == "heatmap":
             shrink = min(2 / len(shown) + 0.2, 1)
-            figure.colorbar(grid[0].images[0], ax=grid, label=plot.value, shrink=shrink)
+            figure.colorbar(grid[0].collections[0], ax=grid, label=plot.value, shrink=shrink)
         yield Captioned(f"{plot.name}-{model}", f"{model}: {plot.caption}", figure, model)
 
 

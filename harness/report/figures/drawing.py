@@ -22,9 +22,9 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
 
 from harness.analysis.leaderboard import flags
 from harness.analysis.results import Results
@@ -256,16 +256,24 @@ def colour_scale(values: Any, centre: float = 0) -> tuple[float, float]:
     return (centre - reach, centre + reach) if low < centre < high else (low, high)
 
 
-def heat(ax: Axes, values: Any, limits: Size, centre: float = 0, **options: Any) -> AxesImage:
-    """Red above `centre` and blue below it if the scale spans that, and else dark to light."""
+def heat(ax: Axes, values: Any, limits: Size, centre: float = 0) -> QuadMesh:
+    """Red above `centre` and blue below it if the scale spans that, and else dark to light. The
+    first row is at the top. Cells are shapes, which stay sharp in print, unless they are many."""
     name = "RdBu_r" if limits[0] < centre < limits[1] else "viridis"
-    colours = matplotlib.colormaps[name].with_extremes(bad="#bbbbbb")
+    cells = np.ma.masked_invalid(np.asarray(values, float))
+    y, x = (np.arange(count + 1) - 0.5 for count in cells.shape)
+    mesh = ax.pcolormesh(
+        *(x, y, cells),
+        cmap=matplotlib.colormaps[name].with_extremes(bad="#bbbbbb"),
+        norm=Normalize(*limits),
+        edgecolors="face",  # Or viewers of PDFs show seams.
+        linewidth=0.05,
+        rasterized=cells.size > 2000,
+    )
+    ax.set_ylim(y[-1], y[0])
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    ax.grid(False)
-    return ax.imshow(
-        values, colours, Normalize(*limits), aspect="auto", interpolation="nearest", **options
-    )
+    return mesh
 
 
 def write_in(ax: Axes, x: float, y: float, text: str, *, dark: bool) -> None:

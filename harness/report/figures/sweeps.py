@@ -301,7 +301,8 @@ def _maps(view: _View, tables: Sequence[tuple[str, _Line, pd.DataFrame]]) -> Fig
 
 def _draw_map(ax: Axes, view: _View, line: _Line, target: str, limits: drawing.Size) -> Axes:
     table = _layer_table(line, target)
-    image = drawing.heat(ax, table, limits, origin="lower")
+    image = drawing.heat(ax, table, limits)
+    ax.invert_yaxis()
     ax.figure.colorbar(image, ax=ax, label=view.label(target))
     labels = [drawing.short(written(setting), 20) for setting, _ in line.points]
     drawing.name_columns(ax, *drawing.ticks(labels, 12), room=36)

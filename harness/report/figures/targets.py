@@ -189,17 +189,31 @@ def target_figure(
     return Captioned(name, caption, drawing.with_legend(figure))
 
 
-def target_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
-    """`parts` is of the regions or, without those, of the subjects."""
+def part_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
+    """Of the regions or, without those, of the subjects."""
+    for targets, caption in _parts(results, benchmark)[:1]:
+        yield target_figure(results, benchmark, "parts", caption, targets)
+
+
+def subject_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
+    """Of the subjects, if there are regions too."""
+    for targets, caption in _parts(results, benchmark)[1:]:
+        yield target_figure(results, benchmark, "subjects", caption, targets)
+
+
+def _parts(results: Results, benchmark: str) -> list[tuple[list[str], str]]:
+    """The regions and the subjects, where there are several, each with a caption."""
     info = results.info(benchmark)
     if not (info and results.complete(benchmark) and "all" in results.targets(benchmark)):
-        return
+        return []
     if any(plot["kind"] == "intervals" for plot in info.plots):
-        return
+        return []
     found = selection.regions_of(results, benchmark), selection.subjects_of(results, benchmark)
-    for name, targets in zip(("parts", "subjects"), (t for t in found if len(t) > 1), strict=False):
-        kind = selection.target_kind(results, benchmark, targets).lower()
-        yield target_figure(results, benchmark, name, f"The headline for each {kind}.", targets)
+    return [
+        (own, f"The headline for each {selection.target_kind(results, benchmark, own).lower()}.")
+        for own in found
+        if len(own) > 1
+    ]
 
 
 def region_by_layer(
@@ -264,7 +278,7 @@ def region_by_layer_figures(results: Results, benchmark: str) -> Iterator[Captio
             ax.set_yticks([])
     drawing.label_once(grid)
     label = _metric_label(results, benchmark, targets)
-    figure.colorbar(grid[0].images[0], ax=grid, label=label, shrink=min(2.5 / height, 1))
+    figure.colorbar(grid[0].collections[0], ax=grid, label=label, shrink=min(2.5 / height, 1))
     kind = selection.target_kind(results, benchmark, targets).lower()
     caption = f"Held-out score for each {kind} at each layer, on one scale."
     if drawing.has(figure, CHOSEN):
