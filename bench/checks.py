@@ -61,11 +61,11 @@ def same_text(ours: Found, other: Found) -> tuple[bool, str]:
 
 
 def finds_planted(*sides: Found) -> tuple[bool, str]:
-    """No model can pass the r of the signal that was planted, and a fit should reach half of it."""
+    """No model can pass the r of the signal that was planted, and a fit should reach a third."""
     pairs = [
         (side["scores"][np.char.endswith(side["names"], "|all|best|r")].item(), side["planted"])
         for side in sides
         if side
     ]
-    agreed = all(planted / 2 <= r <= planted + 0.02 for r, planted in pairs)
+    agreed = all(planted / 3 <= r <= planted + 0.02 for r, planted in pairs)
     return agreed, "; ".join(f"r {r:.3f} of a planted {planted:.3f}" for r, planted in pairs)

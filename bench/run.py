@@ -179,7 +179,13 @@ def parsed() -> argparse.Namespace:
     add("--clock", choices=CLOCKS, default="wall", help="on a busy machine: cpu, with one thread")
     add("--whole", action="store_true", help="slow peers do all their work, and not a share")
     add("--reuse", action="store_true", help="keep the peers' earlier inputs and times")
-    add("--divide", type=int, default=1, metavar="N", help="try the cases out at 1/N of the size")
+    add(
+        "--divide",
+        type=int,
+        default=1,
+        metavar="N",
+        help="try out at 1/N of the size (probe: N <= 4)",
+    )
     add("--limit", type=float, metavar="MINUTES", help="give up on a side that takes longer")
     add("--peers", type=Path, default=HERE / ".venv", help="their environment")
     add("--out", type=Path, default=HERE / "out")

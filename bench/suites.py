@@ -53,7 +53,7 @@ def story(
     scans: int, voxels: int, folder: Path, runs: int = 5, subjects: int = 1, gaps: bool = False
 ) -> Suite:
     """Voxels follow the letters heard 4 s before. 768 units at four delays are 3,072 features."""
-    length, tables, gains = scans // runs, [], random.random(voxels)
+    length, tables, gains = scans // runs, [], random.uniform(1, 2, voxels)
     for run in range(runs):
         onsets = np.cumsum(random.uniform(0.1, 0.7, 8 * length))
         words = _words(len(onsets := onsets[onsets < TR * (length - 1)]))
