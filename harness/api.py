@@ -29,7 +29,7 @@ from harness.contracts.readout import Fit, Readout
 from harness.contracts.transforms import Projection, Selection, Units
 from harness.data import overlap
 from harness.data.audio import Audio
-from harness.data.cards import DataCard, Preparation
+from harness.data.cards import Citable, DataCard, Preparation
 from harness.data.folds import Fold, FoldPlan, Split
 from harness.data.plot import Plot
 from harness.data.protocol import Aggregation, Protocol, blocked_v2
@@ -52,6 +52,7 @@ __all__ = [
     "Aggregation",
     "Audio",
     "Benchmark",
+    "Citable",
     "Column",
     "Context",
     "DataCard",

@@ -1,6 +1,27 @@
 """What a benchmark says of its data, for reports. Records keep it, and it is part of no key."""
 
-from pydantic import BaseModel, ConfigDict
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from harness.base.digests import Added
+from harness.options.plugin import Options
+
+
+class Citable(Options):
+    """Gives a plugin the option `citation`. A model must list `cite` in its `unkeyed`."""
+
+    cite: Added[str] = Field("", alias="citation")
+    """BibTeX, or a reference as plain text, to add to the report's references."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_either_name(cls, data: Any) -> Any:
+        """The field cannot be named `citation`, which is the plugin's own BibTeX."""
+        if not isinstance(data, Mapping) or "cite" not in data:
+            return data
+        return {"citation" if key == "cite" else key: value for key, value in data.items()}
 
 
 class _Facts(BaseModel):

@@ -8,11 +8,11 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from harness.base.errors import InputError
 from harness.data.cards import DataCard, Preparation
@@ -223,6 +223,14 @@ class Record(CellInfo):
     """Older records lack it."""
     compact: bool = False
     """Whether it was cut down to what a leaderboard needs, with nothing by voxel or row."""
+
+    @model_validator(mode="after")
+    def _first_release_flags(self) -> Self:
+        """It had none, and told of leakage in a note. This leaves the record's text as it was."""
+        if "flags" not in self.model_fields_set:
+            leaked = any(note.startswith("Leakage: this checkpoint") for note in self.notes)
+            vars(self)["flags"] = ["not held out"] * leaked
+        return self
 
 
 class ListedCell(_Stored):

@@ -53,7 +53,10 @@ def test_it_equals_a_fit_by_hand_without_the_shared_text():
         assert 0.5 < row.ci_low < row.score < row.ci_high
     assert "Left out 20 rows of old, whose text occurs here too." in cell.record.notes
     assert "train_on" in cell.record.benchmark.overrides
-    assert "fitted to 100 rows of old, and tested on all 100 rows" in benchmark_methods(cell.record)
+    text = benchmark_methods(cell.record)
+    assert "fitted to 100 sentences of old, and tested on all 100 sentences of new" in text
+    assert "left out 20 sentences of old whose text was also tested" in text
+    assert "cross-validated" not in text
 
 
 def test_a_control_with_another_effect_there_gives_no_credit():

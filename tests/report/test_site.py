@@ -133,9 +133,9 @@ def test_a_benchmarks_page_has_its_figures_methods_and_references(site):
         [svg] = site.glob(f"figures/a-b*.{part}.svg")
         assert svg.name in text
         assert svg.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
-    assert "The data were simulated." in text
-    assert "3 folds that held out whole groups" in text
-    assert "@software{harness" in text
+    assert "The data are simulated." in text
+    assert "3 folds, each holding out whole" in text
+    assert "@misc{harness" in text
 
 
 def test_a_models_page_shows_only_figures_that_it_is_in(site):

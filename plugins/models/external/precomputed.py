@@ -11,7 +11,7 @@ from unicodedata import normalize
 import numpy as np
 from pydantic import Field
 
-from harness.api import Context, InputError, Model, Request, Stimuli, listing
+from harness.api import Citable, Context, InputError, Model, Request, Stimuli, listing
 
 from .array_files import ArrayFile
 
@@ -23,7 +23,7 @@ _LABELS = {
 }
 
 
-class Precomputed(Model):
+class Precomputed(Citable, Model):
     """Your own arrays, from npz, HDF5 or NetCDF-4: one of rows by units for each layer.
 
     Rows are found by an array `id` of item ids, or are frames with an array `time` in seconds and,
@@ -34,6 +34,7 @@ class Precomputed(Model):
     uses_reading = False
     uses_annotations = False
     looks_up_ids = True
+    unkeyed = frozenset({"cite"})
 
     path: tuple[Path, ...] = Field(min_length=1)
     """A file, or a list of files that have the same layers and different rows."""

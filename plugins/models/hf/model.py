@@ -16,6 +16,7 @@ from pydantic import ByteSize, Field, PositiveInt, field_validator, model_valida
 
 from harness.api import (
     Added,
+    Citable,
     Context,
     Finding,
     Init,
@@ -49,7 +50,7 @@ _SUMS = (SURPRISAL, PSEUDO_SURPRISAL, TOKEN_COUNT)  # Sums over all of an item's
 DEFAULT_WINDOW = 8192  # At most, since the memory of a pass grows with its length.
 
 
-class Pretrained(Model):
+class Pretrained(Citable, Model):
     """A model that starts from a Hugging Face checkpoint."""
 
     trusting = frozenset({"allow_pickle", "trust_remote_code", "use_kernels"})
@@ -135,7 +136,7 @@ class HuggingFace(Pretrained):
     in_memory = MappingProxyType({"module": f"{__package__}.live:LiveHuggingFace"})
     unkeyed = frozenset(
         {"checkpoint", "revision", "batch_tokens", "allow_pickle", "device_map", "max_memory"}
-    )
+    ) | {"cite"}
 
     init: Init | None = None
     """Replaces the trained weights, or some of them: see `harness list inits`."""

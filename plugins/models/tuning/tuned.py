@@ -52,7 +52,7 @@ class Tuned(Training, Pretrained, Learner):
     }"""
     version = 2
     unkeyed = frozenset(
-        {"checkpoint", "revision", "allow_pickle", "stages", "export", "keep_weights"}
+        {"checkpoint", "revision", "allow_pickle", "stages", "export", "keep_weights", "cite"}
     )
 
     score_by: Added[Literal["head", "readout"]] = "head"

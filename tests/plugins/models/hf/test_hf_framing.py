@@ -114,5 +114,6 @@ def test_the_methods_paragraph_states_them(run, tiny):
     ]
     cells = run([entry(tiny(), layers=[1])], benchmarks).cells
     a, b = sorted((benchmark_methods(cell.record) for cell in cells), key=lambda t: "Read:" in t)
-    assert all(part in a for part in ("its first token", "start token", "leading space", "1,000"))
+    assert all(part in a for part in ("its first token", "start token", "leading space"))
+    assert "at most 32 tokens" in a  # The model's limit, which is less than the protocol's 1,000.
     assert all(part in b for part in ("every token of its pass", "“Read:”", "“End.”"))
