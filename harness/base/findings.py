@@ -1,7 +1,7 @@
 """Typed notes: on what can change a score, and on what was left out of it."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Self, SupportsInt
 
 
 class Finding(str):
@@ -32,7 +32,9 @@ class Exclusion(str):
     why: str
     of: int | None
 
-    def __new__(cls, note: str, number: int, unit: str, why: str, of: int | None = None) -> Self:
+    def __new__(
+        cls, note: str, number: SupportsInt, unit: str, why: str, of: SupportsInt | None = None
+    ) -> Self:
         exclusion = super().__new__(cls, note)
         exclusion.number, exclusion.unit, exclusion.why = int(number), unit, why
         exclusion.of = None if of is None else int(of)

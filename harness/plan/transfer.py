@@ -37,7 +37,10 @@ class _BothRows:
 
 
 def trained_on(sources: Sequence[Task], tested: Task, how: TrainOn) -> Task:
-    source, name = _only(sources, tested, how.benchmark).screened(), how.benchmark
+    source, name = _only(sources, tested, how.benchmark), how.benchmark
+    if source.protocol.missing == "auto":  # Its targets are averaged, which any gap allows.
+        source = replace(source, protocol=source.protocol.model_copy(update={"missing": "skip"}))
+    source = source.screened()
 
     def there(ids: Sequence[str]) -> list[str]:
         return [f"{name}/{each}" for each in ids]

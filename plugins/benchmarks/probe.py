@@ -168,7 +168,7 @@ class Probe(CorpusBenchmark):
     def _rows(self, stream: Stream, values: dict[str, np.ndarray]) -> tuple[np.ndarray, list[str]]:
         """The words that have every target, and a note on those that lack one."""
         last = len(stream.stimuli) - max(*self.offsets, 0)
-        rows, notes = np.arange(max(self.skip, -min(self.offsets)), last), []
+        rows, notes = np.arange(max(self.skip, -min(self.offsets)), last), list[str]()
         for name, column in values.items():
             lacking = column == "" if column.dtype.kind == "U" else ~np.isfinite(column)
             lost = lacking[rows[:, None] + self.offsets].any(axis=1)

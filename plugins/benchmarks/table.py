@@ -129,7 +129,7 @@ class TableBenchmark(Benchmark, OwnData, ItemColumns, MissingValues, TableFormat
         self, table: Table, columns: list[str], protocol: Protocol
     ) -> tuple[np.ndarray, list[str]]:
         """Rows by columns, with NaN for whatever is missing or excluded, and notes on those."""
-        values, notes = without_codes(table.numbers(columns), self.missing_values), []
+        values, notes = without_codes(table.numbers(columns), self.missing_values), list[str]()
         blank = np.isnan(values).all(axis=1)
         if self.bounds:
             low = -np.inf if self.bounds[0] is None else self.bounds[0]

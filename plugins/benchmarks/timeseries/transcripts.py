@@ -138,7 +138,7 @@ def _notes(runs: Sequence[Words]) -> dict[str, str]:
     def counted(labels: Counter[str]) -> str:
         return listing((f"{label} ({count:,})" for label, count in labels.most_common()), 8)
 
-    notes, texts = {}, [text for words in runs for text in words.texts]
+    notes, texts = dict[str, str](), [text for words in runs for text in words.texts]
     if dropped := Counter(label for words in runs for label in words.dropped):
         note = f"Dropped {dropped.total():,} marks that are no words: {counted(dropped)}."
         notes["marks"] = Exclusion(note, dropped.total(), "transcript mark", "such as pauses")

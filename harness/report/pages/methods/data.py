@@ -76,7 +76,7 @@ def _sizes(
         text += f" in {counted(first.documents, facts.document)}"
     if facts.row != "word" and not facts.transfer:
         text += f" ({counted(first.words, 'word')})"
-    if subjects:
+    if subjects > 1 or (subjects and first.targets > 1):  # A lone column may be a group's mean.
         text += f" from {counted(subjects, 'participant')}"
     if first.trials:
         text += f", in {counted(first.trials, 'single trial')}"
@@ -111,10 +111,11 @@ def preparation(facts: Facts) -> Iterator[str]:
         return
     each = f"each {facts.document}" if how.runs > 1 else f"the {facts.document}"
     if how.tr:
-        start = " to ".join(f"{seconds:g}" for seconds in dict.fromkeys(how.starts))
+        first, last = how.starts
+        start = f"at {first:g}" if first == last else f"between {first:g} and {last:g}"
         yield (
             f"Scans were {how.tr:g} s apart (TR). On the clock of the word onsets, the first scan "
-            f"of {each} was at {start} s."
+            f"of {each} was {start} s."
         )
     if how.epoch and facts.counts:
         bins, (first, last) = facts.counts.labels["time"], how.epoch

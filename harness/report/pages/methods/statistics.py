@@ -90,7 +90,7 @@ def _intervals(facts: Facts, *, compared: bool) -> Iterator[str]:
 
 def _flags(every: Sequence[Facts]) -> Iterator[str]:
     """A regression's sentences have named the models that lack its predictor."""
-    flagged = defaultdict(list)
+    flagged: dict[str, list[Facts]] = defaultdict(list)
     for facts in every:
         for flag in facts.record.flags:
             flagged[flag] += [facts] * (flag != f"no {facts.predictor}")
