@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from mkdocs.structure.files import File
+from mkdocs.structure.files import File, InclusionLevel
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -12,7 +12,8 @@ def on_files(files, config):
     pages = "".join(page.content_string for page in files.documentation_pages())
     for name in sorted(set(re.findall(r"\]\(\.\./([^)#]+)", pages))):
         if (ROOT / name).is_file():
-            files.append(File.generated(config, name, abs_src_path=str(ROOT / name)))
+            source, level = str(ROOT / name), InclusionLevel.NOT_IN_NAV
+            files.append(File.generated(config, name, abs_src_path=source, inclusion=level))
     return files
 
 

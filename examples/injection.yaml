@@ -1,5 +1,5 @@
 # The experiment that Ware (2024) proposes: write a word feature into n units of an early layer of
-# an untrained network, and probe the later layers for it. docs/interventions.md has the result.
+# an untrained network, and probe the later layers for it. docs/models.md has the result.
 models:
   - &plain
     name: unchanged

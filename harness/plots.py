@@ -1,4 +1,4 @@
-"""The report's figures, as functions that draw on matplotlib axes: see docs/figures.md.
+"""The report's figures, as functions that draw on matplotlib axes: see docs/python.md.
 
 Each takes results, or a comparison from `results.changes`, draws one panel on `ax` and returns it.
 Without `ax` it makes a pyplot figure. Lines are labelled, so `ax.legend()` names them.

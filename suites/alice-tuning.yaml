@@ -1,4 +1,4 @@
-# Brain-tuning on open data, on a short schedule. docs/tuning.md has the result.
+# The design of Schwartz, Toneva and Wehbe (2019) on open data, on a short schedule.
 # The subjects are the first three by number: s18 is the source, and s22 and s23 are scored.
 models:
   - &vanilla

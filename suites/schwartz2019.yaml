@@ -1,10 +1,20 @@
 # Schwartz, Toneva and Wehbe (2019), on your copy of the data: see docs/tuning.md.
 # Copy this file and set the two paths. It is the published method, but cannot give the published
 # numbers, which came from private files. It trains about 2,000 encoders, so it needs a GPU.
+# Without MEG, remove `meg-transfer` and `joint`. It departs from the authors' code in these ways:
+#
+# - The public fMRI is neither smoothed nor masked to cortex, and its trend is fitted over time,
+#   not rank.
+# - Head-only epochs reuse the encoder's activations, so the encoder's own dropout is off in them.
+# - The learning rate's schedule counts the last, partial batch of each epoch.
+# - MEG is detrended and z-scored over all words. Word frequencies come from GUM, and content words
+#   are model-labelled by a tagger trained on it.
+# - A source subject who is also a target gets a new head.
+# - The patterns under `examples` include the `_sticky` features, which the paper left out.
 benchmarks:
   - use: wehbe2014
     path: ~/wehbe2014
-    full_windows: true
+    full_windows: true  # Keeps 299, 308, 232 and 329 scans of the four runs, as in the paper.
     high_pass: null
     detrend: 1
     metric: {scorers: [twenty_vs_twenty, pove]}
@@ -62,7 +72,7 @@ models:
       - {subjects: [1], head_epochs: 2, full_epochs: 18, seed: 0, shuffle: 10}
       - {subjects: each, full_epochs: 0, head_input: pooler}
 
-# Add `test: paper` and `sort: paper` for the paper's statistics: see docs/comparing-voxels.md.
+# Add `test: paper` and `sort: paper` for the paper's statistics: see docs/results.md.
 compare:
   - a: fine-tuned
     b: vanilla

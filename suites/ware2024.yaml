@@ -2,8 +2,16 @@
 # word ends a window of its own. For a laptop, see ware2024-open.
 #
 # OntoNotes 5 (english_v12) is licensed by the LDC. Put your copy at ~/ontonotes, with its training
-# split in ~/ontonotes/train, or change the paths. docs/probing.md lists the forms that it may take,
-# and where this suite departs from the author's code.
+# split in ~/ontonotes/train, or change the paths. docs/input-files.md lists its formats. Its first
+# 500 sentences may hold fewer than the 375 adverbs that `selectivity` draws. If so, raise
+# `sentences`.
+#
+# The suite departs from the author's code in three ways. To follow the code instead:
+#
+# - The classifier is converged, with an L2 penalty. Set `metric: saga`.
+# - Tree depth is clipped at 17, as in the thesis. Write `{use: tree_depth, clip: 14}`.
+# - Function words have closed-class tags. Give `function_words` a file of NLTK's stop words and the
+#   clitics.
 name: ware2024
 models:
   - {name: gpt2, use: hf, checkpoint: openai-community/gpt2}

@@ -1,4 +1,5 @@
-# Scores the cells of suites/open.yaml that are new or stale, and publishes the site. See docs/ci.md.
+# Scores the cells of suites/open.yaml that are new or stale, and publishes the site.
+# See docs/scaling.md.
 name: Leaderboard
 
 on:

@@ -33,7 +33,8 @@ class Reading(Options):
     windows that many items share. `newest`: each item gets a full window of its own. `refuse`: an
     error. A model's own `context` sets it to `newest` for a document, else to `refuse`."""
     bidirectional_context: Extent | None = None
-    """Replaces `context` for bidirectional models, which need a pass for every item."""
+    """Replaces `context` for bidirectional models, which need a pass for every item. An entry that
+    gives `context` alone resets it."""
     lookahead: bool = False
     """Whether a bidirectional model also sees the text after an item (`context: document`)."""
     join: Literal["as-written", "space", "brainscore", "separate"] = "space"
@@ -53,7 +54,8 @@ class Reading(Options):
     model's start token, such as [CLS]. `mean-all` is the mean over the item's whole pass, with its
     context and special tokens: under `context: item`, the mean of sentence-transformers."""
     item_tokens: PositiveInt | None = None
-    """Read only so many of an item's first tokens. Default: all."""
+    """Read only so many of an item's first tokens. The rest are still context for later items.
+    Default: all."""
     final_norm: bool = True
     """Whether the last layer is read after the network's final normalisation."""
     start_token: Added[bool] = False
@@ -64,7 +66,8 @@ class Reading(Options):
     begins there. It matters only where the tokenizer marks a word's start with a space."""
     leading_space: Added[bool] = False
     """Whether text that begins in lower case, with no `prefix`, gets a space before it, so that
-    its first word has the tokens that it has in running text."""
+    its first word has the tokens that it has in running text. WordPiece and SentencePiece need no
+    such space, and get none."""
     default_window: Added[PositiveInt | None] = None
     """The window where `window` is not set, or the model's limit if that is less."""
     prefix: Added[str] = ""
@@ -72,6 +75,7 @@ class Reading(Options):
     sentence. A space is put after it if it ends in a letter, a digit or one of `.,:;!?`."""
     suffix: Added[str] = ""
     """Text at the end of every pass, as context. A causal model cannot see it from the item. A
+    bidirectional one sees it straight after the item or, with `lookahead`, after the window. A
     space is put before it if it begins with a letter or a digit."""
 
     def changed(self, changes: Mapping[str, Any]) -> "Reading":

@@ -13,7 +13,7 @@ from harness.scoring.examples import example_arrays
 def task_arrays(
     source: Stacked, details: Mapping[str, TargetDetail]
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """All that later comparisons need of a task; docs/results.md lists the names."""
+    """All that later comparisons need of a task; docs/result-files.md lists the names."""
     task, folds = source.task, source.scores.folds
     parcels, parcel_of = task.targets.parcels
     yield "layers", np.array(source.scores.layers)

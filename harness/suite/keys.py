@@ -91,11 +91,16 @@ class ModelKeys(EntryKeys):
 
 
 class TrainOn(Options):
+    """Training leaves out any whole item and any run of eight words that both benchmarks have, and
+    each scan that draws on those. Both datasets' responses are held in memory, and there is no
+    noise ceiling."""
+
     benchmark: Name
     """The name of another benchmark in the suite."""
     targets: dict[str, str] = Field(default_factory=dict)
     """For each target or region to score, the target or region there that it is fitted to, or
-    `all` for their mean. Default: those of the same name."""
+    `all` for their mean. Default: the target of the same name, or else the mean of the region of
+    that name. Targets with no partner are left out, with a note."""
 
 
 class BenchmarkKeys(EntryKeys):

@@ -38,7 +38,10 @@ _FIXED = ("folds", "metric", "aggregation", "ceiling", "layer_choice", "join", "
 class Perplexity(Benchmark):
     """A causal model's surprisal over a corpus, in bits per byte of UTF-8. Lower is better.
 
-    Each document is read from its start, and is one group of the intervals and tests.
+    Each document is read from its start, and is one group of the intervals and tests, so a single
+    file needs `passage` to have any. The first token counts too: where the tokenizer adds no start
+    token, it is scored after the model's own. `bits_per_word` divides by the words between spaces
+    instead, and perplexity per word is 2 to that power.
     """
 
     protocols = (PERPLEXITY,)

@@ -77,7 +77,8 @@ class Surprisal(_FromCheckpoint):
     """The surprisal of an item after the earlier text of its document, in bits.
 
     It is computed on the CPU, and cached. For another device, context or init, list the model in
-    the suite and use `{model: NAME, layer: surprisal}` as the control.
+    the suite and use `{model: NAME, layer: surprisal}` as the control. As a probe's target, its
+    values enter the benchmark's key, so results from machines that round differently stay apart.
     """
 
     output = SURPRISAL

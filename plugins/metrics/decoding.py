@@ -7,7 +7,11 @@ from harness.api import Decoder
 
 class TwoVsTwo(Decoder):
     """How often two held-out patterns correlate more with their own predictions than with each
-    other's. Chance: 0.5."""
+    other's. Chance: 0.5.
+
+    Patterns are taken less the mean of the training rows, and compared within a fold. A tie counts
+    half. A region is scored within each subject, and needs three targets.
+    """
 
     citation = """@article{mitchell2008,
       author = {Mitchell, Tom M. and Shinkareva, Svetlana V. and Carlson, Andrew and
@@ -23,7 +27,7 @@ class TwoVsTwo(Decoder):
 
 class RankAccuracy(Decoder):
     """The share of a fold's other predictions that correlate less with a held-out pattern than
-    its own does. Chance: 0.5."""
+    its own does. Chance: 0.5. Patterns are formed as for `two_vs_two`."""
 
     citation = """@article{pereira2018,
       author = {Pereira, Francisco and Lou, Bin and Pritchett, Brianna and Ritter, Samuel and

@@ -15,7 +15,11 @@ _VALUES_AT_ONCE = 2**15  # Draws by targets: small enough to stay in the process
 
 
 class TwentyVsTwenty(Scorer):
-    """How often 20 responses lie closer to their own predictions than to 20 others. Chance: 0.5."""
+    """How often 20 responses lie closer to their own predictions than to 20 others. Chance: 0.5.
+
+    Each target is scored alone, and a tie counts half. There is no searchlight, so the numbers are
+    not those of Toneva and Wehbe (2019).
+    """
 
     citation = CITATION
 
@@ -62,6 +66,7 @@ class Pove(Scorer):
     """The proportion of variance explained: 1 - mean squared error / the test rows' variance.
 
     It is not clipped. A target that is constant in a fold has nothing to explain, and scores 0.
+    It is stricter than `r2`, whose baseline is the training mean and which pools the folds.
     """
 
     citation = CITATION

@@ -11,7 +11,10 @@ from .hf.names import unprefixed
 
 
 class Untrained(Init):
-    """The architecture's own initialisation, in the installed version of transformers."""
+    """The architecture's own initialisation, in the installed version of transformers.
+
+    That can change: versions 5.0 to at least 5.10 omit GPT-2's scaling of its output projections.
+    """
 
     def apply(self, network: Network) -> None:
         """Nothing is left to do: every init is given the seeded default weights."""
@@ -67,9 +70,11 @@ def _gain_offset(module: Any, name: str) -> float:
 class Gaussian(Init):
     """Some tensors redrawn from a normal distribution, in an untrained or a trained network.
 
-    The defaults are those of Ware (2024): all of block 0, norm gains and biases included. For
+    The defaults are those of the code of Ware (2024): all of block 0, norm gains and biases
+    included. The thesis's text gives a `std` of 0.02, which does not give its result. For
     Hosseini et al., set `std: 0.02`, `blocks: all` and `embeddings: true`. What is drawn for a norm
-    is its gain, even where the architecture stores the gain less 1.
+    is its gain, even where the architecture stores the gain less 1. A tensor's new values depend
+    only on its name and the seed, and a tied output head follows the token embeddings.
     """
 
     version = 2

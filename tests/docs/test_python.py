@@ -8,7 +8,7 @@ import harness
 
 def test_from_a_data_frame_to_ranked_sentences_and_a_curve(tiny, capsys):
     response_table(60).rename(columns={"text": "sentence"}).to_csv("responses.csv")
-    tutorial, loop = (block.text for block in blocks_of(ROOT / "docs" / "python.md"))
+    tutorial, loop, *_ = (block.text for block in blocks_of(ROOT / "docs" / "python.md"))
     assert len(tutorial.splitlines()) < 25
     names = {}
     exec(tutorial.replace("distilbert/distilgpt2", tiny()), names)

@@ -207,8 +207,9 @@ def test_what_cannot_be_drawn_is_named(results, ax, plot, arguments, options, me
 
 
 def test_the_guide_lists_every_function():
-    guide = (ROOT / "docs" / "figures.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"^\| `(\w+)\(", guide, re.MULTILINE)) == set(plots.__all__)
+    guide = (ROOT / "docs" / "result-files.md").read_text(encoding="utf-8")
+    figures = guide.split("## Figures")[1].split("\n## ")[0]
+    assert set(plots.__all__) <= set(re.findall(r"`(\w+)`", figures))
     assert all(getattr(plots, name).__doc__ for name in plots.__all__)
 
 

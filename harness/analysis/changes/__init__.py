@@ -1,1 +1,1 @@
-"""Where in the brain, and on which words, two models differ; see docs/comparing-voxels.md."""
+"""Where in the brain, and on which words, two models differ; see docs/results.md."""

@@ -1,4 +1,4 @@
-"""What an exported checkpoint was tuned on. The file is a stored format: see docs/tuning.md."""
+"""What an exported checkpoint was tuned on. It is a stored format: see docs/result-files.md."""
 
 from pathlib import Path
 from typing import Any, Literal

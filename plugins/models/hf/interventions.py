@@ -32,11 +32,15 @@ if TYPE_CHECKING:
 
 class Intervention(Options):
     layers: tuple[str, ...] = Field(min_length=1)
-    """Layer numbers, module paths such as `h.3.mlp.act`, or globs."""
+    """Layer numbers, module paths such as `h.3.mlp.act`, or globs. The last layer is changed
+    before its final normalisation."""
     units: Selection | tuple[NonNegativeInt, ...]
     """Their positions in each of those layers, or the transform `random_units` or `localize`."""
     write: Feature | None = None
-    """A feature to put into the units, at each item's tokens. Default: they are set to 0."""
+    """A feature to put into the units of a numbered layer, at each item's tokens, in the context
+    too. A number is z-scored and has a random sign in each unit, and each class gets a random
+    pattern. The model then gives no surprisal, since the feature would give the word away.
+    Default: the units are set to 0."""
     scale: PositiveFloat = 1.0
     """The spread of what is written, as a multiple of the root mean square of the token's state."""
 

@@ -12,6 +12,10 @@ from .windows import Windows, is_word_locked, scored_windows, sliding_windows
 
 
 class WordHead(Options):
+    """A window ends every 2 s, and the head is trained at each of its words. A stage's subjects
+    share the head, with outputs of their own. An encoder reads a word at its longest opening piece,
+    and a decoder at its last. A word that is scored is read in a window that ends with it."""
+
     features: tuple[Feature, ...] = ()
     """Numbers that the head gets beside the word's token, such as its length."""
     tagger: Feature | None = None

@@ -26,7 +26,8 @@ class Training(Options):
     full_epochs: int = Field(20, ge=0, le=MAX_EPOCHS)
     """Epochs in which the encoder learns too. With 0 it stays frozen."""
     learning_rate: PositiveFloat = 5e-5
-    """The peak, reached after a tenth of the steps."""
+    """The peak, reached after a tenth of the steps. It falls to 0 by the stage's end. The encoder
+    counts its own steps, so it warms up when it is unfrozen."""
     head_learning_rate: PositiveFloat | None = None
     """Default: `learning_rate`."""
     batch_size: PositiveInt = 32
@@ -54,7 +55,9 @@ class Stage(Training):
     `all` (one for all), or names. Default: `each`, or `all` under `score_by: readout`, or with
     `data`, nobody's."""
     data: tuple[Benchmark, ...] = ()
-    """Other benchmarks to train on, written as in `benchmarks`, with their own options only."""
+    """Other benchmarks to train on, written as in `benchmarks`, with their own options only. The
+    held-out text is found there by any 8 words in a row, or by a shorter item as a whole, whatever
+    the letter case and punctuation."""
     seed: int | None = Field(None, ge=0)
     """Fixes this stage's seed, so that all of the model's `seeds` can share it."""
 

@@ -43,6 +43,12 @@ class Tuned(Training, Pretrained, Learner):
     A head predicts a scan from the words just before it, a response to a word from that word's
     token, and any other row from its own text. To test whether tuning helps, set `score_by:
     readout` and compare with `hf`.
+
+    The optimiser is BERT's Adam: no bias correction, weight decay 0.01, and each tensor's gradient
+    clipped to norm 1. The heads' input has dropout 0.1, and several heads are weighted by the
+    inverse of their numbers of examples. A loss that passes 10,000, or ends ten times above both 1
+    and its start, fails the cell. The whole encoder trains on one device. When memory runs out, a
+    batch's gradient is summed over parts. A seed repeats exactly only on the CPU.
     """
 
     citation = """@inproceedings{schwartz2019,
@@ -60,7 +66,8 @@ class Tuned(Training, Pretrained, Learner):
     layers as `hf` does, and fits the benchmark's own metric to them, with the controls."""
     head_controls: Added[bool] = False
     """Whether the benchmark's controls are fitted first, by least squares on the training rows,
-    so that the heads learn only what those leave."""
+    so that the heads learn only what those leave. Under `score_by: head` that fit is added back to
+    the predictions, so `r` includes the controls' share and `partial_r` does not."""
     stages: tuple[Stage, ...] = Field((), min_length=1, max_length=20)
     """A schedule, whose last stage is scored. Default: one stage. A stage takes `subjects` (`each`,
     `all` or names), `data` (other benchmarks), `seed`, and any of the options from `head_epochs`
@@ -71,7 +78,8 @@ class Tuned(Training, Pretrained, Learner):
     """For responses to single words, as in MEG: `features` to give the head beside the token,
     and a `tagger` with the `tags` of the words to train on."""
     precision: Literal["float32", "bfloat16"] = "float32"
-    """Of the encoder's products. Weights are float32 either way."""
+    """Of the encoder's products. Weights are float32 either way. `bfloat16` is several times
+    slower on a CPU that has no instructions for it."""
     export: Path | None = None
     """A folder in which to save each fold's encoder, for `hf` and other programs to load."""
 
