@@ -23,11 +23,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m harness.cli.reference | diff docs/reference.md - || { echo "Run: make reference"; exit 1; }
-	$(BIN)/python -m harness.cli.python_api | diff docs/python-api.md - || { echo "Run: make reference"; exit 1; }
+	$(BIN)/python docs/python_api.py | diff docs/python-api.md - || { echo "Run: make reference"; exit 1; }
 
 reference: install
 	$(BIN)/python -m harness.cli.reference >docs/reference.md
-	$(BIN)/python -m harness.cli.python_api >docs/python-api.md
+	$(BIN)/python docs/python_api.py >docs/python-api.md
 
 # Its search needs a server, such as `.venv/bin/mkdocs serve`.
 docs: install

@@ -91,7 +91,8 @@ def _draw(job: Job, formats: Sequence[str]) -> _Drawn:
     from harness.report.figures.drawing import encoded, styled
     from harness.report.figures.fonts import fit_fonts
 
-    shown, files, boxes = [], {}, ""
+    files: dict[str, bytes] = {}
+    shown, boxes = [], ""
     with styled():
         for each in job.draw():
             stem, lacking = job.start + slug(each.name), fit_fonts(each.figure)

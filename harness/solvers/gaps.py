@@ -60,7 +60,7 @@ def coefficients(basis: np.ndarray, y: np.ndarray, rows: np.ndarray | None = Non
     as a spike at a censored scan does, gets 0.
     """
     spread = np.zeros((len(y), basis.shape[1]))  # Zeros for other rows save a copy of these.
-    np.add.at(spread, slice(None) if rows is None else rows, basis)
+    np.add.at(spread, np.arange(len(y)) if rows is None else rows, basis)
     with np.errstate(invalid="ignore"):
         if not has_gaps(found := spread.T @ y):
             return found

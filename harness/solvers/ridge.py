@@ -185,7 +185,7 @@ def _leading(
 
 def as_tensor(y: np.ndarray, like: torch.Tensor, dtype: Any = float) -> torch.Tensor:
     """In float64 by default, on the device of `like`."""
-    layout = "F" if np.ndim(y) == 2 and y.strides[0] < y.strides[1] else "C"
+    layout: Any = "F" if np.ndim(y) == 2 and y.strides[0] < y.strides[1] else "C"
     return torch.from_numpy(np.require(y, dtype, [layout, "W"])).to(like.device)
 
 

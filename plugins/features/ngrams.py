@@ -20,7 +20,8 @@ class NGram(CorpusFeature):
     length: ClassVar[int]
 
     corpus: Corpus | None = None
-    """Where n-grams are counted, across sentences too. A probe's default is the whole of its own corpus."""
+    """Where n-grams are counted, across sentences too. A probe's default is the whole of its own
+    corpus."""
     smoothing: bool = True
     """Whether the frequency is (count + 1) / (words + distinct n-grams). Without that, an n-gram
     that the corpus lacks is an error."""

@@ -1,12 +1,12 @@
 """The manual as a whole: its length, its contents, and the files that it and the code name."""
 
 import re
+import runpy
 
 import pytest
 from support.doc_blocks import PAGES, ROOT
 
 import harness
-from harness.cli.python_api import FOR_AUTHORS, python_api
 
 BUDGET = 26_500
 REFERENCE = {"reference.md", "python-api.md", "input-files.md", "result-files.md", "limits.md"}
@@ -56,9 +56,10 @@ def test_the_python_api_has_every_public_name_and_parameter():
 
     from harness import api, plots, testing
 
-    page = python_api()
+    generator = runpy.run_path(str(ROOT / "docs/python_api.py"))
+    page = generator["python_api"]()
     public = {f"{m.__name__}.{n}" for m in (harness, plots, testing, bases) for n in m.__all__}
-    authors = set(" ".join(FOR_AUTHORS.values()).split())
+    authors = set(" ".join(generator["FOR_AUTHORS"].values()).split())
     assert authors < set(api.__all__)
     public = public - {"harness.plots"} | {f"harness.api.{name}" for name in authors}
     assert set(re.findall(r"^### `(.*)`", page, re.MULTILINE)) == public

@@ -12,7 +12,7 @@ from harness.base.errors import InputError
 from harness.report.changes.maps import brain_map, titled
 from harness.report.figures import drawing, selection
 from harness.report.figures.drawing import WIDTH, Captioned, short, with_legend
-from harness.report.figures.looks import COLOURS
+from harness.report.figures.looks import COLOURS, Style
 
 MAX_NAMED = 10  # Participants with a colour of their own.
 MAX_MAPS = 20
@@ -113,7 +113,8 @@ def difference_by_region(changes: Changes, *, ax: Axes | None = None) -> Axes:
     for index, (name, (label, colour)) in enumerate(colours.items()):
         own = table[(table["participant"] == name) & table["region"].isin(means.index)]
         y = means.index.get_indexer(own["region"]) + 0.6 * ((index + 0.5) / len(colours) - 0.5)
-        x, style = own["difference"], {"marker": "o", "ls": "", "ms": 3.5, "color": colour}
+        x = own["difference"]
+        style: Style = {"marker": "o", "ls": "", "ms": 3.5, "color": colour}
         ax.plot(x, y, mfc="none", label=_once(ax, label), **style)
         if (found := (own["a_better"] + own["b_better"] > 0).to_numpy()).any():
             ax.plot(x[found], y[found], label=_SIGNIFICANT, **style)
@@ -176,7 +177,7 @@ def _prevalence(changes: Changes) -> Captioned:
     grid = figure.subplots(len(groups), squeeze=False, height_ratios=heights)[:, 0]
     for ax, (group, names) in zip(grid, groups.items(), strict=True):
         prevalence(changes, group=group, ax=ax).set_title(group * ("/" in names[0]), loc="left")
-    drawing.label_once(grid)
+    drawing.label_once(list(grid))
     caption = (
         "The prevalence of each feature in the changed examples and in the rest: the mean"
         + " and SD" * drawing.has(figure)

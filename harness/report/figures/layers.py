@@ -14,7 +14,7 @@ from harness.analysis.results import Results
 from harness.base.errors import InputError
 from harness.report.figures import drawing, selection
 from harness.report.figures.drawing import Captioned, band, legend_label, panels, title
-from harness.report.figures.looks import model_styles, numbered_style
+from harness.report.figures.looks import Style, model_styles, numbered_style
 
 MAX_PANELS = 27
 MAX_LEVELS = 4
@@ -54,14 +54,14 @@ def layers(
     crowded = len(curves) > 4
     for model, own in curves.items():
         seeds = results.select(model=model, benchmark=benchmark)
-        style = styles[model] | ({"markersize": 2.2, "linewidth": 0.9} if crowded else {})
+        style: Style = styles[model] | ({"markersize": 2.2, "linewidth": 0.9} if crowded else {})
         x = depths(own) / (depths(own).max() if relative else 1)
         y, low, high = np.array([selection.scored(seeds, target, detail.metric, k) for k in own]).T
         ax.plot(x, y, markevery=math.ceil(len(x) / 13), label=legend_label(model), **style)
         band(ax, x, low, high, style, 0.22 / math.sqrt(len(curves) + 1))
         if (chosen := chosen_layer(seeds, target)) in own:
             at = own.index(chosen)
-            ring = {"facecolors": "none", "edgecolors": style["color"], "linewidths": 1}
+            ring: Style = {"facecolors": "none", "edgecolors": style["color"], "linewidths": 1}
             ax.scatter(x[at], y[at], 24 if crowded else 56, zorder=4, label=CHOSEN, **ring)
     for model in (model for model in names if model not in curves):
         seeds = results.select(model=model, benchmark=benchmark)

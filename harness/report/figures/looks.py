@@ -63,7 +63,8 @@ def numbered_style(number: int) -> Style:
 
 def _shades(results: Results) -> dict[str, str]:
     """Along a sweep of one number, colours run from dark to light."""
-    shades, ramps = {}, iter(_RAMPS)
+    shades: dict[str, str] = {}
+    ramps = iter(_RAMPS)
     for sweep in (each for each in results.sweeps if each.kind == "model"):
         own = {model: x for model, x in sweep.entries.items() if model not in results.twins}
         if not own or len(varied := sweep.varied) != 1:

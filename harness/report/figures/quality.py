@@ -12,7 +12,7 @@ from harness.analysis.quality import BITS
 from harness.analysis.results import Results
 from harness.report.figures import drawing, selection
 from harness.report.figures.drawing import Captioned, title
-from harness.report.figures.looks import model_styles
+from harness.report.figures.looks import Style, model_styles
 
 MAX_CORPORA = 3
 SIZE = "parameters"
@@ -30,7 +30,7 @@ def quality(
     x = rows[SIZE if against == SIZE else BITS].to_numpy(float)
     colours = [styles[model]["color"] if model in named else "0.8" for model in rows["model"]]
     for at, colour, row in zip(x, colours, rows.itertuples(), strict=True):
-        style = drawing.dots(styles[row.model]) | {"color": colour, "markersize": 5.5}
+        style: Style = drawing.dots(styles[row.model]) | {"color": colour, "markersize": 5.5}
         if row.model not in named:
             style |= {"marker": "o", "markersize": 3, "zorder": 1}
         ax.plot(

@@ -31,7 +31,7 @@ def ranking(
     score, low, high = np.array([selection.scored(own, target, detail.metric) for own in seeds]).T
     drawing.bars(ax, range(len(names)), low, high, [styles[model]["color"] for model in names])
     for row, model in enumerate(names):
-        ax.plot(score[row], row, **drawing.dots(styles[model]) | {"markersize": 4.5})
+        ax.plot(score[row], row, **drawing.dots(styles[model] | {"markersize": 4.5}))
     drawing.mark_baseline(ax, results, benchmark, target, upright=True)
     ax.set_yticks(range(len(names)), [drawing.short(model, 40) for model in names])
     ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=drawing.metric_label(detail))

@@ -1,6 +1,6 @@
 """What a figure shows: which models and targets, and their scores with intervals."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Sized
 
 import numpy as np
 import pandas as pd
@@ -71,7 +71,7 @@ def leading(
     return [model for model in models if model in kept]
 
 
-def left_out(shown: Collection[str], everything: Collection[str], what: str = "models") -> str:
+def left_out(shown: Sized, everything: Sized, what: str = "models") -> str:
     """A caption's sentence, if there were too many to draw."""
     if len(shown) >= len(everything):
         return ""

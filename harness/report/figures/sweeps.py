@@ -247,7 +247,8 @@ def _draw_line(
     banded = joined & (count <= MAX_BANDS)
     room = np.where(joined, min(0.012 * count, 0.06), 0.6 / max(len(scale.places) - 1, 2))
     x += ~banded * room * ((index + 0.5) / count - 0.5)
-    (score, low, high), style = values.T, line.style | {"zorder": 3}
+    score, low, high = values.T
+    style: Style = line.style | {"zorder": 3}
     drawing.band(ax, x[banded], low[banded], high[banded], style)
     drawing.bars(ax, x[~banded], low[~banded], high[~banded], style["color"], upright=True)
     [apart] = ax.plot(x[~joined], score[~joined], **drawing.dots(style))
@@ -256,7 +257,7 @@ def _draw_line(
 
 
 def _draw_levels(ax: Axes, view: _View, target: str, metric: str) -> None:
-    levels = [
+    levels: list[tuple[str, float, Style]] = [
         (model, height, style | {"marker": "", "linewidth": 0.8})
         for model, (seeds, style) in list(view.levels.items())[:MAX_LEVELS]
         if np.isfinite(height := _score(seeds, target, metric)[0])

@@ -93,7 +93,8 @@ class Spread:
         image = drawing.heat(ax, value, drawing.colour_scale(value, centre), centre)
         ax.figure.colorbar(image, ax=ax, label=self.label, shrink=min(18 / len(rows), 1))
         if clear.any():
-            ax.scatter(*np.nonzero(clear)[::-1], 7, "white", ec="black", lw=0.4, label=_CLEAR)
+            y, x = np.nonzero(clear)
+            ax.scatter(x, y, s=7, c="white", ec="black", lw=0.4, label=_CLEAR)
         drawing.name_columns(ax, range(len(columns)), columns, room=70)
         ax.set_yticks(range(len(rows)), rows)
         return ax
@@ -242,7 +243,8 @@ def region_by_layer(
     seeds = results.select(model=model, benchmark=benchmark)
     chosen = enumerate(chosen_layer(seeds, target) for target in targets)
     if rings := [(layers.index(layer), row) for row, layer in chosen if layer in layers]:
-        ax.scatter(*np.transpose(rings), 14, "white", ec="black", lw=0.6, label=CHOSEN)
+        x, y = np.transpose(rings)
+        ax.scatter(x, y, s=14, c="white", ec="black", lw=0.6, label=CHOSEN)
     drawing.name_columns(ax, *drawing.ticks(layers, 7), room=28)
     ax.set_yticks(range(len(targets)), [short(t.removeprefix("subject:"), 24) for t in targets])
     ax.set(xlabel="Layer", ylabel=selection.target_kind(results, benchmark, targets))

@@ -54,7 +54,7 @@ class Nuisance(TableFormat):
                     f"{path}: a column of `censor` ({listing(self.censor)}) has other values than "
                     "0 and 1. Add a column that is 1 where such a measure passes your threshold."
                 )
-            responses = _censored(responses, marks.any(axis=1))
+            responses = _censored(responses, marks.sum(axis=1) > 0)
         confounds = read_confounds(path, self.confound_columns, self, responses, trim, has)
         return Presentation(responses, confounds)
 
