@@ -9,14 +9,16 @@ ROWS = 5
 
 
 def head(page: str) -> str:
-    """The first benchmark's name and protocol, and the top of its ranking."""
-    found = re.search(r"^## (.*)\n\n(.*)\n\n((?:\|.*\n)+)", page, re.MULTILINE)
+    """The first benchmark's name, protocol and finding, and the top of its ranking."""
+    found = re.search(r"^## (.*)\n\n((?:[^|#].*\n\n)+)((?:\|.*\n)+)", page, re.MULTILINE)
     if found is None:
         sys.exit("leaderboard.md has no table. Run `make leaderboard`.")
-    name, summary, table = found.groups()
+    name, paragraphs, table = found.groups()
+    *before, summary = paragraphs.strip().split("\n\n")
+    finding = "".join(f"{paragraph}\n\n" for paragraph in before[-1:])
     top = "".join(table.splitlines(keepends=True)[: 2 + ROWS])
     link = "[the leaderboard](leaderboard/leaderboard.md)"
-    return f"The top of {link} on {name}. {summary}\n\n{top}\n"
+    return f"The top of {link} on {name}. {summary}\n\n{top}\n{finding}"
 
 
 def updated(readme: str, page: str) -> str:

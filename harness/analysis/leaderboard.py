@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from harness.analysis.cells import CellResult, Cells, chosen_layer
@@ -21,6 +22,11 @@ COLUMNS = [
 ]
 # A metric named as the headline plus one of these is its baseline, the same for every model.
 BASELINES = {"_controls": "Controls alone", "_chance": "Chance"}
+_RANGES = {
+    **dict.fromkeys(("r", "partial_r"), (-1, 1)),
+    **dict.fromkeys(("accuracy", "selective_fraction", "two_vs_two", "twenty_vs_twenty"), (0, 1)),
+    "r2": (-np.inf, 1),
+}
 _ENTRY_FLAGS = {
     "texts": "stimuli replaced",
     "transforms": "activations transformed",
@@ -47,6 +53,29 @@ def flags(results: Cells, benchmark: str) -> list[str]:
 def bounded_metric(headline: str) -> str:
     """The metric that a ceiling, and the score of the controls alone, are given in."""
     return "r" if headline == "partial_r" else headline
+
+
+def scored(
+    seeds: Sequence[CellResult], target: str, metric: str, layer: str = "best"
+) -> tuple[float, ...]:
+    """The mean over seeds and its interval, cut to what the metric can be. NaN for a hole."""
+    row = seeds[0].row(target, layer, metric) if len(seeds) == 1 else None
+    if row and row.ci_low is not None and row.ci_high is not None:
+        return row.score, *bounded(metric, row.ci_low, row.ci_high)
+    found = estimate(seeds, target, layer, metric)
+    return (found.score, *bounded(metric, *found.interval)) if found else (np.nan,) * 3
+
+
+def bounded(metric: str, *ends: float) -> tuple[float, ...]:
+    low, high = _RANGES.get(metric, (-np.inf, np.inf))
+    return tuple(min(max(end, low), high) for end in ends)
+
+
+def best_first(board: pd.DataFrame) -> list[str]:
+    """The scored models in a benchmark's rows. With several targets, by their mean place."""
+    board = board[board["status"] == "ok"]
+    places = board.groupby("target").cumcount().groupby(board["model"], sort=False).mean()
+    return list(places.sort_values(kind="stable").index)
 
 
 def rank(results: Cells) -> pd.DataFrame:

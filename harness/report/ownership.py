@@ -12,11 +12,13 @@ from harness.base.ownership import OwnedFolder, begins_with
 from harness.records.format import CellInfo
 from harness.records.pairs import Pair
 from harness.report.formats import FORMATS
+from harness.report.pages.documents import TERMS_HEADING
 from harness.report.pages.site import page_of, slug
 
 STAMP = ".report.json"  # What the report was made from, and the files that it wrote.
 _RANKING = ("leaderboard.csv", "leaderboard.md")
-_TABLES = ("scores", "fold_scores", "gain", "tracking", "quality", "significance")
+_TABLES = ("scores", "fold_scores", "gain", "tracking", "quality", "significance", "time_course")
+_MARKS = (b"Scores are held out.", TERMS_HEADING.encode())  # Of a leaderboard.md.
 _HEADERS = ("model,seed,benchmark,target,layer,metric,score,", "benchmark,target,metric,rank,")
 
 
@@ -44,7 +46,7 @@ def report_folder(path: Path) -> OwnedFolder:
         if file.suffix == ".html":
             return _is_page(file)
         if file.parent == path and file.name in (*_RANKING, "scores.csv"):
-            ranking = begins_with(file, "# ") and b"Scores are held out." in file.read_bytes()
+            ranking = begins_with(file, "# ") and any(m in file.read_bytes() for m in _MARKS)
             return (path / "records").is_dir() and (ranking or begins_with(file, *_HEADERS))
         return any(f'{mark}{file.name}"' in links() for mark in '"/')
 

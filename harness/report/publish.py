@@ -13,15 +13,16 @@ import pandas as pd
 
 from harness.analysis.leaderboard import COLUMNS, flags
 from harness.analysis.results import Results
+from harness.analysis.time_course import time_course
 from harness.base.digests import digest
 from harness.base.locations import write_text
 from harness.report.changes.page import listed, report_files
 from harness.report.formats import FORMATS
 from harness.report.gallery import Gallery, Job
 from harness.report.ownership import STAMP, read_stamp, report_folder
-from harness.report.pages.documents import latex_table, markdown_page
+from harness.report.pages.boards import boards
+from harness.report.pages.documents import latex_tables, markdown_page
 from harness.report.pages.escape import csv_text
-from harness.report.pages.sections import sections
 from harness.report.pages.site import Shown, render_site, slug
 
 
@@ -60,27 +61,28 @@ def _render(
 ) -> dict[str, bytes]:
     board = _rounded(results.leaderboard, COLUMNS)
     if compact:
-        page = markdown_page(results.name, list(sections(results)), [])
+        page = markdown_page(results, list(boards(results)), [])
         return {"leaderboard.csv": csv_text(board).encode(), "leaderboard.md": page.encode()}
     optional = {
         "fold_scores": results.fold_scores,
         **{name: _rounded(getattr(results, name)) for name in ("gain", "tracking", "quality")},
+        "time_course": time_course(results),
         "significance": _significance(results),
     }
     texts = {"scores.csv": csv_text(results.scores), "leaderboard.csv": csv_text(board)}
     texts |= {f"{name}.csv": csv_text(table) for name, table in optional.items() if len(table)}
     data = [*texts, "leaderboard.md"]
     files: dict[str, bytes] = {}
-    figures, parts = list(_draw(results, gallery, records)), list(sections(results))
-    texts["leaderboard.md"] = markdown_page(results.name, parts, figures)
-    texts |= {f"latex/{slug(section.benchmark)}.tex": latex_table(section) for section in parts}
+    figures, parts = list(_draw(results, gallery, records)), list(boards(results))
+    texts["leaderboard.md"] = markdown_page(results, parts, figures)
+    texts |= {f"latex/{slug(part.name)}.tex": latex_tables(part) for part in parts}
     compared = list(listed(results))
     for entry in compared:
         sides = [
             records.of(model=m, benchmark=entry.benchmark) for m in (entry.pair.a, entry.pair.b)
         ]
         inputs = entry.pair, sides, records.common(entry.benchmark), _has_nilearn(results)
-        files |= report_files(results, entry, gallery, inputs)
+        files |= report_files(results, entry, compared, gallery, inputs)
     texts |= render_site(results, parts, figures, data, compared)
     return files | gallery.files | {path: text.encode() for path, text in texts.items()}
 

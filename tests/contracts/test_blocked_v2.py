@@ -13,8 +13,9 @@ import harness
 from harness import InputError
 from harness.base import memory
 from harness.plan.cells import plan_cells
-from harness.report.figures.explanation import explanation_figures, overview_figures
+from harness.report.figures.explanation import overview_figures
 from harness.report.figures.layers import layer_figures
+from harness.report.figures.targets import part_figures
 from harness.suite.loading import load_suite
 
 PLUGIN = """
@@ -204,13 +205,13 @@ def test_ties_comparisons_and_bars_are_of_partial_r(run, drawn):
 
 
 def test_figures_keep_zero_in_view_and_say_when_subjects_are_left_out(drawn, scored):
-    drawn(subjects=41, sites=1, sizes=[10] * 8)
+    drawn(subjects=71, sites=1, sizes=[10] * 8)
     results = scored(aligned=True)
     [layers] = layer_figures(results, "drawn")
     [overview] = overview_figures(results, "given")
     assert all(each.figure.axes[0].get_ylim()[0] <= 0 for each in (layers, overview))
-    parts = next(each for each in explanation_figures(results, "drawn") if each.name == "parts")
-    assert parts.figure.axes[-1].get_xlabel() == "Subject (the first 40 of 41)"
+    [parts] = part_figures(results, "drawn")
+    assert "70 of the 71 subjects" in parts.caption
 
 
 def test_without_controls_it_is_r(drawn, scored):

@@ -90,9 +90,42 @@ def test_filtering(page):
     assert names(page) == ["length"]
     page.select_option("#benchmark", "words")
     assert page.locator("section:visible h2").all_text_contents() == ["words"]
-    assert page.locator("tbody tr:visible").get_attribute("data-target") == "pos7"
+    assert page.locator("section tbody tr:visible").get_attribute("data-target") == "pos7"
     page.select_option("[data-targets]", "word_length")
-    assert page.locator("tbody tr:visible").get_attribute("data-target") == "word_length"
+    assert page.locator("section tbody tr:visible").get_attribute("data-target") == "word_length"
+    assert page.locator("#overview tbody :is(th, td):visible").count() == 1 + 2
+    assert page.locator(".empty:visible").count() == 0
+    page.fill("#model", "nobody")
+    assert page.locator(".empty:visible").count() == 2
+
+
+def test_escape_closes_a_menu(page):
+    page.locator("nav summary").first.click()
+    assert page.locator("nav details[open]").count() == 1
+    page.keyboard.press("Escape")
+    assert page.locator("nav details[open]").count() == 0
+
+
+def test_a_phone_shows_each_name_with_its_score(page, site):
+    page.set_viewport_size({"width": 390, "height": 700})
+    for file in site.rglob("*.html"):
+        page.goto(file.as_uri())
+        scores = page.locator(".ranking tbody tr:visible .name + td").all()
+        boxes = [score.bounding_box() for score in scores]
+        assert boxes and max(box["x"] + box["width"] for box in boxes) <= 390, file.name
+
+
+def test_a_page_defines_its_terms_and_has_the_numbers_by_layer(page, site):
+    page.goto((site / "pages/benchmark-words.html").as_uri())
+    terms = set(page.locator(".terms dt").all_text_contents())
+    assert {"pos7", "r", "Accuracy", "Rank", "Brackets", "Protocol “contiguous”"} <= terms
+    assert "Omega" not in terms
+    scores = harness.load(site).scores.query("model == 'trained' and target == 'pos7'")
+    expected = scores.query("metric == 'accuracy'")["score"].map("{:.3f}".format).tolist()
+    table = page.locator("details.detail").first
+    column = table.locator("thead th").all_text_contents().index("trained ") + 1
+    shown = table.locator(f"tbody td:nth-child({column})").all_text_contents()
+    assert [text.split()[0] for text in shown] == expected
 
 
 def test_the_leaderboard_marks_what_a_reader_must_know(page):
@@ -152,9 +185,26 @@ def test_latex_escapes_names(site):
     assert latex("-0.1 [-2, 1–2] pos12-1 a--b") == r"$-$0.1 [$-$2, 1\textendash{}2] pos12-1 a-{}-b"
 
 
+def test_the_latex_table_is_the_page_s_and_is_captioned(page, site):
+    page.goto((site / "pages/benchmark-words.html").as_uri())
+    tables = (site / "latex/words.tex").read_text().split(r"\begin{table}")[1:]
+    for target, table in zip(("pos7", "word_length"), tables, strict=True):
+        page.select_option("[data-targets]", target)
+        scores = page.locator("section tbody tr:visible td:nth-child(3)").all_text_contents()
+        rows = table.partition("midrule")[2].splitlines()[1:5]
+        assert [row.split(" & ")[2] for row in rows] == [latex(score) for score in scores]
+        assert (
+            "".join(rows).count("[") >= 3
+            and "Rank: The places" in table
+            and "95\\% interval" in table
+        )
+
+
 def test_latex_compiles_within_the_page(site):
     if shutil.which("pdflatex") is None:
         pytest.skip("needs pdflatex")
+    if subprocess.run(["kpsewhich", "booktabs.sty"], capture_output=True).returncode:
+        pytest.skip("needs LaTeX's booktabs, as in texlive-latex-recommended")
     tables = "".join(file.read_text(encoding="utf-8") for file in site.glob("latex/*.tex"))
     start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     Path("paper.tex").write_text(f"{start}\n{tables}\\end{{document}}", encoding="utf-8")

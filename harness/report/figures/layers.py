@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from harness.analysis.cells import CellResult, chosen_layer
+from harness.analysis.leaderboard import scored
 from harness.analysis.results import Results
 from harness.base.errors import InputError
 from harness.report.figures import drawing, selection
@@ -56,7 +57,7 @@ def layers(
         seeds = results.select(model=model, benchmark=benchmark)
         style: Style = styles[model] | ({"markersize": 2.2, "linewidth": 0.9} if crowded else {})
         x = depths(own) / (depths(own).max() if relative else 1)
-        y, low, high = np.array([selection.scored(seeds, target, detail.metric, k) for k in own]).T
+        y, low, high = np.array([scored(seeds, target, detail.metric, k) for k in own]).T
         ax.plot(x, y, markevery=math.ceil(len(x) / 13), label=legend_label(model), **style)
         band(ax, x, low, high, style, 0.22 / math.sqrt(len(curves) + 1))
         if (chosen := chosen_layer(seeds, target)) in own:
@@ -65,7 +66,7 @@ def layers(
             ax.scatter(x[at], y[at], 24 if crowded else 56, zorder=4, label=CHOSEN, **ring)
     for model in (model for model in names if model not in curves):
         seeds = results.select(model=model, benchmark=benchmark)
-        score = selection.scored(seeds, target, detail.metric)[0]
+        score = scored(seeds, target, detail.metric)[0]
         style = styles[model] | {"marker": "", "linewidth": 0.8, "zorder": 1.5}
         ax.axhline(score, label=legend_label(model), **style)
         ax.update_datalim([(0, score)], updatex=False)

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from harness.analysis.leaderboard import bounded
 from harness.analysis.quality import BITS
 from harness.analysis.results import Results
 from harness.report.figures import drawing, selection
@@ -39,7 +40,7 @@ def quality(
     own = rows["model"].isin(named).to_numpy()
     rows, x, colours = rows[own], x[own], [c for c, kept in zip(colours, own, strict=True) if kept]
     detail = results.targets(benchmark)["all"]
-    low, high = (selection.bounded(detail.metric, *rows[end]) for end in ("ci_low", "ci_high"))
+    low, high = (bounded(detail.metric, *rows[end]) for end in ("ci_low", "ci_high"))
     drawing.bars(ax, x, low, high, colours, upright=True)
     ax.set(xlabel="Parameters", ylabel=drawing.metric_label(detail))
     if against != SIZE:

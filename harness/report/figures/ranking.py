@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from harness.analysis.leaderboard import scored
 from harness.analysis.results import Results
 from harness.report.figures import drawing, selection
 from harness.report.figures.drawing import Captioned
@@ -28,7 +29,7 @@ def ranking(
     target = selection.target_of(results, benchmark, target)
     ax, styles, detail = drawing.axes(ax), model_styles(results), results.targets(benchmark)[target]
     seeds = (results.select(model=model, benchmark=benchmark) for model in names)
-    score, low, high = np.array([selection.scored(own, target, detail.metric) for own in seeds]).T
+    score, low, high = np.array([scored(own, target, detail.metric) for own in seeds]).T
     drawing.bars(ax, range(len(names)), low, high, [styles[model]["color"] for model in names])
     for row, model in enumerate(names):
         ax.plot(score[row], row, **drawing.dots(styles[model] | {"markersize": 4.5}))

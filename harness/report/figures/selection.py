@@ -1,24 +1,16 @@
 """What a figure shows: which models and targets, and their scores with intervals."""
 
-from collections.abc import Collection, Iterable, Sequence, Sized
+from collections.abc import Collection, Iterable, Sized
 
-import numpy as np
 import pandas as pd
 
-from harness.analysis.cells import CellResult
-from harness.analysis.comparison import estimate
-from harness.analysis.leaderboard import BASELINES
+from harness.analysis.leaderboard import BASELINES, best_first
 from harness.analysis.results import Results
 from harness.base.errors import InputError, suggest
 
 MAX_COLOURED = 12  # Models that a reader can tell apart by a legend.
 MAX_NAMED = 70  # Models or targets whose names fit along an axis.
 _GAINS = ("partial_r", "delta_loglik")  # The controls alone score 0.
-_RANGES = {
-    **dict.fromkeys(("r", "partial_r"), (-1, 1)),
-    **dict.fromkeys(("accuracy", "selective_fraction", "two_vs_two", "twenty_vs_twenty"), (0, 1)),
-    "r2": (-np.inf, 1),
-}
 
 
 def known(kind: str, name: str, names: Collection[str]) -> str:
@@ -51,10 +43,7 @@ def target_of(results: Results, benchmark: str, asked: str | None) -> str:
 
 def ranked(results: Results, benchmark: str) -> list[str]:
     """The complete models, best first. With several headline targets, by their mean place."""
-    board = results.leaderboard
-    board = board[(board["benchmark"] == benchmark) & (board["status"] == "ok")]
-    places = board.groupby("target").cumcount().groupby(board["model"], sort=False).mean()
-    return list(places.sort_values(kind="stable").index)
+    return best_first(results.leaderboard[results.leaderboard["benchmark"] == benchmark])
 
 
 def leading(
@@ -78,22 +67,6 @@ def left_out(shown: Sized, everything: Sized, what: str = "models") -> str:
     which = "the best" if "models" in what else "the first"
     which += ", with any twins" * what.startswith("models")
     return f" It shows {len(shown)} of the {len(everything):,} {what}: {which}."
-
-
-def scored(
-    seeds: Sequence[CellResult], target: str, metric: str, layer: str = "best"
-) -> tuple[float, ...]:
-    """The mean over seeds and its interval, cut to what the metric can be. NaN for a hole."""
-    row = seeds[0].row(target, layer, metric) if len(seeds) == 1 else None
-    if row and row.ci_low is not None and row.ci_high is not None:
-        return row.score, *bounded(metric, row.ci_low, row.ci_high)
-    found = estimate(seeds, target, layer, metric)
-    return (found.score, *bounded(metric, *found.interval)) if found else (np.nan,) * 3
-
-
-def bounded(metric: str, *ends: float) -> tuple[float, ...]:
-    low, high = _RANGES.get(metric, (-np.inf, np.inf))
-    return tuple(min(max(end, low), high) for end in ends)
 
 
 def baseline(results: Results, benchmark: str, target: str) -> tuple[str, float] | None:

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from harness.analysis.cells import CellResult
-from harness.analysis.leaderboard import BASELINES
+from harness.analysis.leaderboard import BASELINES, scored
 from harness.analysis.results import Results
 from harness.analysis.sweeps import Setting, Sweep, is_number, written
 from harness.base.errors import InputError, listing
@@ -211,7 +211,7 @@ def _figures(view: _View) -> Iterator[Captioned]:
 def _score(seeds: Sequence[CellResult], target: str, metric: str = "") -> tuple[float, ...]:
     """The score and its interval, of the headline unless a metric is named. NaN for a hole."""
     detail = seeds[0].record.targets.get(target) if seeds and seeds[0].stored else None
-    return selection.scored(seeds, target, metric or detail.metric) if detail else (np.nan,) * 3
+    return scored(seeds, target, metric or detail.metric) if detail else (np.nan,) * 3
 
 
 def _curves(view: _View) -> Figure:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from harness.analysis.cells import chosen_layer
+from harness.analysis.leaderboard import scored
 from harness.analysis.results import Results
 from harness.base.errors import InputError
 from harness.report.figures import drawing, selection
@@ -167,7 +168,7 @@ def _spread(
         targets,
         selection.target_kind(results, benchmark, targets),
         _metric_label(results, benchmark, targets),
-        np.array([[selection.scored(own, t, details[t].metric) for t in targets] for own in seeds]),
+        np.array([[scored(own, t, details[t].metric) for t in targets] for own in seeds]),
         np.array([row.score if row else 0.0 for row in chances]),
     )
 

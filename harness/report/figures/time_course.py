@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.patches import Circle, Polygon
 
+from harness.analysis.leaderboard import scored
 from harness.analysis.results import Results
 from harness.analysis.time_course import sensor_scores, time_bins
 from harness.base.errors import InputError
@@ -89,7 +90,7 @@ def _course(
     """The score and the ends of its interval, by bin."""
     seeds, details = results.select(model=model, benchmark=benchmark), results.targets(benchmark)
     targets = _bins(results, benchmark, region).values()
-    return np.transpose([selection.scored(seeds, t, details[t].metric, layer) for t in targets])
+    return np.transpose([scored(seeds, t, details[t].metric, layer) for t in targets])
 
 
 def _peak(results: Results, benchmark: str, model: str) -> float:

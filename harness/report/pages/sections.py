@@ -7,26 +7,25 @@ from typing import Any
 
 import pandas as pd
 
-from harness.analysis.leaderboard import BASELINES, bounded_metric, flags
+from harness.analysis.leaderboard import BASELINES, bounded, bounded_metric, flags
 from harness.analysis.results import Results
+from harness.analysis.verdicts import too_few_groups
 from harness.base.errors import listing
-from harness.records.statistics import LEVEL
+from harness.records.statistics import ROUNDING
 
 PARTIAL = "partial_r"
-LEGEND = (
-    "Scores are held out. Brackets give 95% intervals over subjects and held-out groups, and ± the "
-    "SD over seeds. A rank such as 1–2 is a tie: a paired test cannot tell those models apart. "
-    "Partial r is the correlation with what the controls leave of the responses, and plain r that "
-    "with the responses themselves. Group mean is the score for the subjects' mean response. "
-    "delta_loglik is the gain over the controls in log-likelihood, in nats for each observation. "
-    "Unique R² is what a model adds to the controls' R², less the cost of fitting it. Omega is the "
-    "fraction of its R² that they explain too, shown where that R² is clearly above 0. Layer is "
-    "the one chosen most often."
-)
+_IN_PROSE = {
+    "partial_r": "partial r",
+    "r2": "R²",
+    "unique_r2": "unique R²",
+    "delta_loglik": "log-likelihood gain",
+    "bits_per_byte": "bits per byte",
+    "selective_fraction": "selective share",
+}
 LAYER_CHOICES = {
-    "inner": "layer chosen on inner folds",
-    "other-folds": "layer chosen on the other folds",
-    "test": "layer chosen on the test scores",
+    "inner": "with the layer chosen on inner folds",
+    "other-folds": "with the layer chosen on the other folds",
+    "test": "with the layer chosen on the test scores",
 }
 
 
@@ -68,9 +67,9 @@ def sections(results: Results) -> Iterator[Section]:
         header, rows = ranking(results, board) if single else _by_target(results, board)
         summary = "no results yet"
         if info is not None:
-            summary = f"protocol {info.protocol}"
+            summary = f"scored under the protocol “{info.protocol}”"
             if predictor := info.tasks[0].protocol.get("predictor"):
-                summary += f", what {predictor} adds to the controls"
+                summary += f", by what {predictor} adds to the controls"
             elif any(board["layer"]):
                 summary += f", {LAYER_CHOICES[info.tasks[0].protocol['layer_choice']]}"
             summary += "; lower is better" * results.lower_is_better(benchmark)
@@ -79,25 +78,51 @@ def sections(results: Results) -> Iterator[Section]:
         yield Section(benchmark, summary, flags(results, benchmark), header, rows, levels, notes)
 
 
+def in_prose(metric: str) -> str:
+    return _IN_PROSE.get(metric, metric)
+
+
+def digits_of(metric: str) -> int:
+    """A gain in log-likelihood is a few thousandths."""
+    return 4 if metric == "delta_loglik" else 3
+
+
 def number(
     value: float, low: float | None = None, high: float | None = None, digits: int = 3
 ) -> Value:
     if pd.isna(value):
         return Value()
-    interval = "" if pd.isna(low) else f"[{low:z.{digits}f}, {high:z.{digits}f}]"
-    return Value(f"{value:z.{digits}f}", value, interval)
+    if low is None or high is None or pd.isna(low):
+        return Value(f"{value:z.{digits}f}", value)
+    interval = f"[{_signed(low, digits)}, {_signed(high, digits)}]"
+    clear = low > 0 or high < 0
+    return Value(_signed(value, digits) if clear else f"{value:z.{digits}f}", value, interval)
 
 
-def _score(row: Any, *, interval: bool = True) -> Value:
+def _signed(value: float, digits: int) -> str:
+    """With more digits where fewer would show it as 0."""
+    while abs(value) > ROUNDING and round(float(value), digits) == 0:
+        digits += 1
+    return f"{value:z.{digits}f}"
+
+
+def _number(metric: str, value: float, low: float | None, high: float | None) -> Value:
+    """With its interval cut to what the metric can be."""
+    if low is not None and high is not None:
+        low, high = bounded(metric, low, high)
+    return number(value, low, high, digits_of(metric))
+
+
+def score_of(row: Any, *, interval: bool = True) -> Value:
     if row.status != "ok":
         return Value(row.status.replace("_", " "))
-    value = number(row.score, *((row.ci_low, row.ci_high) if interval else ()))
-    return Value(
-        value.text + ("" if pd.isna(row.sd) else f" ± {row.sd:.3f}"), row.score, value.interval
-    )
+    ends = (row.ci_low, row.ci_high) if interval else (None, None)
+    value = _number(row.metric, row.score, *ends)
+    spread = "" if pd.isna(row.sd) else f" ± {row.sd:.{digits_of(row.metric)}f}"
+    return Value(value.text + spread, row.score, value.interval)
 
 
-def _rank(row: Any) -> Value:
+def rank_of(row: Any) -> Value:
     if pd.isna(row.rank):
         return Value()
     tie = f"–{row.rank_worst}" if row.rank_worst != row.rank else ""
@@ -112,14 +137,14 @@ def ranking(
     metrics, several = set(board["metric"]), board["target"].nunique() > 1
     metric = metrics.pop() if len(metrics) == 1 else ""
     columns = {
-        "Rank": [_rank(row) for row in rows],
+        "Rank": [rank_of(row) for row in rows],
         names.title(): [Value(getattr(row, names)) for row in rows],
         "Target": [Value(row.target if several else "") for row in rows],
         "Metric": [Value("" if metric else row.metric) for row in rows],
-        metric or "Score": [_score(row) for row in rows],
+        metric or "Score": [score_of(row) for row in rows],
         "Baseline": [number(row.baseline) if several else Value() for row in rows],
         "Partial r": [
-            number(r.partial_r, r.partial_ci_low, r.partial_ci_high)
+            _number(PARTIAL, r.partial_r, r.partial_ci_low, r.partial_ci_high)
             if r.metric != PARTIAL
             else Value()
             for r in rows
@@ -129,29 +154,32 @@ def ranking(
         "Normalised" + " r" * (metric == PARTIAL): [
             number(row.normalized, digits=2) for row in rows
         ],
-        "Unique R²": [number(r.unique_r2, r.unique_ci_low, r.unique_ci_high) for r in rows],
+        "Unique R²": [
+            number(r.unique_r2, r.unique_ci_low, r.unique_ci_high, digits_of(r.metric))
+            for r in rows
+        ],
         "Omega": [number(row.omega, digits=2) for row in rows],
         "Layer": [Value(r.layer, int(r.layer) if r.layer.isdecimal() else None) for r in rows],
         "Seeds": [Value(str(row.seeds), row.seeds) if row.seeds > 1 else Value() for row in rows],
-        "Flags": [Value(_own_findings(results, row.benchmark, row.model)) for row in rows],
+        "Flags": [Value("; ".join(own_flags(results, row.benchmark, row.model))) for row in rows],
     }
     shown = {name: values for name, values in columns.items() if any(v.text for v in values)}
     return list(shown), [list(row) for row in zip(*shown.values(), strict=True)]
 
 
-def _own_findings(results: Results, benchmark: str, model: str) -> str:
+def own_flags(results: Results, benchmark: str, model: str) -> list[str]:
     """Those that are not every model's, which stand above the table."""
     shared = results.findings(benchmark)
-    return "; ".join(flag for flag in results.findings(benchmark, model) if flag not in shared)
+    return [flag for flag in results.findings(benchmark, model) if flag not in shared]
 
 
 def _by_target(results: Results, board: pd.DataFrame) -> tuple[list[str], list[list[Value]]]:
     table, models = [], results.models
     for (target, metric), rows in board.groupby(["target", "metric"], sort=False):
-        scores = {row.model: _score(row, interval=False) for row in rows.itertuples()}
+        scores = {row.model: score_of(row, interval=False) for row in rows.itertuples()}
         baseline = number(rows["baseline"].max())
         table.append([Value(target), Value(metric), baseline, *(scores[m] for m in models)])
-    own = (_own_findings(results, board["benchmark"].iloc[0], model) for model in models)
+    own = ("; ".join(own_flags(results, board["benchmark"].iloc[0], model)) for model in models)
     names = [
         f"{model} ({marks})" if marks else model for model, marks in zip(models, own, strict=True)
     ]
@@ -169,12 +197,14 @@ def _levels(results: Results, benchmark: str, board: pd.DataFrame) -> Iterator[s
     for end, name in BASELINES.items():
         if row := next(filter(None, (c.row(target, "best", metric + end) for c in cells)), None):
             parts = f" ({', '.join(control_names(cells[0].record.benchmark.controls))})"
-            value = number(row.score, row.ci_low, row.ci_high)
+            value = _number(metric, row.score, row.ci_low, row.ci_high)
             yield f"{name}{parts if end == '_controls' else ''}: {metric} = {value}."
     for cell in (cell for cell in results.references if cell.benchmark == benchmark):
         row = cell.row(target, "best", headline)
         outcome = (
-            f"{headline} = {number(row.score, row.ci_low, row.ci_high)}" if row else cell.status
+            f"{headline} = {_number(headline, row.score, row.ci_low, row.ci_high)}"
+            if row
+            else cell.status
         )
         yield f"{cell.model}, which knows nothing of the text: {outcome}."
 
@@ -183,6 +213,14 @@ def control_names(steps: dict[str, list[dict[str, Any]]]) -> list[str]:
     return [
         c.get("name") or c["options"].get("name") or c["use"] for s in steps.values() for c in s
     ]
+
+
+def held_out_groups(results: Results, benchmark: str) -> int | None:
+    """How many the tests count; `None` unless every model's headline is kept by group."""
+    headline = next(iter(results.headline(benchmark).items()))
+    cells = (cell for cell in results.select(benchmark=benchmark) if cell.status == "ok")
+    kept = [cell.by_group(*headline) for cell in cells]
+    return kept[0].weights.shape[1] if kept and kept[0] and all(kept) else None
 
 
 def _notes(results: Results, benchmark: str) -> list[str]:
@@ -197,12 +235,13 @@ def _notes(results: Results, benchmark: str) -> list[str]:
         for note in (*failure, *reading, *record.notes):
             models[note][cell.model] = None
     scored = {cell.model for cell in cells if cell.status == "ok"}
-    if len(scored) > 1:
-        headline = next(iter(results.headline(benchmark).items()))
-        by_group = next(cell for cell in cells if cell.status == "ok").by_group(*headline)
-        if by_group and 2 ** (1 - (groups := by_group.weights.shape[1])) > LEVEL:
-            note = f"With only {groups} held-out groups, no test can tell the models apart."
-            models[note] = dict.fromkeys(scored)
+    if (
+        len(scored) > 1
+        and (groups := held_out_groups(results, benchmark))
+        and too_few_groups(groups)
+    ):
+        note = f"With only {groups} held-out groups, no test can tell the models apart."
+        models[note] = dict.fromkeys(scored)
     return [
         note if set(where) == scored else f"{listing(where)}: {note}"
         for note, where in models.items()

@@ -12,7 +12,7 @@ from support.corpus_files import GOLD
 from harness.api import Context, InputError, Model, Request
 from harness.plan.cells import load_benchmark
 from harness.report.figures import drawing
-from harness.report.figures.declared import declared_figures
+from harness.report.figures.declared import cell_figures, declared_figures
 from harness.report.figures.layers import layer_figures
 from harness.suite.loading import load_suite
 
@@ -228,18 +228,16 @@ def test_both_benchmarks_run_on_language_models_and_draw_their_figures(run, tiny
     results = run(models, [probe, units])
     with drawing.styled():
         drawn = {p.name: p for p in declared_figures(results, "selectivity")}
+        drawn |= {p.name: p for p in cell_figures(results, "selectivity", "bert")}
         grid = next(declared_figures(results, "probe")).figure
         again = {p.name: p for p in declared_figures(results, "selectivity")}
         assert drawing.encoded(drawn["tags"].figure) == drawing.encoded(again["tags"].figure)
     assert [each.name for each in layer_figures(results, "selectivity")] == ["layers"]
-    assert list(drawn) == [
-        *("selective-gpt2", "selective-bert", "held-out-gpt2", "held-out-bert"),
-        *("commonest", "tags"),
-    ]
+    assert list(drawn) == ["commonest", "tags", "selective-bert", "held-out-bert"]
     assert [axes.get_title() for axes in grid.axes] == [
         *("pos12", "pos12+1", "word_length", "word_length+1")
     ]
-    shown = drawn["selective-bert"].figure.axes[0].images[0].get_array()[1, 1]
+    shown = drawn["selective-bert"].figure.axes[0].collections[0].get_array()[1, 1]
     share = score(results, model="bert", target="DT", layer="3", metric="selective_fraction")
     assert shown == pytest.approx(100 * share)
     curve = grid.axes[1].lines[0].get_ydata()

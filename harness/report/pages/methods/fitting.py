@@ -37,7 +37,7 @@ _CHOICES = {
 def sentences(facts: Facts, every: Sequence[Facts]) -> Iterator[str]:
     yield from _resampling(facts)
     if facts.fitted and facts.metric != "rank_sum":
-        yield _folds(facts)
+        yield folds_of(facts)
     if facts.predictor:
         yield from _regression(facts, [each for each in every if not each.led])
     elif facts.info.use == "probe":
@@ -70,7 +70,7 @@ def _resampling(facts: Facts) -> Iterator[str]:
         yield text + f", with a delay of {numbers(how.delays)} s" * any(how.delays) + "."
 
 
-def _folds(facts: Facts) -> str:
+def folds_of(facts: Facts) -> str:
     task, plan, rows, how = facts.task, facts.protocol["folds"], facts.rows, facts.preparation
     if other := facts.transfer:
         return (
@@ -106,7 +106,7 @@ def _folds(facts: Facts) -> str:
     return f"{start}, each holding out {drawn}{leak * (task.groups < task.rows)}."
 
 
-def _controls(facts: Facts, lags: Sequence[int] = (0,)) -> str:
+def controls_of(facts: Facts, lags: Sequence[int] = (0,)) -> str:
     """With their own lags, where those are not the usual ones. Only a tokenizer counts tokens."""
     own = [c for c in facts.controls if facts.reading or c["options"] or c["use"] != "token_count"]
     return joined(
@@ -147,7 +147,7 @@ def _learner(metric: Mapping[str, Any], facts: Facts) -> str:
 
 
 def _readout(facts: Facts, headed: Sequence[Facts]) -> Iterator[str]:
-    metric, controls, rows = facts.protocol["metric"], _controls(facts), facts.rows
+    metric, controls, rows = facts.protocol["metric"], controls_of(facts), facts.rows
     partial, classes = facts.headline == "partial_r" and controls, "matthews" in facts.metrics
     where = "within each dataset" if facts.transfer else "on the training data"
     removal = f"fitted by least squares {where}, and their predictions subtracted from"
@@ -203,7 +203,7 @@ def _regression(facts: Facts, lacking: Sequence[Facts]) -> Iterator[str]:
     within = [nouns[unit] for unit in metric["options"]["within"] if unit in nouns]
     intercept = f"an intercept for each {' in each '.join(within)}" if within else "an intercept"
     places = f"each {facts.row}" + f" and the {lags} before it" * bool(lags)
-    controls = _controls(facts, range(lags + 1))
+    controls = controls_of(facts, range(lags + 1))
     yield (
         f"The baseline was a least-squares fit{' of the single trials' * single} with {intercept}"
         + f" and these predictors for {places}: {controls}" * bool(controls)
