@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import torch
 
 from harness.api import InputError, Pass, Request
+from harness.solvers.devices import faster_products
 
 T = TypeVar("T")
 
@@ -88,7 +89,8 @@ def run_batches(
             pending.extendleft([(batch[half:], set(owed)), (batch[:half], owed)])
             continue
         try:
-            work(batch, owed)
+            with faster_products():
+                work(batch, owed)
         except RuntimeError as error:
             if not out_of_memory(error):
                 raise

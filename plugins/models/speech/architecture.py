@@ -11,6 +11,7 @@ import torch
 import transformers
 
 from harness.api import InputError
+from harness.solvers.devices import faster_products
 
 from ..hf.architecture import Architecture
 from ..hf.checkpoint import Checkpoint
@@ -92,7 +93,7 @@ class SpeechArchitecture(Architecture):
             if layer == max(layers):
                 raise _Enough
 
-        with ExitStack() as hooks, suppress(_Enough), torch.inference_mode():
+        with ExitStack() as hooks, suppress(_Enough), torch.inference_mode(), faster_products():
             for layer, block in enumerate(self.blocks(module)):
                 if layer in layers:
                     hooks.enter_context(block.register_forward_pre_hook(partial(keep, layer)))
