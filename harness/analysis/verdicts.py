@@ -150,5 +150,7 @@ def too_few_groups(groups: int) -> bool:
 
 def _discoveries(p: Mapping[K, float]) -> dict[K, bool]:
     tested = {key: value for key, value in p.items() if not np.isnan(value)}
-    q = benjamini_hochberg(np.array([*tested.values()])) if tested else []
+    if not tested:
+        return {}
+    q = benjamini_hochberg(np.array([*tested.values()]))
     return {key: bool(value <= LEVEL) for key, value in zip(tested, q, strict=True)}

@@ -211,7 +211,7 @@ def test_figures_keep_zero_in_view_and_say_when_subjects_are_left_out(drawn, sco
     [overview] = overview_figures(results, "given")
     assert all(each.figure.axes[0].get_ylim()[0] <= 0 for each in (layers, overview))
     [parts] = part_figures(results, "drawn")
-    assert "70 of the 71 subjects" in parts.caption
+    assert "70 of the 71 targets" in parts.caption
 
 
 def test_without_controls_it_is_r(drawn, scored):

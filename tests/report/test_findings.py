@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from support.builders import ARRAYS_PLUGIN, LENGTH, SMALL, response_table
 from support.paths import ROOT
-from support.stories import RATE, write_study
+from support.stories import FEW, RATE, write_meg, write_study
 
 import harness
 from harness.analysis.verdicts import verdicts
@@ -196,6 +196,16 @@ def test_a_comparison_says_who_won_and_where(run, monkeypatch):
     page = Path("out/pages/benchmark-timeseries.html").read_text()
     assert page.partition("</nav>")[0].count("changes/") == 2
     assert text_of(page).count("These are the first 2 of 3 rows.") == 2
+
+
+def test_a_time_course_is_offered_as_a_table_and_a_file(run):
+    entry = write_meg(scans=40) | {"folds": FEW, "controls": [], "epoch": [0, 0.2], "bin": 0.1}
+    results = run([LENGTH], [entry])
+    course = pd.read_csv("out/time_course.csv").query("layer == 'best'")
+    assert course["latency_ms"].tolist() == [50, 150]
+    page = Path("out/pages/benchmark-timeseries.html").read_text()
+    assert 'href="../time_course.csv"' in page and "By time (2)" in page
+    assert course["score"].mean() == pytest.approx(results.leaderboard["score"].item())
 
 
 def test_an_interval_keeps_its_sign_and_r_stays_within_1(planted):

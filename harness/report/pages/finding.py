@@ -154,8 +154,8 @@ def _leaders(
         if shared := [name for name, tied in ties.items() if tied]:
             yield f"On {named(shared)}, the best model cannot be told from at least one other."
     elif not (tied := ties[target]):
-        rest = others[0].model if len(others) == 1 else "every other model"
-        yield f"{first.model} has the best score, and is clearly ahead of {rest}."
+        whom = others[0].model if len(others) == 1 else "every other model"
+        yield f"{first.model} has the best score, and is clearly ahead of {whom}."
     else:
         whom = f"any of the other {len(tied)}" if len(tied) == len(others) > 2 else named(tied)
         yield f"{first.model} has the best score, but cannot be told from {whom}."

@@ -117,7 +117,8 @@ def render_site(
         )
     }
     for board in boards:
-        values = _benchmark_page(results, board, figures) | {"table": tables[board.name]}
+        values = _benchmark_page(results, board, figures)
+        values["table"] = tables[board.name]
         pages[page_of("benchmark", board.name)] = render("benchmark.html", root="../", **values)
     by_name, shown = {board.name: board for board in boards}, defaultdict(list)
     for figure in figures:
