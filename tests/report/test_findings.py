@@ -79,7 +79,7 @@ def test_a_planted_signal_is_found_and_twins_are_judged_both_ways(planted):
         "2 of the 6 models clearly beat the controls in partial r: good and same. That is not "
         "shown for the other 4. good clearly beats its untrained twin. other is clearly worse "
         "than its untrained twin. p cannot be told from its untrained twin. good has the best "
-        "score, but cannot be told from same."
+        "score, but the ranking cannot tell it from same."
     )
     files = render(results, ())
     for name in ("index.html", "pages/benchmark-responses.html", "leaderboard.md"):
@@ -93,7 +93,7 @@ def test_noise_beats_nothing_however_many_models_there_are(planted):
     planted(*names, strength=0)
     said = finding(as_twins(**{name: (name, names[n + 6]) for n, name in enumerate(names[:6])}))
     assert said.startswith("No model clearly beats chance. ")
-    assert said.endswith("cannot be told from any of the other 11.")
+    assert said.endswith("cannot tell it from any of the other 11.")
     assert said.count("clearly") == 1
     assert named(map(str, range(500))) == "0, 1, 2, 3, 4 and 495 more"
 

@@ -42,7 +42,7 @@ def time_course(
         score, low, high = _course(results, benchmark, model, region, own)
         style: Style = styles[model] | {"markevery": max(len(times) // 12, 1)}
         ax.plot(times, score, label=drawing.legend_label(model), **style)
-        drawing.band(ax, times, low, high, style)
+        drawing.band(ax, times, low, high, style, min(0.15, 0.4 / len(models)))
     found = [selection.baseline(results, benchmark, target) for target in bins.values()]
     if known := [each for each in found if each]:
         levels = [each[1] if each else np.nan for each in found]

@@ -124,7 +124,7 @@ class Standing:
     score: Value
     rank: str
     first: bool
-    """Whether no other model is clearly better."""
+    """Whether no other model is ranked above it, while some are below."""
     marks: str
     flags: Sequence[str]
 
@@ -158,6 +158,7 @@ def _standing(results: Results, board: Board, row: Any) -> Standing:
     gains = [found.gains.get((a, b, row.target)) for a, b in found.twins if a == model]
     marks = "*" * found.above.get((model, row.target), False) + "†" * (set(gains) == {1})
     first = row.status == "ok" and row.rank == 1 and model not in found.leaked
+    first = first and row.rank_worst < len(found.models) + len(found.leaked)
     score, flags = score_of(row, interval=False), own_flags(results, board.name, model)
     return Standing(score, rank_of(row).text, first, marks, flags)
 
@@ -167,7 +168,9 @@ def overview_legend(columns: Sequence[Column]) -> str:
     used, models = {mark for c in cells for mark in c.marks}, {m for c in columns for m in c.cells}
     cut = dict.fromkeys(c.board.name for c in columns if len(c.board.by_target) > MAX_TARGETS)
     sentences = [
-        "Scores compare only within a column. Bold means that no other model is ranked above.",
+        "Scores compare only within a column.",
+        *["Bold means that some models are ranked below, and none above."]
+        * any(c.first for c in cells),
         *(f"A model with {mark} {meaning}." for mark, meaning in MARKS.items() if mark in used),
         *["A dash means not applicable."] * any(len(c.cells) < len(models) for c in columns),
         *(f"Of {name}, only the first {MAX_TARGETS} targets are here." for name in cut),

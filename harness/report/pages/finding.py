@@ -69,7 +69,7 @@ def _against_baseline(found: Verdicts, order: Sequence[str]) -> Iterator[str]:
     models, targets = [model for model in order if tested[model]], max(tested.values())
     always = [model for model in models if wins[model] == targets]
     partly = [model for model in models if 0 < wins[model] < targets]
-    everywhere = f" on all {targets} targets" * (targets > 1)
+    everywhere = _on_all(targets)
     if not wins:
         who = f"{models[0]} does not clearly beat" if len(models) == 1 else "No model clearly beats"
         yield f"{who} {what}{' on any target' * (targets > 1)}."
@@ -80,6 +80,10 @@ def _against_baseline(found: Verdicts, order: Sequence[str]) -> Iterator[str]:
         yield _who(partly, len(models), f"{what} on some of the {targets} targets")
     if rest := [model for model in models if not wins[model]]:
         yield f"That is not shown for {named(rest) if len(rest) < 4 else f'the other {len(rest)}'}."
+
+
+def _on_all(targets: int) -> str:
+    return {1: "", 2: " on both targets"}.get(targets, f" on all {targets} targets")
 
 
 def _who(winners: Sequence[str], count: int, what: str) -> str:
@@ -105,12 +109,12 @@ def _against_twins(
             "partly": 0 < wins < len(rankings),
             "worse": -1 in sides.values(),
             "unclear": bool(sides) and not any(sides.values()),
-            "ranked otherwise": not some
-            and any(bool(side) == _among(b, ties[a, t]) for t, side in sides.items()),
+            "tied": any(side and _among(b, ties[a, t]) for t, side in sides.items()),
+            "apart": any(not (side or _among(b, ties[a, t])) for t, side in sides.items()),
         }
         for kind in (kind for kind, true in holds.items() if true):
             kinds[kind].append(a if twins[a] == 1 else f"{a} (against {b})")
-    everywhere = f" on all {len(rankings)} targets" * bool(some)
+    everywhere = _on_all(len(rankings))
     endings = {
         "always": ("clearly beats its", "clearly beat their", everywhere),
         "partly": ("clearly beats its", "clearly beat their", some),
@@ -121,11 +125,13 @@ def _against_twins(
         if names := kinds[kind]:
             verb = f"{one} untrained twin" if len(names) == 1 else f"{several} untrained twins"
             yield f"{named(names)} {verb}{where}."
-    if names := kinds["ranked otherwise"]:
-        yield (
-            "The ranks correct for all pairs of models, and not just for the twins, so they judge "
-            f"{named(names)} otherwise."
-        )
+    for kind, verb in (("tied", "ties {} with"), ("apart", "does set {} apart from")):
+        if (names := kinds[kind]) and not some:
+            twin = "its twin" if len(names) == 1 else "their twins"
+            yield (
+                "The ranking, which corrects for all pairs of models and not just for the twins, "
+                f"{verb.format(named(names))} {twin}."
+            )
 
 
 def _among(model: str, tied_with: str) -> bool:
@@ -158,7 +164,7 @@ def _leaders(
         yield f"{first.model} has the best score, and is clearly ahead of {whom}."
     else:
         whom = f"any of the other {len(tied)}" if len(tied) == len(others) > 2 else named(tied)
-        yield f"{first.model} has the best score, but cannot be told from {whom}."
+        yield f"{first.model} has the best score, but the ranking cannot tell it from {whom}."
 
 
 def _leaked(found: Verdicts) -> Iterator[str]:

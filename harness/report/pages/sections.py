@@ -198,7 +198,7 @@ def _levels(results: Results, benchmark: str, board: pd.DataFrame) -> Iterator[s
         if row := next(filter(None, (c.row(target, "best", metric + end) for c in cells)), None):
             parts = f" ({', '.join(control_names(cells[0].record.benchmark.controls))})"
             value = _number(metric, row.score, row.ci_low, row.ci_high)
-            yield f"{name}{parts if end == '_controls' else ''}: {metric} = {value}."
+            yield f"{name}{parts if end == '_controls' else ''}: {in_prose(metric)} = {value}."
     for cell in (cell for cell in results.references if cell.benchmark == benchmark):
         row = cell.row(target, "best", headline)
         outcome = (

@@ -40,7 +40,7 @@ _SCORES = {
 # Each term, the words that call for it, and its definition.
 _TERMS = {
     "Clearly": (
-        "clearly|told from",
+        "clearly|told from|cannot tell",
         "A test shows the difference, at a false discovery rate of 5%. A difference that is not "
         "clear may still exist: these data do not show it.",
     ),
