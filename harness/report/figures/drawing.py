@@ -47,7 +47,7 @@ _METRICS = {
     "r2": "Held-out R²",
     "unique_r2": "Unique R²",
     "accuracy": "Accuracy",
-    "delta_loglik": "Δ log-likelihood (nats)",
+    "delta_loglik": "Δ log-lik. (nats)",
     "bits_per_byte": "Bits per byte",
     "selective_fraction": "Selective share",
 }

@@ -52,10 +52,10 @@ def details(results: Results, benchmark: str, models: Sequence[str]) -> Iterator
         (" and ".join(labels) or "target", [name for name, t in untimed.items() if t.region]),
         ("participant", [name for name, t in untimed.items() if t.subject]),
         ("time", list(time_bins(targets).get("", {}).values())),
-        ("part", parts),
+        ((info.domain == "text" and info.card.target) or "part", parts),
     ]
     shown = models[:MAX_MODELS]
-    for kind, names in ((kind, names) for kind, names in kinds if names):
+    for kind, names in ((kind, names) for kind, names in kinds if len(names) > 1):
         rows = {
             name.removeprefix("subject:"): _row(results, benchmark, shown, name, "best")
             for name in names[:MAX_ROWS]

@@ -26,21 +26,21 @@ def finding(results: Results, benchmark: str, board: pd.DataFrame, found: Verdic
         leaked = f"There is none, since the scores of {named(found.leaked)} are not held out."
         return [leaked if found.leaked else "No model has a score here."]
     rankings = {str(t): list(rows.itertuples()) for t, rows in board.groupby("target", sort=False)}
-    order = best_first(board)
-    uncontrolled = found.baseline == "chance" and results.domain(benchmark) in (
+    order, domain = best_first(board), results.domain(benchmark)
+    uncontrolled = found.baseline == "chance" and domain in (
         "brain",
         "behaviour",
     )
     return [
         *_leaked(found),
         *_cautions(results, benchmark),
-        *_against_baseline(found, order),
+        *(_against_baseline(found, order) if found.above or domain != "text" else ()),
         *[_UNCONTROLLED] * (uncontrolled and any(found.above.values())),
         *_against_twins(found, order, rankings),
         *_leaders(results, benchmark, rankings),
         *[f"There is no complete result for {named(lacking, 5)}."] * bool(len(lacking)),
         *_flagged(results, benchmark, order),
-    ]
+    ] or [f"{order[0]} is the only model with a score, so there is nothing to compare it with."]
 
 
 def named(names: Iterable[str], most: int = MOST_NAMED) -> str:
