@@ -103,7 +103,7 @@ def score_cells(
 def score_cell(cell: Cell, context: Context, saved: SavedFiles | None, begin: Stage) -> Outcome:
     """Each task is fitted once. Saving and significance watch its predictions go by."""
     if not cell.applicable:
-        return Outcome("not_applicable")
+        return Outcome("not_applicable", reason=cell.obstacle)
 
     def stage(name: str) -> Report:
         return begin(f"{cell.label}: {name}")

@@ -134,9 +134,16 @@ class Cell:
         return not wanted or any(selected(each, [name]) for each in wanted)
 
     @property
-    def applicable(self) -> bool:
+    def obstacle(self) -> str:
+        """Why it is not applicable. Empty if it is."""
+        if not self.included:
+            return "The suite does not run this model on this benchmark."
         pairs = zip(self.benchmark.given, self.benchmark.metrics, strict=True)
-        return self.included and all(self.strategy.applies(*pair) for pair in pairs)
+        return next(filter(None, (self.strategy.obstacle(*pair) for pair in pairs)), "")
+
+    @property
+    def applicable(self) -> bool:
+        return not self.obstacle
 
     def job(self, index: int, task: Task | None = None) -> Job:
         """One of the benchmark's tasks or, in its place, the same with its ceiling."""

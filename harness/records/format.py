@@ -205,6 +205,8 @@ class Record(CellInfo):
     status: Status
     error: str | None = None
     traceback: str | None = None
+    reason: str = ""
+    """Why the model is not applicable. Older records lack it."""
     notes: list[str] = []
     flags: list[str] = []
     """The labels of those notes that are findings: things that can change the score."""
@@ -228,8 +230,11 @@ class Record(CellInfo):
     def _first_release_flags(self) -> Self:
         """It had none, and told of leakage in a note. This leaves the record's text as it was."""
         if "flags" not in self.model_fields_set:
-            leaked = any(note.startswith("Leakage: this checkpoint") for note in self.notes)
-            vars(self)["flags"] = ["not held out"] * leaked
+            vars(self)["flags"] = [
+                "not held out" if "this checkpoint" in note else "repeated stimuli"
+                for note in self.notes
+                if note.startswith("Leakage: ")
+            ]
         return self
 
 
@@ -281,6 +286,7 @@ class Outcome:
     provenance: Mapping[str, Any] = field(default_factory=dict)
     error: str | None = None
     traceback: str | None = None
+    reason: str = ""
     device: str = ""
     seconds: float = 0.0
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)

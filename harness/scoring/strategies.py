@@ -51,7 +51,8 @@ class Strategy(ABC):
         return Trained(model) if model.entry.learns else Extracted(model)
 
     @abstractmethod
-    def applies(self, task: Task, metric: Metric) -> bool: ...
+    def obstacle(self, task: Task, metric: Metric) -> str:
+        """Why the model is not applicable, as a sentence. Empty if it is."""
 
     @abstractmethod
     def extractions(self, controls: Controls) -> Iterator[Extraction]:
@@ -78,14 +79,19 @@ class Strategy(ABC):
 class Extracted(Strategy):
     """The model reads the stimuli once, and the metric is fitted on each layer in each fold."""
 
-    def applies(self, task: Task, metric: Metric) -> bool:
+    def obstacle(self, task: Task, metric: Metric) -> str:
         entry = self.model.entry
         if entry.fit_on and not metric.predicts:
-            return False
+            return "The benchmark fits no regression, which `fit_on` needs."
         if entry.plugin.uses_audio and not task.stimuli.has_audio:
-            return False
+            return "The benchmark has no audio for the model to hear."
         output = task.output_among(entry.plugin.outputs)
-        return output in entry.plugin.outputs() and (entry.is_plain or output == "layers")
+        scores = f"The benchmark scores a model's {output.replace('_', '-')}"
+        if output not in entry.plugin.outputs():
+            return f"{scores}, which this model does not give."
+        if output != "layers" and not entry.is_plain:
+            return f"{scores}, to which transforms, lags and replaced texts cannot apply."
+        return ""
 
     def _layered(self, task: Task) -> SeededModel | None:
         """The model as a source of layers. `layers: [surprisal]` asks for the predictor alone."""
@@ -178,8 +184,10 @@ class Trained(Strategy):
         for_learner = self._learner.takes_controls() or not self._learner.has_head()
         return for_learner or task.protocol.headline == PARTIAL
 
-    def applies(self, task: Task, metric: Metric) -> bool:
-        return isinstance(metric, Readout) and self._learner.applies(task)
+    def obstacle(self, task: Task, metric: Metric) -> str:
+        if isinstance(metric, Readout) and self._learner.applies(task):
+            return ""
+        return "The benchmark has no responses of a kind that this model can learn."
 
     def extractions(self, controls: Controls) -> Iterator[Extraction]:
         for model in controls.models if self._needs_controls(controls.task) else ():

@@ -209,7 +209,7 @@ def test_the_report_has_a_page_for_each_pair_and_rebuilds_it_from_records(run, c
     pages = [file.read_text() for file in sorted(Path("out/changes").glob("*/index.html"))]
     assert ["counts seeds and folds" in page for page in pages] == [False, True, False]
     assert "has no metric &#39;unheard&#39;" in pages[2]
-    assert "simulated data" in pages[0] and "<b>" not in pages[0]
+    assert "simulated data" in pages[0] and "<b>odd" not in pages[0]
     assert Path("out/index.html").read_text().count('href="changes/') == 3
     shutil.copytree("out/records", "copy/records")
     shutil.copy("out/manifest.json", "copy")

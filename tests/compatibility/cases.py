@@ -5,6 +5,7 @@ Each suite scores all its models on all its benchmarks. To add a case, add one e
 """
 
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -217,11 +218,11 @@ GRAMMAR = {
 JUDGES = {"causal": {"use": "hf", "checkpoint": "./export"}}
 FILLERS = {"filler": {"use": "hf", "checkpoint": "./filler"}}
 
-HEARD = {"use": "timeseries", "words": "heard_{run}.csv", "audio": "heard_{run}.wav", "folds": FEW}
-HEARD |= {"protocol": "blocked-v2"}
+HEARD = {"use": "timeseries", "words": "sound/heard_{run}.csv", "audio": "sound/heard_{run}.wav"}
+HEARD |= {"folds": FEW, "protocol": "blocked-v2"}
 SOUNDS = {
-    "scans": HEARD | {"responses": "heard_scans_{run}.npy", "tr": 2, "delays": [2]},
-    "words": HEARD | {"responses": "heard_words_{run}.npy", "rows": "words"},
+    "scans": HEARD | {"responses": "sound/heard_scans_{run}.npy", "tr": 2, "delays": [2]},
+    "words": HEARD | {"responses": "sound/heard_words_{run}.npy", "rows": "words"},
 }
 LISTENERS = {
     **{
@@ -240,6 +241,7 @@ SUITES = {
     "reading": (READERS, READING),
     "frames": ({"frames": {"use": "precomputed", "path": "frames.npz"}}, {"timeseries": STORY}),
     "speech": (LISTENERS, SOUNDS),
+    "epochs": ({"counts": COUNTS}, v2(MEG | {"epoch": [-0.1, 0.3], "bin": 0.2})),
     "words": (WORD_FEATURES, {"probe": LENGTHS}),
     "conllu": (CONLLU_FEATURES, {"probe": LENGTHS | {"corpus": "tagged.conllu"}}),
     "selectivity": ({"words": OF_WORDS}, {"selectivity": SELECTIVITY}),
@@ -267,8 +269,10 @@ def write_data():
     for name in ("pereira", "blank", "fedorenko", "tuckute"):
         getattr(netcdf_files, name)(f"{name}.nc")
     _write_recordings()
-    for rows in SOUNDS:
-        sounds.write_heard_study(rows, seconds=40)
+    Path("sound").mkdir()  # Apart, or the stories' pattern would match these files too.
+    with chdir("sound"):
+        for rows in SOUNDS:
+            sounds.write_heard_study(rows, seconds=40)
     for family in sounds.FAMILIES:
         sounds.save_speech_model(family, family)
 

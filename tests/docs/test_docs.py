@@ -229,7 +229,7 @@ def run_block(block, names, command):
         block.save()
     if block.language == "python" and not block.file:
         exec(compile(block.text, str(block), "exec"), names)
-    elif block.language == "yaml":
+    elif block.language == "yaml" and not block.file:  # A later block runs a saved one.
         for data in filter(is_local, readings_of(block.text)):
             assert [cell.record.error for cell in harness.run(data, progress=False).failed] == []
     elif block.language == "sh":

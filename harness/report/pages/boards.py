@@ -9,7 +9,6 @@ import pandas as pd
 from harness.analysis.results import Results
 from harness.analysis.verdicts import NOT_HELD_OUT, Verdicts, chosen_on_test, verdicts
 from harness.report.pages import methods, terms
-from harness.report.pages.absences import absences
 from harness.report.pages.finding import finding
 from harness.report.pages.methods.facts import Facts
 from harness.report.pages.methods.wording import capital
@@ -101,7 +100,7 @@ def boards(results: Results) -> Iterator[Board]:
             by_target={
                 str(t): table if len(targets) == 1 else Table.of(results, own) for t, own in targets
             },
-            absent=absences(results, name),
+            absent=_absences(results, name),
             protocol=terms.protocol_definition(results, name),
             features=dict(terms.feature_definitions(results, name)),
         )
@@ -176,3 +175,12 @@ def overview_legend(columns: Sequence[Column]) -> str:
         *(f"Of {name}, only the first {MAX_TARGETS} targets are here." for name in cut),
     ]
     return " ".join(sentences)
+
+
+def _absences(results: Results, benchmark: str) -> dict[str, list[str]]:
+    """The models that are not applicable, by the reason."""
+    cells, found = results.select(benchmark=benchmark), dict[str, list[str]]()
+    reasons = {cell.model: cell.record.reason for cell in cells if cell.status == "not_applicable"}
+    for model, reason in reasons.items():
+        found.setdefault(reason or "The record gives no reason.", []).append(model)
+    return found

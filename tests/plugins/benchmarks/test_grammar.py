@@ -81,7 +81,7 @@ def test_pairs_agree_with_a_plain_loop_and_have_wilsons_interval(run, tiny, bits
     assert board.ci_low[0] == pytest.approx(found.ci_low["all"])
     assert (board.baseline[0], board["flags"][0]) == (0.5, "not the official data")
     page = Path("out/pages/benchmark-blimp.html").read_text()
-    assert "share of 19 items" in page
+    assert "We scored 19 pairs in 3 paradigms." in page
     assert all(f"figures/blimp.{name}.png" in page for name in ("paradigm", "phenomenon"))
 
 
