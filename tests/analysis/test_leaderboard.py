@@ -100,6 +100,7 @@ def test_results_of_a_later_format_are_refused_and_left_alone(run, command, suit
 
 @pytest.mark.figures
 @pytest.mark.parametrize("name", ["../../a b/c", "<script>|[/x]$\\frac{$", "=1+1", "_模型"])
+@pytest.mark.heavy
 def test_names_stay_text(command, suite_file, tmp_path, name):
     suite = suite_file([LENGTH | {"name": name}], [SMALL | {"name": name}], name=name)
     status, out, _ = command("run", suite)

@@ -47,6 +47,7 @@ def test_the_digest_of_code_is_the_same_in_every_python():
         assert source._parse(code.replace(old, new))[0] != source._parse(code)[0]
 
 
+@pytest.mark.heavy
 def test_another_machine_has_nothing_to_score_and_the_same_ranking(command, suite_file, tmp_path):
     response_table().to_csv("table.csv", index=False)
     table = {"use": "table", "path": "table.csv", "text": "text", "responses": "roi_*"}

@@ -49,6 +49,7 @@ def test_records_of_every_kind_open_whole(command):
     assert command("leaderboard", "old")[0] == 0
 
 
+@pytest.mark.heavy
 def test_a_suite_of_every_kind_gives_the_same_scores():
     results = harness.run(RELEASE_1 / "suite.yaml", out="new", progress=False)
     assert not results.failed

@@ -135,6 +135,7 @@ def test_a_datasets_faults_are_named():
         divided.tasks(api.Protocol())
 
 
+@pytest.mark.heavy
 def test_a_new_package_passes_its_tests_and_runs_its_suite(command, install, tiny, tmp_path):
     assert command("new-plugin", "My-Lab2")[0] == 0
     install(Path("My-Lab2"))

@@ -195,6 +195,7 @@ def trained(folder, callback_of):
     return entry, trainer
 
 
+@pytest.mark.heavy
 def test_a_callback_gives_a_learning_curve_and_leaves_the_training_alone(tiny):
     made = []
 

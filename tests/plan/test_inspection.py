@@ -87,6 +87,7 @@ def test_assemblies_and_time_series_get_the_same_look_and_option(run):
 
 
 @given(st.integers(0, 10_000), st.sampled_from([30, 200]))
+@pytest.mark.heavy
 def test_sound_responses_raise_nothing(seed, rows):
     random = np.random.default_rng(seed)
     columns = {
@@ -208,6 +209,7 @@ def test_validate_shows_the_shape_and_the_text_as_it_will_be_read(command, suite
         ("naturalstories", {"use": "futrell2018", "protocol": "blocked"}),
     ],
 )
+@pytest.mark.heavy
 def test_real_data_raise_no_alarm(real_data, monkeypatch, needs, benchmark):
     monkeypatch.setenv("HARNESS_DATA_DIR", str(real_data(needs).parent))
     assert loaded(benchmark)[1] == {}

@@ -59,6 +59,7 @@ def test_it_equals_a_fit_by_hand_without_the_shared_text():
     assert "cross-validated" not in text
 
 
+@pytest.mark.heavy
 def test_a_control_with_another_effect_there_gives_no_credit():
     rows = [
         transferred(dataset(TEXTS[:100], s, 0, 0.05), dataset(TEXTS[100:300], s + 50, 0, 0.5)).row(

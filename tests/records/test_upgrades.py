@@ -100,6 +100,7 @@ def test_a_record_and_its_saved_files_outlast_a_failed_replacement(
     assert all(after[file] != before[file] for file in before)
 
 
+@pytest.mark.heavy
 def test_the_first_releases_results_are_scored_once_more_and_merge_with_new_ones(command):
     shutil.copytree(RELEASE_1, "old")
     assert "scored by the first release" in command("leaderboard", "old", "--current")[1]

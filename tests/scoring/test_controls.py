@@ -114,6 +114,7 @@ def test_results_with_other_control_data_are_not_ranked_together(study):
     assert len(harness.load("before", "out").benchmarks) == 2
 
 
+@pytest.mark.heavy
 def test_a_changed_control_is_scored_again(study):
     before = score(study(["meaning"], "nothing", "meaning"), model="nothing", metric="r2_controls")
     np.save("meaning.npy", np.load("nothing.npy")[:, ::-1])

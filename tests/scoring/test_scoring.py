@@ -64,6 +64,7 @@ def test_brainscores_aggregation_and_ceiling(run_arrays):
     assert "protocol changed: metric, aggregation, ceiling" in results.leaderboard["flags"][0]
 
 
+@pytest.mark.heavy
 def test_the_headline_does_not_pick_its_layer_on_the_test_folds(run_arrays):
     random = np.random.default_rng(0)
     headlines = {"inner": [], "test": []}

@@ -151,6 +151,7 @@ def test_maze_times_land_on_their_words(real_data):
 
 
 @pytest.mark.figures
+@pytest.mark.heavy
 def test_a_regression_draws_its_gains_and_keeps_surprisal_off_the_layer_curves(run, tiny):
     table = long_table()
     table.assign(other=table.rt % 7).to_csv("long.csv", index=False)

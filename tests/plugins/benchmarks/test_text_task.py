@@ -51,6 +51,7 @@ def test_the_classifier_and_its_scores_are_scikit_learns(splits, classes):
     )
 
 
+@pytest.mark.heavy
 def test_a_task_is_read_out_from_layers_or_tuned_on(run, splits, tiny):
     training = {"head_epochs": 0, "full_epochs": 10, "learning_rate": 3e-3, "head_input": "mean"}
     models = [

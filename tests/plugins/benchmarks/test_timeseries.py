@@ -87,6 +87,7 @@ def test_scores_match_a_pipeline_written_out_by_hand(run, study):
 
 
 @pytest.mark.parametrize("runs", ["1", "123"])
+@pytest.mark.heavy
 def test_slow_drift_scores_about_zero_even_with_position_embeddings(run, tmp_path, runs):
     save_tiny_model("gpt2", tmp_path / "long", max_position_embeddings=2048, num_hidden_layers=1)
     network = transformers.AutoModelForCausalLM.from_pretrained("long")

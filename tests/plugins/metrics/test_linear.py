@@ -156,6 +156,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory in Linux's units")
+@pytest.mark.heavy
 def test_no_matrix_of_features_by_voxels_is_formed():
     output = subprocess.check_output([sys.executable, "-c", WHOLE_BRAIN])
     targets, kilobytes = map(int, output.split())

@@ -68,6 +68,7 @@ def same(first, second):
     return all(a.keys() == b.keys() and all((a[k] == b[k]).all() for k in a) for a, b in pairs)
 
 
+@pytest.mark.heavy
 def test_all_five_schedules_run_and_share_their_stages(run, tuned, trainings):
     study, meg = write_study(scans=24) | {"simulated": True}, write_meg()
     words = {"word_head": {"features": ["char_count"]}}
