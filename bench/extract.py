@@ -21,6 +21,7 @@ from harness_plugins.corpora.grammar import generate
 from harness_plugins.models.hf import forward as hf_forward  # noqa: F401
 
 from harness.api import Context, Document, Model, Pass, Request, Stimuli
+from harness.base.memory import budget
 from harness.extraction.cache import CacheEntry
 from harness.solvers.devices import linear
 
@@ -72,7 +73,7 @@ def run() -> dict[str, float]:
     model = Model.model_validate(GPT2)
     request = Request(simulated_text(WORDS), layers=list(map(str, range(BLOCKS + 1))))
     compute = partial(model.activations, context=Context("cpu"))
-    with TemporaryDirectory() as cold, patch.dict(os.environ, HARNESS_CACHE_DIR=cold):
+    with TemporaryDirectory() as cold, patch.dict(os.environ, HARNESS_CACHE_DIR=cold), budget(None):
         ours = seconds(lambda: CacheEntry("extract").get(request, compute, WORDS, "extract"))
     rates = {name: 2 * SIDE**3 / min(s, before[name]) for name, s in product_seconds().items()}
     needed = operations(model._passes(request), WIDTH, BLOCKS)

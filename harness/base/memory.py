@@ -1,9 +1,12 @@
 """The memory budget, from which targets and solvers size the chunks that they work on."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
@@ -22,11 +25,26 @@ def budget(size: str | int | None) -> Iterator[int]:
 
     `None` keeps the budget in force: an enclosing one, else `HARNESS_MEMORY`, else 4 GB.
     """
+    _reuse_freed_memory()
     token = _limit.set(limit() if size is None else _parsed(size, "The memory budget"))
     try:
         yield limit()
     finally:
         _limit.reset(token)
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """Let the process keep 256 MB that it has freed, unless the user has tuned glibc's allocator.
+
+    By default each large temporary array goes back to the system, and the next one faults its
+    pages in anew. That takes up to a quarter of the time of a fit or of a network's pass.
+    """
+    tuned = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and not tuned:
+        trim_threshold, mmap_threshold = -1, -3  # The numbers of these settings in malloc.h.
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**28)
 
 
 def limit() -> int:
