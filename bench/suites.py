@@ -54,9 +54,13 @@ def story(
 ) -> Suite:
     """Voxels follow the letters heard 4 s before. 768 units at four delays are 3,072 features."""
     length, tables, gains = scans // runs, [], random.uniform(1, 2, voxels)
+    # With as many word types as units, the features have full rank, as a real layer's do.
+    types = ["".join(random.choice([*"aeioubdgklmnprst"], n)) for n in random.integers(3, 11, 768)]
+    zipf = 1 / np.arange(1, len(types) + 1)
     for run in range(runs):
         onsets = np.cumsum(random.uniform(0.1, 0.7, 8 * length))
-        words = _words(len(onsets := onsets[onsets < TR * (length - 1)]))
+        onsets = onsets[onsets < TR * (length - 1)]
+        words = random.choice(types, len(onsets), p=zipf / zipf.sum())
         tables.append(pd.DataFrame({"run": run, "word": words, "onset": onsets}))
         edges = (np.arange(length + 1) - 0.5) * TR
         letters = np.histogram(onsets + 4, edges, weights=[*map(len, words)])[0]

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-_ONEDNN_FROM = 2**24  # Multiplications. A smaller product does not repay oneDNN's set-up.
+_ONEDNN_FROM = 2**21  # Multiplications. A smaller product does not repay oneDNN's set-up.
 
 
 def resolve_device(name: str) -> str:

@@ -243,8 +243,9 @@ def _by_few_axes(
 def _hat(spectrum: Spectrum, alpha: float, count: int) -> torch.Tensor | None:
     """The map at this penalty, if it pays for `count` targets and for a few more such chunks."""
     (tested, rank), hats = spectrum.test.shape, spectrum.hats
-    room = at_once(8 * tested * len(spectrum.factors[0]), most=200)
-    if alpha not in hats and tested <= min(rank, 4 * count) and len(hats) < room:
+    rows = len(spectrum.factors[0])
+    cheaper = tested * rows <= rank * (rows + tested) and tested <= 4 * count
+    if alpha not in hats and cheaper and len(hats) < at_once(8 * tested * rows, most=200):
         hat = spectrum.expand((spectrum.test / (spectrum.eigenvalues + alpha)).T).T
         # Rows that sum to one carry the intercept, and save centring the targets.
         hats[alpha] = hat.add_((1 - hat.sum(dim=1, keepdim=True)) / hat.shape[1])
@@ -252,12 +253,13 @@ def _hat(spectrum: Spectrum, alpha: float, count: int) -> torch.Tensor | None:
 
 
 def _mapped(hat: torch.Tensor, y: np.ndarray, rows: Rows | None = None) -> np.ndarray:
-    """`hat @ y[rows]`. Many responses in float32 are mapped in float32, less their mean."""
-    if y.dtype == np.float32 and len(hat) * y.size >= _SINGLE_FROM:
-        y = y.copy("K") if rows is None else rows_of(y, rows)
-        y -= (mean := y.mean(axis=0, dtype=float)).astype(y.dtype)
-        single = (hat - 1 / len(y)).float()
-        return linear(single, as_tensor(y, hat, y.dtype).T).cpu().numpy() + mean
+    """`hat @ y[rows]`. A large product is taken in float32, of the responses less their mean."""
+    if len(hat) > _FEW_AXES and len(hat) * y.size >= _SINGLE_FROM:
+        y = y if rows is None else rows_of(y, rows)
+        mean = y.mean(axis=0, dtype=float).astype(y.dtype)
+        centred = np.subtract(y, mean, out=np.empty_like(y, np.float32), casting="same_kind")
+        mapped = linear(hat.float(), as_tensor(centred, hat, np.float32).T)
+        return np.add(mapped.cpu().numpy(), mean, dtype=float)
     if rows is not None and len(hat) * (len(y) - len(rows)) < 16 * len(rows):
         # Zeros for the other rows cost less than a copy of these.
         hat = hat.new_zeros(len(hat), len(y)).index_add_(1, torch.tensor(rows).to(hat.device), hat)
