@@ -61,10 +61,39 @@ def test_a_table_is_counted_after_screening():
         "1 table row with no response; and 1 of 3 measures with a constant response",
         "2 of 94 values were missing",
         "over 3 folds, each holding out whole passages",
-        "The controls (position in the text) were fitted by least squares",
+        "The controls (position in the passage) were fitted by least squares",
+        "the controls explain too (Feghhi et al. 2024)",
+        "The variance over passages was doubled",
+        "counted as beating the controls",
+        "“blocked-v2”, with these settings changed: ",
         "one penalty for all responses chosen from 17 values (0.1 to 10,000,000) on 2 inner folds",
-        never=("participant", "token", "layer", "neighbours", "ranked apart"),
+        never=("participant", "token", "layer", "neighbours", "ranked apart", "Speer"),
     )
+
+
+def test_responses_outside_the_bounds_are_not_counted_as_two_losses():
+    table = response_table()
+    table.loc[3, "roi_a"], table.loc[9, "roi_b"] = 500, np.nan
+    table.to_csv("mine.csv", index=False)
+    [record] = records(LENGTH, TABLE | {"protocol": "blocked-v2", "bounds": [-99, 99]})
+    says(benchmark_methods(record), "1 response outside", "2 of 96 values were missing or outside")
+
+    words = [(item, word) for item, text in enumerate(sentences(30)) for word in text.split()]
+    table = pd.DataFrame(words, columns=["item", "word"])
+    table["rt"] = np.random.default_rng(0).uniform(200, 600, len(table))
+    table.loc[[2, 3], "rt"] = 5000, np.nan
+    table.to_csv("rt.csv", index=False)
+    entry = {"use": "table", "path": "rt.csv", "text": "word", "group": "item", "responses": "rt"}
+    entry |= {"protocol": "regression", "controls": ["wordfreq"], "folds": FEW, "spillover": 0}
+    [record] = records(LENGTH, entry | {"bounds": [100, 3000]})
+    says(
+        benchmark_methods(record),
+        f"covers {len(table) - 2} words",
+        "1 response outside the range 100 to 3000; and 2 words with no response (including those",
+        "centring the training and the test data separately.",
+        "wordfreq (Speer 2022)",
+    )
+    assert "speer2022" in bibtex([record])
 
 
 def test_a_description_and_a_citation_show_and_change_no_key(tiny):
@@ -92,6 +121,7 @@ def test_each_model_has_the_reading_that_it_got(tiny):
     every = records(models, SMALL | {"bidirectional_context": {"words": 5}})
     causal, masked, short, length = map(benchmark_methods, every)
     says(causal, "after the earlier text of its passage", "at most 32 tokens", "in steps of 16")
+    says(causal, "Activations were taken from layers 1 and 2", never=("beating the controls",))
     says(masked, "bidirectional model masked", "at most the 5 words before it, and saw nothing")
     says(short, "at most the 2 words", "its last token", never=("earlier text", "mean over its"))
     says(length, "4 participants, with 30 voxels in 3 regions", never=("token", "read each"))
@@ -112,7 +142,7 @@ def test_the_default_window_is_resolved(tmp_path):
         "40 sentences in 2 documents",
         "at most 8,192 tokens",
         "Nothing was fitted",
-        never=("fold", "activation", "layer"),
+        never=("fold", "activation", "layer", "doubled"),
     )
 
 
@@ -149,6 +179,7 @@ def test_a_story_has_its_timing_in_seconds():
         "holding out whole runs",
         "The controls (word rate)",
         "fitted to the mean over participants",
+        never=("aligned",),
     )
 
 

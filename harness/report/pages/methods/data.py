@@ -158,6 +158,8 @@ def exclusions(facts: Facts) -> Iterator[str]:
     timed = facts.counts and facts.counts.labels.get("time")
     nouns = {"target": f"{facts.target} time bin" if timed else facts.target, "row": facts.row}
     parts, gaps = [], []
+    # A response outside `bounds` becomes a missing one, and so is in the later counts too.
+    bounded = any(count for (unit, _), count in counts.items() if unit == "response")
     for (unit, why), count in counts.items():
         noun, total = nouns.get(unit, unit), totals[unit, why]
         amount = f"{count:,} of {counted(total, noun)}" if total else counted(count, noun)
@@ -165,8 +167,15 @@ def exclusions(facts: Facts) -> Iterator[str]:
             gaps.append(amount)
         elif count:
             over = facts.subjects > 1 and unit in ("target", "sensor", "epoch")
-            parts.append(f"{amount} {why}" + " (counted over all participants)" * over)
+            emptied = bounded and (unit, why) == ("word", "with no response")
+            parts.append(
+                f"{amount} {why}"
+                + " (counted over all participants)" * over
+                + " (including those whose only responses were outside that range)" * emptied
+            )
     if parts:
         yield f"We left out {joined(parts, ';')}."
     for amount in gaps:
-        yield f"Of the responses that remained, {amount} were missing, and counted in no score."
+        where = f"In the {facts.rows}" if bounded else "Of the responses"
+        why = "missing" + " or outside that range" * bounded
+        yield f"{where} that remained, {amount} were {why}, and counted in no score."

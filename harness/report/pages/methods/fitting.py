@@ -46,6 +46,9 @@ def sentences(facts: Facts, every: Sequence[Facts]) -> Iterator[str]:
         yield from _readout(facts, [each for each in every if each.own_head])
     else:
         yield _measure(facts)
+    used = facts.predictor or facts.metrics & {"partial_r", "unique_r2"}
+    if used and any(control["use"] == "wordfreq" for control in facts.controls):
+        yield "Word frequencies came from wordfreq (Speer 2022)."
     if chose := [each for each in every if len(each.layers) > 1 and not each.led]:
         whose = f"For {names(chose)}, the" if facts.predictor else "The"
         how = _CHOICES[facts.protocol["layer_choice"]]
@@ -110,7 +113,7 @@ def controls_of(facts: Facts, lags: Sequence[int] = (0,)) -> str:
     """With their own lags, where those are not the usual ones. Only a tokenizer counts tokens."""
     own = [c for c in facts.controls if facts.reading or c["options"] or c["use"] != "token_count"]
     return joined(
-        feature(c, scans=facts.scans)
+        feature(c, scans=facts.scans, document=facts.document)
         + f" at lags {numbers(c.get('lags', [0]))}" * (list(c.get("lags", [0])) != list(lags))
         for c in own
     )
@@ -160,7 +163,7 @@ def _readout(facts: Facts, headed: Sequence[Facts]) -> Iterator[str]:
         if any(task.fits_group for task in facts.info.tasks):
             yield (
                 "The regression was fitted to the mean over participants, and its predictions were "
-                "scored against each participant."
+                "scored against each participant. The group mean is the score against that mean."
             )
     if headed:
         yield (
@@ -183,6 +186,11 @@ def _readout(facts: Facts, headed: Sequence[Facts]) -> Iterator[str]:
         yield (
             f"Unique R² is the held-out R² of the model together with the controls{named}, each "
             "with its own penalty, minus that of the controls alone."
+        )
+    if "omega" in facts.metrics:
+        yield (
+            "Omega is the fraction of the model's R² that the controls explain too (Feghhi et al. "
+            "2024)."
         )
     if len(steps := facts.info.controls) > 1 and facts.metrics & {"partial_r", "unique_r2"}:
         yield f"The controls were also added in steps: {', then '.join(steps)}."
@@ -209,6 +217,12 @@ def _regression(facts: Facts, lacking: Sequence[Facts]) -> Iterator[str]:
         + f" and these predictors for {places}: {controls}" * bool(controls)
         + "."
     )
+    if within:
+        yield (
+            "These intercepts were removed by centring the training and the test data separately"
+            + ", which left out any trial that shared its intercept with no other" * single
+            + "."
+        )
     if facts.led:
         yield f"The full model added the {predictor} of {places}."
     if facts.layers and facts.led:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import itemgetter
 
 from harness.report.pages.methods.facts import Facts, names
-from harness.report.pages.methods.wording import capital, counted, plural
+from harness.report.pages.methods.wording import capital, counted, joined, plural
 
 _POOLING = {
     "mean": "the mean over its tokens",
@@ -101,6 +101,7 @@ def _details(facts: Facts) -> list[str]:
         f"only the first {counted(reading['item_tokens'] or 0, 'token')} of each {item} were read"
         * bool(reading["item_tokens"] and states),
         f"the activation for each {item} was {pooling}" * states,
+        _layers(facts),
         "the last layer was read before the final normalisation"
         * (states and not reading["final_norm"]),
         (
@@ -115,6 +116,14 @@ def _details(facts: Facts) -> list[str]:
         "surprisal was replaced by the negative pseudo-log-likelihood, with each token masked in "
         "turn (Salazar et al. 2020)" * (facts.output == "pseudo_surprisal"),
     ]
+
+
+def _layers(facts: Facts) -> str:
+    """Where the suite named them, since a reader would otherwise assume every layer."""
+    layers = [layer for layer in facts.layers if layer.isdigit()]
+    if not (facts.record.model.layers and layers):
+        return ""
+    return f"activations were taken from layer{'s' * (len(layers) > 1)} {joined(layers)}"
 
 
 def _window(facts: Facts) -> str:

@@ -44,8 +44,10 @@ def sentences(facts: Facts, every: Sequence[Facts]) -> Iterator[str]:
             what = f"a model that knows only which {facts.rows} are neighbours (Feghhi et al. 2024)"
         yield f"To show how much these folds leak, we also scored {what}."
     yield from _flags(every)
-    changes = (key.replace("_", " ") for key in info.overrides if key != "train_on")
-    changed = f", with changes to its {c}" if (c := joined(changes)) else ""
+    # Both are facts about the data, which earlier sentences have given.
+    told = {"train_on"} | ({"aligned"} if facts.task.fits_group else set())
+    changes = (key.replace("_", " ") for key in info.overrides if key not in told)
+    changed = f", with these settings changed: {c}" if (c := joined(changes)) else ""
     version = record.packages.get("lm-brain-harness", "")
     yield (
         f"The analysis used {f'lm-brain-harness {version}'.strip()}, with the benchmark "
@@ -80,12 +82,32 @@ def _intervals(facts: Facts, *, compared: bool) -> Iterator[str]:
     else:
         sampled = "participants and of " * people + facts.groups
         yield f"The 95% intervals are t intervals that reflect the sampling of {sampled}."
+        if any(task.folds > 1 for task in facts.info.tasks):
+            yield (
+                f"The variance over {facts.groups} was doubled, because folds train on each "
+                "other's test data."
+            )
+    if _tested_against_controls(facts):
+        yield (
+            "A model counted as beating the controls if a two-sided t-test put its score above 0, "
+            "at a false discovery rate of 5% over all such tests."
+        )
     if compared and "all" in facts.record.targets:
         yield (
             f"Two models were ranked apart only if both a permutation test over {facts.groups} and "
             "a t-test showed a difference, at a false discovery rate of 5% over all pairs "
             "(Benjamini and Hochberg 1995)."
         )
+
+
+def _tested_against_controls(facts: Facts) -> bool:
+    """Whether the finding tests the headline itself against 0, as `verdicts` decides."""
+    return (
+        bool(facts.controls)
+        and facts.headline in ("partial_r", "delta_loglik", "unique_r2")
+        and facts.protocol["layer_choice"] != "test"
+        and not any(task.shuffled for task in facts.info.tasks)
+    )
 
 
 def _flags(every: Sequence[Facts]) -> Iterator[str]:

@@ -54,8 +54,8 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def feature(given: Mapping[str, Any], *, scans: bool = False) -> str:
-    """A feature or a control, as a record describes it."""
+def feature(given: Mapping[str, Any], *, scans: bool = False, document: str = "") -> str:
+    """A feature or a control, as a record describes it. `document` is the noun for one text."""
     use, options = given["use"], given["options"]
     if "seed" in given:  # A model of the suite.
         layers = f"layer {joined(given['layers'])} of " if given.get("layers") else ""
@@ -68,6 +68,8 @@ def feature(given: Mapping[str, Any], *, scans: bool = False) -> str:
         return f"surprisal under {options['checkpoint']}"
     if use == "word_count" and scans:
         return "word rate"
+    if use == "position" and document:
+        return f"position in the {document}"
     return _FEATURES.get(use) or options.get("name") or use
 
 
