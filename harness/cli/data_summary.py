@@ -1,9 +1,11 @@
 """What `harness validate` says of a benchmark's data, so that a user sees how it was read."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count
 
 import numpy as np
 
+from harness.analysis.verdicts import too_few_groups
 from harness.base.errors import listing
 from harness.base.findings import Finding
 from harness.data.task import Task
@@ -19,9 +21,9 @@ def data_summary(cells: Sequence[Cell]) -> Iterator[str]:
         shown = set()
         for index, (task, controls) in enumerate(zip(loaded.tasks, loaded.controls, strict=True)):
             yield (
-                f"{' '.join(filter(None, (name, task.name)))}: {len(task.rows):,} rows in "
-                f"{len(set(task.groups)):,} groups, {len(task.targets):,} targets, "
-                f"{len(task.folds)} folds."
+                f"{' '.join(filter(None, (name, task.name)))}: {_count(len(task.rows), 'row')} "
+                f"in {_count(len(set(task.groups)), 'group')}, "
+                f"{_count(len(task.targets), 'target')}, {_count(len(task.folds), 'fold')}."
             )
             # Of many tasks without responses, such as BLiMP's paradigms, one shows the form.
             if task.stimuli.text_digest not in shown and not (
@@ -30,6 +32,8 @@ def data_summary(cells: Sequence[Cell]) -> Iterator[str]:
                 shown.add(task.stimuli.text_digest)
                 yield from (f"  {line}" for line in (*_shape(task), *_first_text(task)))
             yield from (f"  {_worded(note)}" for note in (*task.notes, *controls.notes()))
+        if len(loaded.tasks) == 1:
+            yield from (f"  {line}" for line in _few_groups(loaded.tasks[0]))
         for cell in (c for c in cells if c.benchmark is loaded and c.seed == c.model.seeds[0]):
             tasks = loaded.tasks if cell.applicable else ()
             for note in dict.fromkeys(note for task in tasks for note in cell.seeded.notes(task)):
@@ -42,6 +46,18 @@ def _worded(note: str) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _few_groups(task: Task) -> Iterator[str]:
+    """What the finding would say only after the run. A group counts once in each fold's test."""
+    groups = np.asarray(task.groups)
+    tested = sum(len(set(groups[split.test])) for split in task.splits)
+    if len(task.splits) > 1 and too_few_groups(tested):
+        needed = next(n for n in count(tested) if not too_few_groups(n))
+        yield (
+            f"With only {tested} held-out groups, no test will tell models apart. That takes at "
+            f"least {needed}."
+        )
 
 
 def _shape(task: Task) -> Iterator[str]:

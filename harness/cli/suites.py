@@ -103,7 +103,7 @@ def validate(
             check_cells(loaded, cells)
             print(*data_summary(cells), sep="\n")
     count = sum(len(model.seeds) for model in loaded.models) * len(loaded.benchmarks)
-    print(f"{suite} is valid: {count} cells.")
+    print(f"{suite} is valid: {count} cell{'s' * (count != 1)}.")
 
 
 def fetch(suite: SuiteName) -> None:

@@ -30,3 +30,4 @@ benchmarks:
     bounds: [100, 3000]       # Times outside these are left out. These are milliseconds.
     log: true                 # Predicts the logarithm of the times.
     # language: de            # Add this for text that is not English, to get its word frequencies.
+    # description: Ten adults read at their own pace.   # Add this to open the report's methods.

@@ -27,3 +27,4 @@ benchmarks:
                               # Remove that line if each sentence was shown alone.
     # subject: participant    # Add this if there is a row for each participant and sentence.
     # missing_values: [-999]  # Add this if a number stands for a missing response.
+    # description: Ten adults read sentences in fMRI.   # Add this to open the report's methods.

@@ -29,4 +29,6 @@ benchmarks:
     # aligned: true           # Add this if everyone has the same columns, such as an atlas's
                               # regions. It gives more power, by fitting the participants' mean.
     # trim: [5, 0]            # Add this to drop scans at the start and the end of each run.
+    # high_pass: null         # Add this if drift was removed already. The default is 128 s.
     # regions: [STG, IFG]     # Add this to name the region of each column.
+    # description: Ten adults heard a story in fMRI.   # Add this to open the report's methods.
