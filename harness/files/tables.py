@@ -101,6 +101,8 @@ class TableFormat(Options):
         """A file without a header, under these names, if its first row has as many cells."""
         for _, rows in self._parses(path):
             rows = [(line, cells) for line, cells in rows if any(_text(c) for c in cells)]
+            if rows and re.fullmatch("sep=.?", "".join(map(_text, rows[0][1]))):  # For Excel.
+                del rows[0]
             if rows and len(rows[0][1]) >= len(header):
                 return _table(path, list(header), rows, self.decimal)
         return None

@@ -308,3 +308,10 @@ def test_what_only_python_takes_for_a_number_is_refused():
     with pytest.raises(InputError, match=r"line 3: .*'1_034\.75', which is not a number"):
         read("table.csv", lambda text: text.replace("1034", "1_034"))
     np.testing.assert_array_equal(read("bare.txt", lambda _: "0.5\n-nan\n"), [[0.5], [np.nan]])
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_table_without_a_header_may_name_its_separator_for_excel(separator):
+    Path("align.csv").write_text("sep=,\nA,a,1,2\nfox,fox,2,3\n".replace(",", separator))
+    table = TableFormat().read_headless(Path("align.csv"), ["word", "aligned", "onset", "offset"])
+    assert (table.texts("word"), table.lines) == (["A", "fox"], [2, 3])
