@@ -15,6 +15,10 @@ from support.stories import FEW, RATE, write_meg, write_study
 
 import harness
 from harness.analysis.verdicts import verdicts
+from harness.report.changes.verdict import verdict
+from harness.report.figures.declared import declared
+from harness.report.figures.layers import layer_figures
+from harness.report.figures.targets import region_by_layer
 from harness.report.pages import details
 from harness.report.pages.boards import boards
 from harness.report.pages.finding import named
@@ -106,7 +110,9 @@ def test_one_model_and_too_few_groups(planted):
     planted("good", "noise", strength=9, rows=20)
     said = finding(as_twins(a=("good", "noise")))
     assert "twin" not in said
-    assert said.endswith("With only 5 held-out groups, no test can tell the models apart.")
+    why = "With only 5 held-out groups, no test can tell the models apart."
+    assert said.endswith(why)
+    assert why in verdict(harness.load("out").changes("good", "noise"))
 
 
 def test_scores_without_intervals_support_no_claim(planted):
@@ -162,6 +168,16 @@ def test_a_checkpoint_of_the_first_release_that_leaked_is_not_called_held_out():
     results = harness.load(ROOT / "tests/release1")
     [board, *_] = [board for board in boards(results) if board.verdicts.leaked]
     assert board.held_out == "Only the scores without the flag “not held out” are held out."
+
+
+def test_selectivity_without_a_selective_unit_is_not_misdescribed():
+    results = harness.load(ROOT / "tests/release1")
+    notes = {board.name: " ".join(board.section.notes) for board in boards(results)}
+    assert "words-0" in notes["table"] and "words-0" not in notes["selectivity"]
+    [curves] = layer_figures(results, "selectivity")
+    assert "held-out" not in curves.caption.lower()
+    assert region_by_layer(results, "selectivity", "export").collections[0].get_clim() == (0, 1)
+    assert declared(results, "selectivity", "held-out").collections[0].get_clim() == (-1, 1)
 
 
 def test_under_shuffled_folds_a_model_must_beat_the_leak_check(run):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogFormatter, StrMethodFormatter
+from matplotlib.ticker import LogFormatter, MaxNLocator, StrMethodFormatter
 
 from harness.analysis.changes.tables import Changes
 from harness.base.errors import InputError
@@ -138,6 +138,7 @@ def changed_examples(changes: Changes, *, ax: Axes | None = None) -> Axes:
         ax.axvline(side * changes.pair.threshold, color=drawing.GREY, linewidth=0.8, linestyle="--")
     label = f"Fall in distance (%): {table['changed'].sum():,} of {len(table):,} changed"
     ax.set(xlabel=_sided(changes, label), ylabel="Examples")
+    ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     return ax
 
 

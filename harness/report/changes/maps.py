@@ -50,8 +50,9 @@ def brain_map(
     figure, drawn = titled(changes, (WIDTH, 0.8 + 2 * sum(part.height for part in parts))), []
     heights = [part.height for part in parts] * len(rows)
     panels = figure.subplots(len(heights), height_ratios=heights).reshape(len(rows), -1)
+    who = "All data" if participant.name == "all" else f"Participant {participant.label}"
     for own, (name, shown) in zip(panels, rows.items(), strict=True):
-        own[0].set_title(f"Participant {participant.label}: {name}", fontsize=9, loc="left")
+        own[0].set_title(f"{who}: {name}", fontsize=9, loc="left")
         limit = colour_limit(difference[shown])
         limit = limit if limit > 0 else np.abs(difference[mapped]).max(initial=0) or 1.0
         scale = ScalarMappable(Normalize(-limit, limit), COLOUR_MAP)
@@ -66,8 +67,8 @@ def brain_map(
         for axes, part in zip(own, parts, strict=True):
             part.draw(axes, values, scale)
     caption = (
-        f"Participant {participant.label}. Red is where {changes.pair.a} is better, and each scale "
-        "ends at the 95th percentile of the sizes shown."
+        f"{who}. Red is where {changes.pair.a} is better, and each scale ends at the 95th "
+        "percentile of the sizes shown."
     )
     return figure, " ".join([caption, *(part.caption for part in parts)])
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from harness.analysis.changes.tables import Changes
-from harness.analysis.verdicts import NOT_HELD_OUT
+from harness.analysis.verdicts import NOT_HELD_OUT, too_few_groups
 from harness.records.statistics import LEVEL
 from harness.report.pages.finding import named
 from harness.report.pages.methods.wording import counted
-from harness.report.pages.sections import digits_of, in_prose, number
+from harness.report.pages.sections import digits_of, held_out_groups, in_prose, number
 
 
 def verdict(changes: Changes) -> str:
@@ -51,6 +51,9 @@ def _overall(changes: Changes) -> Iterator[str]:
         )
     else:
         yield f"{start}, neither model is clearly better. {size} ({p})."
+        groups = held_out_groups(changes.results, changes.benchmark)
+        if groups and too_few_groups(groups):
+            yield f"With only {groups} held-out groups, no test can tell the models apart."
 
 
 def _where(changes: Changes) -> Iterator[str]:

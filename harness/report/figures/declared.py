@@ -232,7 +232,7 @@ def _bars(ax: Axes, plot: Plot, parts: dict[str, pd.DataFrame], group: str) -> N
 
 def _heatmap(ax: Axes, plot: Plot, parts: dict[str, pd.DataFrame], layer: str) -> None:
     every = pd.concat([own[plot.value] for own in parts.values()])
-    limit = np.nanmax([every.abs().quantile(0.99), 1e-9])
+    limit = np.nan_to_num(every.abs().quantile(0.99)) or 1.0
     strips = list(parts[layer].groupby(plot.label, sort=False))[:MAX_BARS]
     values = pd.DataFrame([own[plot.value].to_numpy() for _, own in strips]).to_numpy(float)
     drawing.heat(ax, values, (-limit, limit))

@@ -252,7 +252,8 @@ def name_columns(ax: Axes, places: Any, labels: Sequence[str], room: int = CHARA
 def colour_scale(values: Any, centre: float = 0) -> tuple[float, float]:
     """The ends of a scale: equally far from `centre`, unless all values lie on one side of it."""
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
-    reach = max(centre - low, high - centre)
+    if not (reach := max(centre - low, high - centre)):
+        return centre, centre + 1
     return (centre - reach, centre + reach) if low < centre < high else (low, high)
 
 

@@ -157,9 +157,9 @@ def overview_figures(results: Results, model: str) -> Iterator[Captioned]:
         else:
             layers(results, benchmark, models=[model], ax=ax)
         ax.set_title(textwrap.fill(title(results, benchmark), 92 // drawing.across(grid)))
-    caption = "Held-out score by layer." + " Bands are 95% intervals." * drawing.has(figure)
+    caption = "The score by layer." + " Bands are 95% intervals." * drawing.has(figure)
     if drawing.has(figure, CHOSEN):
-        caption += " A ring marks the layer that most folds chose, which need not be the peak."
+        caption += " A ring marks the layer chosen most often, which need not be the peak."
     if any(stacked for _, stacked in shown):
         caption += f" {_caption(figure)}"
     caption += selection.left_out(dict(shown), dict(every), "benchmarks")

@@ -144,7 +144,7 @@ def layer_figures(results: Results, benchmark: str) -> Iterator[Captioned]:
         for ax, (name, models) in zip(grid, groups, strict=True):
             layers(results, benchmark, models=models, ax=ax).set_title(drawing.short(name, 26))
     drawing.label_once(grid)
-    caption = "Held-out score by layer." + layers_caption(results, benchmark, figure, shown)
+    caption = "The score by layer." + layers_caption(results, benchmark, figure, shown)
     caption += selection.left_out(targets, every, "targets")
     shows = shown if len(targets) > 1 else ()
     yield Captioned("layers", caption, drawing.with_legend(figure), shows=shows)

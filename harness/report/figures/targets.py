@@ -283,9 +283,9 @@ def region_by_layer_figures(results: Results, benchmark: str) -> Iterator[Captio
     label = _metric_label(results, benchmark, targets)
     figure.colorbar(grid[0].collections[0], ax=grid, label=label, shrink=min(2.5 / height, 1))
     kind = selection.target_kind(results, benchmark, targets).lower()
-    caption = f"Held-out score for each {kind} at each layer, on one scale."
+    caption = f"The score for each {kind} at each layer, on one scale."
     if drawing.has(figure, CHOSEN):
-        caption += " A dot marks the layer that most folds chose, which need not score highest."
+        caption += " A dot marks the layer chosen most often, which need not score highest."
     if len(shown) < len(deep):
         caption += f" It shows the best {len(shown)} of {len(deep):,} models with layers."
     caption += selection.left_out(targets, regions, "targets")

@@ -103,7 +103,7 @@ def _caption(name: str, board: Board, table: Table) -> str:
         for term, text in definitions(words).items()
         if term in _CAPTIONED or (term.casefold() in shown[3:] and term != "Layer")
     ]
-    terms += ["Layer: the one that most folds chose."] * ("Layer" in table.header)
+    terms += ["Layer: the one chosen most often."] * ("Layer" in table.header)
     said = board.section.heading, board.meaning, board.held_out, *board.section.levels
     return " ".join([f"{name}.", *said, *terms])
 
@@ -115,7 +115,7 @@ def _latex_table(caption: str, header: Sequence[str], rows: Sequence[Sequence[ob
 
     lines = [
         r"\begin{table}[htbp]",
-        r"\centering\small",
+        r"\centering\small\setlength{\belowcaptionskip}{6pt}",
         rf"\caption{{{latex(caption)}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * len(header)}}}",

@@ -231,7 +231,8 @@ def _notes(results: Results, benchmark: str) -> list[str]:
         record = cell.record
         failure = [f"Seed {cell.seed} failed: {record.error}"] if record.error else []
         changes = ", ".join(f"{key}: {value}" for key, value in record.model.reading.items())
-        reading = [f"Its reading is not the protocol's ({changes})."] if changes else []
+        differs = changes and cell.status != "not_applicable"
+        reading = [f"Its reading is not the protocol's ({changes})."] if differs else []
         for note in (*failure, *reading, *record.notes):
             models[note][cell.model] = None
     scored = {cell.model for cell in cells if cell.status == "ok"}
