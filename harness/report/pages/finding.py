@@ -79,7 +79,8 @@ def _against_baseline(found: Verdicts, order: Sequence[str]) -> Iterator[str]:
     if partly:
         yield _who(partly, len(models), f"{what} on some of the {targets} targets")
     if rest := [model for model in models if not wins[model]]:
-        yield f"That is not shown for {named(rest) if len(rest) < 4 else f'the other {len(rest)}'}."
+        others = " or ".join(rest) if len(rest) < 4 else f"the other {len(rest)}"
+        yield f"That is not shown for {others}."
 
 
 def _on_all(targets: int) -> str:

@@ -32,6 +32,12 @@ def sentences(facts: Facts, every: Sequence[Facts]) -> Iterator[str]:
         yield "A model's scores were averaged over its seeds."
     if any(row.ci_low is not None for row in record.scores):
         yield from _intervals(facts, compared=len({each.name for each in every}) > 1)
+        if {True, False} <= {each.record.provenance.get("trained") for each in every}:
+            yield (
+                "Where a trained model had an untrained twin, it counted as better if both a "
+                "permutation test and a t-test showed it, at a false discovery rate of 5% over "
+                "those comparisons."
+            )
     if draws := facts.protocol.get("significance"):
         yield (
             f"Each {facts.target} was tested against {draws:,} permutations of blocks of "
