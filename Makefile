@@ -60,7 +60,7 @@ leaderboard: install
 	$(BIN)/python leaderboard/head.py
 
 leaderboard-check: install
-	$(BIN)/harness leaderboard leaderboard --check
+	$(BIN)/harness leaderboard leaderboard --check --current
 
 site: install
 	$(BIN)/harness leaderboard leaderboard --out results/site >/dev/null

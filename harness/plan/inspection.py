@@ -33,7 +33,7 @@ def inspect_task(task: Task, controls: Controls) -> list[Finding]:
     if task.domain not in (*MEASURED, None) or task.targets.values is None:
         return list(_without_spaces(task))
     unspaced = list(_without_spaces(task))
-    # A default control may be constant by design, as `position` is where rows stand alone.
+    # Some default controls may be constant by design, as `position` is where rows stand alone.
     chosen = "controls" in task.protocol.overrides or bool(unspaced)
     of_text = [*_repeats(task), *unspaced, *_without_letters(task)]
     return [
@@ -184,8 +184,8 @@ def _copies(task: Task, controls: Controls) -> Iterator[Finding]:
 
 
 def _controls(task: Task, controls: Controls, chosen: bool) -> Iterator[Finding]:
-    constant = []
-    for feature, columns in controls.features():
+    constant, features = [], list(controls.features())
+    for feature, columns in features:
         feature, lags = without_lags(feature)
         name = feature.name if isinstance(feature, Column) else feature.use
         if not np.ptp(task.features(columns), axis=0).any():
@@ -196,6 +196,6 @@ def _controls(task: Task, controls: Controls, chosen: bool) -> Iterator[Finding]
                 items = listing((task.stimuli.ids[row] for row in odd.rows), 8)
                 note = f"The control {name!r} has {odd.code:g} for the items {items}, {_LIKE}."
                 yield Finding(_CODED, f"{note} Fill those in.")
-    if constant and chosen:
+    if constant and (chosen or len(constant) == len(features)):
         note = "These controls are the same for every row, and so control nothing"
         yield Finding("constant control", f"{note}: {listing(constant)}.")

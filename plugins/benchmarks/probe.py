@@ -240,7 +240,7 @@ class Probe(CorpusBenchmark):
     def _curves(self, names: Sequence[str]) -> Plot:
         return Plot(
             name="layers",
-            caption="Held-out score by layer. -1 is the previous word's feature and +1 the next "
+            caption="Score by layer. -1 is the previous word's feature and +1 the next "
             "word's. Bands show the SD over seeds.",
             kind="curves",
             targets=tuple(tuple(_named(name, o) for o in sorted(self.offsets)) for name in names),

@@ -77,8 +77,9 @@ def _as_in(text: str, entries: list[Entry]) -> list[Entry]:
     """
     own = [index for index, entry in enumerate(entries) if entry.label and not entry.mark]
     text, gaps, end = " ".join(text.split()), [], 0
+    plain = text.replace("’", "'")
     for index in own:
-        start = text.find(entries[index].label, end)
+        start = plain.find(entries[index].label.replace("’", "'"), end)
         if start < 0 or _LETTERS.search(text, end, start):
             return entries
         gaps.append(text[end:start])

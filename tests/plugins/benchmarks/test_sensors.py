@@ -206,7 +206,8 @@ def test_metadata_serve_as_the_words_with_the_times_of_the_events(words):
     assert list(task.stimuli.texts) == kept.word.tolist()
     assert task.timeline.times == pytest.approx(kept.onset.to_numpy())
     assert_same(task, epochs)
-    assert [note.label for note in task.notes if hasattr(note, "label")] == ["dropped epochs"]
+    flags = [note.label for note in task.notes if hasattr(note, "label")]
+    assert flags == ["dropped epochs", "constant control"]  # Each row is one word.
 
 
 def test_metadata_may_name_runs_and_have_no_times(words):

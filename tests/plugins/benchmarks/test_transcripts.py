@@ -236,7 +236,7 @@ def test_untimed_words_share_the_time_between_their_neighbours():
 def test_many_untimed_words_are_flagged_and_most_are_refused():
     words = talk()[["word", "start"]]
     words.assign(start=words.start.mask(words.index % 4 == 1)).to_csv("w.csv")
-    assert [n.label for n in task_of("w.csv").notes if isinstance(n, Finding)] == ["untimed words"]
+    assert "untimed words" in [n.label for n in task_of("w.csv").notes if isinstance(n, Finding)]
     words.assign(start=words.start.mask(words.index > 9)).to_csv("w.csv")
     with pytest.raises(InputError, match=rf"line 12: .* {len(words) - 10} of the {len(words)} w"):
         read("w.csv")
@@ -351,6 +351,8 @@ def test_running_text_gives_the_words_their_punctuation_and_spaces():
     text = '"A hard-boiled [noise] reporter,"\r\n\r\nhe said -- "that\'s me."\n'
     document = read(saved({"transcript": text, "words": words(re.findall(r"[\w']+", text))}))
     assert document.text == '"A hard-boiled reporter," he said -- "that\'s me."'
+    curly = {"transcript": text.replace("'", "’"), "words": words(re.findall(r"[\w']+", text))}
+    assert read(saved(curly)).text == document.text
     assert document.parts[:4] == ['"A', "hard-", "boiled", 'reporter,"']
     segments = [
         {"text": "我用iPad 看书", "words": words("我用iPad看书")}
