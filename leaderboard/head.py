@@ -1,24 +1,20 @@
-"""Copies the first table of leaderboard.md into the README, between its two marks."""
+"""Copies the start of leaderboard.md's overview into the README, between its two marks."""
 
 import re
 import sys
 from pathlib import Path
 
 START, END = "<!-- leaderboard: written by `make leaderboard` -->\n", "<!-- end of leaderboard -->"
-ROWS = 5
+BENCHMARKS = 3
 
 
 def head(page: str) -> str:
-    """The first benchmark's name, protocol and finding, and the top of its ranking."""
-    found = re.search(r"^## (.*)\n\n((?:[^|#].*\n\n)+)((?:\|.*\n)+)", page, re.MULTILINE)
+    """Every model's score on the first few benchmarks."""
+    found = re.search(r"^(?:\|.*\n)+", page, re.MULTILINE)
     if found is None:
         sys.exit("leaderboard.md has no table. Run `make leaderboard`.")
-    name, paragraphs, table = found.groups()
-    *before, summary = paragraphs.strip().split("\n\n")
-    finding = "".join(f"{paragraph}\n\n" for paragraph in before[-1:])
-    top = "".join(table.splitlines(keepends=True)[: 2 + ROWS])
-    link = "[the leaderboard](leaderboard/leaderboard.md)"
-    return f"The top of {link} on {name}. {summary}\n\n{top}\n{finding}"
+    rows = (line[2:-2].split(" | ")[: 1 + BENCHMARKS] for line in found[0].splitlines())
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in rows) + "\n"
 
 
 def updated(readme: str, page: str) -> str:

@@ -21,7 +21,7 @@ from harness.records.folder import (
     read_record,
     record_stem,
 )
-from harness.records.format import Record, record_text
+from harness.records.format import Record, ScoreRow, record_text
 from harness.records.group_scores import NEEDED_ARRAYS
 
 
@@ -45,8 +45,8 @@ def _files(merged: Merged, compact: bool) -> Iterator[tuple[str, bytes]]:
 
 
 def _compacted(stored: StoredRecord) -> tuple[Record, bytes]:
-    """Just what the rankings and their figures need: nothing by voxel or row, and of each subject
-    only the headline's layer."""
+    """Just what the rankings and their figures need: nothing by voxel or row, of each subject
+    only the chosen layer, and of each region's other layers only the headline."""
     record = stored.record
     tested = {"unique_r2", "partial_r", *(detail.metric for detail in record.targets.values())}
     arrays: dict[str, Any] = stored.arrays(only=f"{NEEDED_ARRAYS}|tables/")
@@ -54,12 +54,16 @@ def _compacted(stored: StoredRecord) -> tuple[Record, bytes]:
         by_metric = re.fullmatch(r"\w+/(?:group_scores|weights)/(.*)", name)
         if by_metric and by_metric[1] not in tested:
             del arrays[name]
-    subjects = {name for name, own in record.targets.items() if own.subject}
-    scores = [
-        row
-        for row in record.scores
-        if row.layer == "best" or row.target not in subjects or "all" not in record.targets
-    ]
+        elif by_metric and "/weights/" in name:  # Tests ask only whether a metric has any.
+            arrays[name] = arrays[name][:, :0]
+
+    def is_kept(row: ScoreRow) -> bool:
+        own = record.targets.get(row.target)
+        if row.layer == "best" or own is None or "all" not in record.targets:
+            return True
+        return not own.subject and (not own.region or row.metric == own.metric)
+
+    scores = list(filter(is_kept, record.scores))
     buffer = io.BytesIO()
     if arrays:
         np.savez_compressed(buffer, **arrays)

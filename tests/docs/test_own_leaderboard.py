@@ -1,5 +1,6 @@
 """The committed leaderboard, and the README's copy of its head."""
 
+import re
 import runpy
 import subprocess
 import sys
@@ -16,17 +17,15 @@ README = (ROOT / "README.md").read_text(encoding="utf-8")
 updated = runpy.run_path(str(ROOT / "leaderboard/head.py"))["updated"]
 
 
-def test_the_head_is_the_first_benchmarks_best_five(run):
-    widths = {"name": "w{n}", "use": "random_embedding", "width": "{n}"}
-    models = [widths | {"matrix": {"n": [1, 2, 3, 4, 5]}}, LENGTH]
-    plain = SMALL | {"controls": []}
-    results = run(models, [plain, plain | {"name": "second", "seed": 1}])
+def test_the_head_is_every_model_on_the_first_three_benchmarks(run):
+    models = [{"name": "words", "use": "random_embedding", "width": 2}, LENGTH]
+    results = run(models, [SMALL | {"controls": [], "name": f"b{n}", "seed": n} for n in range(4)])
     page = Path("out/leaderboard.md").read_text(encoding="utf-8")
     text = updated(README, page)
-    shown = [
-        f"| {row.model} | {row.score:z.3f} [" in text for row in results.leaderboard.itertuples()
-    ]
-    assert shown == [True] * 5 + [False] * 7
+    scores = results.leaderboard.set_index(["model", "benchmark"])["score"]
+    for model in results.models:
+        [row] = re.findall(rf"^\| {model} \|(.*)", text, re.MULTILINE)
+        assert re.findall(r"-?\d\.\d+", row) == [f"{scores[model, f'b{n}']:z.3f}" for n in range(3)]
     assert updated(text, page) == text
 
 

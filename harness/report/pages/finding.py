@@ -79,7 +79,8 @@ def _against_baseline(found: Verdicts, order: Sequence[str]) -> Iterator[str]:
     if partly:
         yield _who(partly, len(models), f"{what} on some of the {targets} targets")
     if rest := [model for model in models if not wins[model]]:
-        others = " or ".join(rest) if len(rest) < 4 else f"the other {len(rest)}"
+        either = " or ".join(filter(None, [", ".join(rest[:-1]), rest[-1]]))
+        others = either if len(rest) < 4 else f"the other {len(rest)}"
         yield f"That is not shown for {others}."
 
 
