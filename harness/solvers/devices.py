@@ -97,12 +97,17 @@ class _Products(TorchFunctionMode):
 def gram(x: torch.Tensor) -> torch.Tensor:
     """`x @ x.T`. Of the blocks off the diagonal only half are computed, and the rest mirrored."""
     product = x.new_empty(len(x), len(x))
-    step = max(len(x) // 8, 128) if x.is_cpu else max(len(x), 1)
-    for start in range(0, len(x), step):
-        rows = slice(start, start + step)
-        product[rows, start:] = block = linear(x[rows], x[start:])
-        product[start:, rows] = block.T
+    for columns, block in lower_gram(x):
+        product[columns.start :, columns] = block
+        product[columns, columns.start :] = block.T
     return product
+
+
+def lower_gram(x: torch.Tensor) -> Iterator[tuple[slice, torch.Tensor]]:
+    """Some columns of `x @ x.T` at a time, from the diagonal down."""
+    step = max(len(x) // 16, 128) if x.is_cpu else max(len(x), 1)
+    for start in range(0, len(x), step):
+        yield slice(start, start + step), linear(x[start:], x[start : start + step])
 
 
 @contextmanager

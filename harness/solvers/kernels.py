@@ -6,24 +6,26 @@ import numpy as np
 import torch
 
 from harness.solvers.correlation import rows_of
-from harness.solvers.devices import float64_device, gram
+from harness.solvers.devices import float64_device, lower_gram
 from harness.solvers.gaps import has_gaps, mean_filled
 from harness.solvers.ridge import Design
 
 _VALUES = 2**16  # Standardised at a time: few enough to stay in the processor's cache.
 
 
-def root(kernel: torch.Tensor, rounding: float) -> np.ndarray:
+def root(kernel: torch.Tensor, rounding: float, dtype: type = float) -> np.ndarray:
     """F with F F' = `kernel`, by Cholesky's method with pivots, which allows any rank.
 
-    It stops where the rest of the diagonal is below `rounding` times the largest entry.
+    It stops where the rest of the diagonal is below `rounding` times the largest entry. Only the
+    kernel's lower triangle is read, and it is overwritten.
     """
     from scipy.linalg.lapack import dpstrf
 
-    matrix = kernel.cpu().double().numpy().T
-    lower, pivots, rank, _ = dpstrf(matrix, tol=rounding * matrix.max(), lower=True)
-    factor = np.zeros((len(matrix), max(rank, 1)))
-    factor[pivots - 1, :rank] = np.tril(lower[:, :rank])
+    matrix = kernel.cpu().numpy().T
+    least = rounding * matrix.diagonal().max()
+    upper, pivots, rank, _ = dpstrf(matrix, tol=least, overwrite_a=True)
+    factor: np.ndarray = np.zeros((len(matrix), max(rank, 1)), dtype)
+    factor[pivots - 1, :rank] = np.tril(upper[:rank].T.astype(dtype))
     return factor
 
 
@@ -43,17 +45,18 @@ def response_factor(chunks: Iterable[np.ndarray], rows: np.ndarray, device: str)
     total = None
     for chunk in chunks:
         kept.append(_standardized(chunk, rows))
-        if total is not None or sum(part.shape[1] for part in kept) > len(rows):
-            for part in kept:
-                product = gram(torch.from_numpy(part).to(device)).to(float64_device(device))
-                total = product.double() if total is None else total.add_(product)
-            kept = []
-    return np.hstack(kept) if total is None else root(total, 1e-7).astype(np.float32)
+        if total is None and sum(part.shape[1] for part in kept) > len(rows):
+            size = len(rows), len(rows)
+            total = torch.zeros(size, dtype=torch.float64, device=float64_device(device))
+        while total is not None and kept:
+            for columns, block in lower_gram(torch.from_numpy(kept.pop()).to(device)):
+                total[columns.start :, columns] += block.to(total.device)
+    return np.hstack(kept) if total is None else root(total, 1e-7, np.float32)
 
 
 def _standardized(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """In float32, with 0 for a gap, and for a column that varies only by rounding."""
-    found = np.empty_like(y, np.float32, shape=(len(rows), y.shape[1]))
+    found = np.empty((len(rows), y.shape[1]), np.float32)
     step = max(_VALUES // len(rows), 64)
     for start in range(0, y.shape[1], step):
         part = np.asarray(rows_of(y[:, start : start + step], rows), dtype=float)

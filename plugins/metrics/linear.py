@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, field_validator
 
 from harness.api import Added, Context, Fit, InputError, Prediction, Readout, Split, Targets, Task
+from harness.base.memory import set_aside
 from harness.solvers.correlation import rows_of
 
 from .linear_fits import LinearFit, StoredFit, design_of
@@ -128,13 +129,15 @@ class Ridge(Readout):
         """What stands in for all targets in the search for a shared penalty, at every layer."""
         from harness.solvers.kernels import response_factor
 
-        def make() -> np.ndarray:
+        def make() -> Callable[[], np.ndarray]:
             known = response_factor((y for _, y in targets.chunks()), split.train, context.device)
             factor = np.zeros((targets.values.shape[0], known.shape[1]), np.float32)
             factor[split.train] = known
-            return factor
+            return set_aside(factor)
 
-        return context.once(("factor", split, targets), make) if self.penalty == "shared" else None
+        if self.penalty != "shared":
+            return None
+        return context.once(("factor", split, targets), make)()
 
     def _choose(
         self, search: PenaltySearch, y: np.ndarray, r2: np.ndarray | None, context: Context

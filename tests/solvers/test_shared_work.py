@@ -105,14 +105,14 @@ def test_many_float32_responses_are_predicted_to_their_own_precision():
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("rank", [3, 200])
-def test_the_response_factor_has_the_products_of_all_responses(rank):
-    random = np.random.default_rng(rank)
-    y = random.normal(size=(50, rank)) @ random.normal(size=(rank, 300)) + 1000
-    factor = response_factor(np.array_split(y, 9, axis=1), TRAIN, "cpu")
-    scored = (y[TRAIN] - y[TRAIN].mean(axis=0)) / y[TRAIN].std(axis=0)
-    assert factor.shape[1] <= len(TRAIN)
-    np.testing.assert_allclose(factor @ factor.T / 300, scored @ scored.T / 300, atol=1e-5)
+@pytest.mark.parametrize(("rows", "rank"), [(40, 3), (40, 200), (290, 400)])
+def test_the_response_factor_has_the_products_of_all_responses(rows, rank):
+    random, train = np.random.default_rng(rank), np.arange(rows)
+    y = random.normal(size=(rows + 10, rank)) @ random.normal(size=(rank, 500)) + 1000
+    factor = response_factor(np.array_split(y, 9, axis=1), train, "cpu")
+    scored = (y[train] - y[train].mean(axis=0)) / y[train].std(axis=0)
+    assert factor.shape[1] <= rows
+    np.testing.assert_allclose(factor @ factor.T / 500, scored @ scored.T / 500, atol=1e-5)
 
 
 def test_each_root_has_the_products_of_all_the_other_bands():
