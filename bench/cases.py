@@ -169,7 +169,6 @@ CASES = {
         BENCH,
         threads=1,
         faster=1.2,
-        seconds=8,
     ),
     "voxels-ceiling": Case(
         "the leave-one-subject-out ceiling of `voxels`, beside himalaya on one subject at a time",

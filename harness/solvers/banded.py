@@ -11,7 +11,7 @@ so X's one decomposition serves every pair of penalties. Many controls are inste
 a few ratios of the penalties, with a decomposition for each; a few more can still correct those.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +38,7 @@ class BandedFit:
     joint: np.ndarray
     """(test rows, targets)."""
     joint_r2: np.ndarray
-    """(ratios, targets): the best at each of the fitter's `ratios` of alpha to beta."""
+    """(targets,), at the best penalties."""
 
 
 class _Correction:
@@ -141,13 +141,16 @@ class FewControls:
         """The search for one pair of penalties for all targets, from their `response_factor`."""
         return self.search.shared_r2(factor)
 
+    def by_ratio(self, y: np.ndarray, shared: np.ndarray | None = None) -> np.ndarray:
+        """(ratios, targets): the best inner R² at each of the `ratios` of alpha to beta."""
+        r2 = self.search.r2(y) if shared is None else shared
+        best = np.maximum.reduceat(r2.reshape(-1, r2.shape[-1])[self._by_ratio], self._starts)
+        return np.broadcast_to(best, (len(best), y.shape[1]))
+
     def fit(self, y: np.ndarray, shared: np.ndarray | None = None) -> BandedFit:
-        r2 = self.search.r2(y) if shared is None else shared  # (alphas, betas, targets or 1)
-        alone_r2, train = r2[:-1, -1], self._train
-        r2 = r2.reshape(-1, r2.shape[-1])
-        # The last pair drops both sets. It would give r = 0 where the others give its sign.
-        alpha, beta = np.divmod(r2[:-1].argmax(axis=0), len(self._grid))
-        by_ratio = np.maximum.reduceat(r2.T.take(self._by_ratio, axis=1), self._starts, axis=1).T
+        parts = map(_best_pair, self.search.r2_in_parts(y) if shared is None else [shared])
+        pair, joint_r2, alone_r2 = (np.hstack(each) for each in zip(*parts, strict=True))
+        (alpha, beta), train = np.divmod(pair, len(self._grid)), self._train
         own = alone_r2.argmax(axis=0)
         alone = predict(self.spectrum, y, self._grid[own], train)
         if gaps := has_gaps(y):
@@ -165,8 +168,8 @@ class FewControls:
             moment = left.T @ as_tensor(y[:, columns], left)
             moment /= terms.eigenvalues[index][:, None] + as_tensor(self._grid[beta[columns]], left)
             joint[:, columns] += (terms.effect[index] @ moment).cpu().numpy()
-        each = [np.broadcast_to(x, (len(x), y.shape[1])) for x in (alone_r2, by_ratio)]
-        return BandedFit(alone, each[0], joint, each[1])
+        alone_r2 = np.broadcast_to(alone_r2, (len(alone_r2), y.shape[1]))
+        return BandedFit(alone, alone_r2, joint, np.broadcast_to(joint_r2, y.shape[1]))
 
     def _completed(self, y: np.ndarray, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
         """The joint fit has H + R C (C' R C + beta)⁻¹ C' R, which is of the form that gaps need."""
@@ -178,6 +181,14 @@ class FewControls:
             at = alpha == index
             filled[:, at] = completed(y[:, at], axes, np.hstack([own, controls]), beta[at])
         return filled
+
+
+def _best_pair(r2: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From R² (alphas, betas, targets): the best pair's position and R², and the R² of X alone."""
+    pairs = r2.reshape(-1, r2.shape[-1])
+    # The last pair drops both sets. It would give r = 0 where the others give its sign.
+    best = pairs[:-1].argmax(axis=0)
+    return best, np.maximum(pairs[best, np.arange(len(best))], pairs[-1]), r2[:-1, -1].copy()
 
 
 class ManyControls:
@@ -202,13 +213,16 @@ class ManyControls:
     def shared(self, factor: np.ndarray) -> np.ndarray:
         return np.array([fitter.shared(factor) for fitter in self._fitters])
 
+    def _each(self, shared: np.ndarray | None) -> Iterator[tuple[FewControls, np.ndarray | None]]:
+        return ((f, None if shared is None else shared[i]) for i, f in enumerate(self._fitters))
+
+    def by_ratio(self, y: np.ndarray, shared: np.ndarray | None = None) -> np.ndarray:
+        return np.array([fitter.by_ratio(y, own).max(axis=0) for fitter, own in self._each(shared)])
+
     def fit(self, y: np.ndarray, shared: np.ndarray | None = None) -> BandedFit:
-        fits = (
-            f.fit(y, None if shared is None else shared[i]) for i, f in enumerate(self._fitters)
-        )
+        fits = (fitter.fit(y, own) for fitter, own in self._each(shared))
         first = next(fits)
-        joint, r2 = first.joint, [first.joint_r2.max(axis=0)]
+        joint, r2 = first.joint, first.joint_r2
         for fit in fits:
-            r2.append(fit.joint_r2.max(axis=0))
-            joint = np.where(r2[-1] > np.max(r2[:-1], axis=0), fit.joint, joint)
-        return BandedFit(first.alone, first.alone_r2, joint, np.array(r2))
+            joint, r2 = np.where(fit.joint_r2 > r2, fit.joint, joint), np.maximum(fit.joint_r2, r2)
+        return BandedFit(first.alone, first.alone_r2, joint, r2)

@@ -125,8 +125,12 @@ class PenaltySearch:
 
     def r2(self, y: np.ndarray, *, variants: bool = True) -> np.ndarray:
         """From all rows of `y`: R² of the pooled errors, (penalties, [variants,] targets)."""
+        return np.concatenate(list(self.r2_in_parts(y, variants=variants)), axis=-1)
+
+    def r2_in_parts(self, y: np.ndarray, *, variants: bool = True) -> Iterator[np.ndarray]:
+        """`r2` for a few targets at a time."""
         # Each target's scores lie together in memory, where the best of them is found fastest.
-        return np.moveaxis(np.concatenate([self._r2(p, variants) for p in self._parts(y)]), 0, -1)
+        return (np.moveaxis(self._r2(part, variants), 0, -1) for part in self._parts(y))
 
     def shared_r2(self, factor: np.ndarray, *, variants: bool = True) -> np.ndarray:
         """R² of the errors summed over all columns of `factor`: (penalties, [variants,] 1)."""
@@ -141,9 +145,9 @@ class PenaltySearch:
         for targets in map(self._tensor, self._parts(y)):
             terms = []
             for train, test, fold, _ in self._folds:
-                known = targets[train]
+                known = _rows(targets, train)
                 predicted = fold.predicted(known.sub_(known.mean(dim=0)), penalty)
-                pair = (x - x.mean(dim=0) for x in (predicted, targets[test]))
+                pair = (x - x.mean(dim=0) for x in (predicted, _rows(targets, test)))
                 a, b = (torch.nn.functional.normalize(x, dim=0, eps=1e-30) for x in pair)
                 terms.append(len(test) * (a * b).sum(dim=0))
             found.append(_total(terms))
@@ -171,7 +175,7 @@ class PenaltySearch:
         targets = self._tensor(y)
         steps, baselines, changes = [], [], []
         for train, test, fold, change in self._folds:
-            known, observed = targets[train], targets[test]
+            known, observed = _rows(targets, train), _rows(targets, test)
             mean = known.mean(dim=0)
             projected = fold.project(known.sub_(mean))
             steps.append(fold.steps(projected, observed.sub_(mean)))
@@ -185,6 +189,11 @@ class PenaltySearch:
         r2 = np.subtract(gains[:, :, None], _total(changes, "f4"), order="C")
         r2 *= scale[:, None, None]
         return r2
+
+
+def _rows(values: torch.Tensor, rows: Rows) -> torch.Tensor:
+    """`values[rows]`, several times faster."""
+    return values.index_select(0, torch.tensor(rows, device=values.device))
 
 
 def _total(by_fold: list[torch.Tensor], dtype: str = "f8") -> np.ndarray:

@@ -222,7 +222,7 @@ def predict(
             own = np.flatnonzero(alphas == value)
             predicted[:, own], rest[own] = _mapped(hat, rows_of(y.T, own).T), False
     if rest.any():
-        targets = as_tensor(y[:, rest], spectrum.test)
+        targets = as_tensor(y if rest.all() else y[:, rest], spectrum.test)
         mean = targets.mean(dim=0)
         shrunk = spectrum.project(targets - mean)
         shrunk /= spectrum.eigenvalues[:, None] + as_tensor(alphas[rest], shrunk)

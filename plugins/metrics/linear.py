@@ -18,7 +18,6 @@ from harness.solvers.correlation import rows_of
 from .linear_fits import LinearFit, StoredFit, design_of
 
 if TYPE_CHECKING:
-    from harness.solvers.banded import BandedFit
     from harness.solvers.penalties import PenaltySearch
     from harness.solvers.ridge import Design
 
@@ -214,7 +213,9 @@ class Ridge(Readout):
             return design.weights(spectrum, split.train, y[split.train], alphas)
 
         def pairs() -> Iterator[tuple[Prediction, Prediction]]:
-            for columns, y, fit in self._banded(fitter, targets, split, context):
+            shared = self._shared_search(fitter, targets, split, context)
+            for columns, y in targets.chunks():
+                fit = fitter.fit(y, shared)
                 alphas, inner, notes = self._choose(search, y, fit.alone_r2, context)
                 later = partial(weights, y, alphas)
                 own = Prediction(columns, fit.alone, inner, notes, alphas, later)
@@ -230,12 +231,11 @@ class Ridge(Readout):
 
         return pairs(), alone
 
-    def _banded(
+    def _shared_search(
         self, fitter: Any, targets: Targets, split: Split, context: Context
-    ) -> Iterator[tuple[slice, np.ndarray, BandedFit]]:
+    ) -> np.ndarray | None:
         factor = self._factor(targets, split, context)
-        shared = None if factor is None else fitter.shared(factor)
-        return ((columns, y, fitter.fit(y, shared)) for columns, y in targets.chunks())
+        return None if factor is None else fitter.shared(factor)
 
     def _fitter(self, main: Design, sets: _ControlSets, split: Split, context: Context) -> Any:
         from harness.solvers.banded import FewControls, ManyControls
@@ -279,8 +279,9 @@ class Ridge(Readout):
         if earlier := sets.narrow if narrow else sets.wide:
             rivals = _ControlSets(sets.narrow) if narrow else sets
             fitter = self._fitter(design, rivals, split, context)
-            fits = self._banded(fitter, targets, split, context)
-            r2 = np.sum([fit.joint_r2.sum(axis=1) for *_, fit in fits], axis=0)
+            shared = self._shared_search(fitter, targets, split, context)
+            by_chunk = [fitter.by_ratio(y, shared).sum(axis=1) for _, y in targets.chunks()]
+            r2 = np.sum(by_chunk, axis=0)
             ratio = np.clip(fitter.ratios[r2.argmax()], 1 / MAX_RATIO, MAX_RATIO)
             design = design.joined(earlier, float(ratio))
         return sets._replace(narrow=design) if narrow else sets._replace(wide=design)
