@@ -3,18 +3,14 @@
 import ctypes
 import os
 import platform
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from tempfile import TemporaryFile
 
-import numpy as np
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from harness.base.errors import InputError
-from harness.base.locations import cache_dir
 
 DEFAULT = "4GB"
 SMALLEST = 10**6
@@ -59,23 +55,6 @@ def limit() -> int:
 def at_once(bytes_each: int, most: int) -> int:
     """How many things to work on at a time: from 1 to `most`, as the budget allows."""
     return max(min(limit() // _SHARE // max(bytes_each, 1), most), 1)
-
-
-def set_aside(values: np.ndarray) -> Callable[[], np.ndarray]:
-    """A function that gives `values` back. Each fold may keep a few such arrays for its later
-    layers, so one that is large for the budget waits in a scratch file."""
-    if values.nbytes <= max(limit() // 100, SMALLEST):
-        return lambda: values
-    cache_dir().mkdir(parents=True, exist_ok=True)
-    file = TemporaryFile(dir=cache_dir())  # noqa: SIM115
-    np.save(file, values)
-
-    def read() -> np.ndarray:
-        file.seek(0)
-        return np.load(file)
-
-    weakref.finalize(read, file.close)
-    return read
 
 
 def _parsed(size: str | int, owner: str) -> int:

@@ -1,10 +1,14 @@
 """Wide matrices as the few columns that have the same products between rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from tempfile import TemporaryFile
 
 import numpy as np
 import torch
 
+from harness.base.locations import cache_dir
+from harness.base.memory import SMALLEST, limit
 from harness.solvers.correlation import rows_of
 from harness.solvers.devices import float64_device, lower_gram
 from harness.solvers.gaps import has_gaps, mean_filled
@@ -52,6 +56,23 @@ def response_factor(chunks: Iterable[np.ndarray], rows: np.ndarray, device: str)
             for columns, block in lower_gram(torch.from_numpy(kept.pop()).to(device)):
                 total[columns.start :, columns] += block.to(total.device)
     return np.hstack(kept) if total is None else root(total, 1e-7, np.float32)
+
+
+def set_aside(values: np.ndarray) -> Callable[[], np.ndarray]:
+    """A function that gives `values` back. Each fold may keep a few factors for its later
+    layers, so one that is large for the budget waits in a scratch file."""
+    if values.nbytes <= max(limit() // 100, SMALLEST):
+        return lambda: values
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    file = TemporaryFile(dir=cache_dir())  # noqa: SIM115
+    np.save(file, values)
+
+    def read() -> np.ndarray:
+        file.seek(0)
+        return np.load(file)
+
+    weakref.finalize(read, file.close)
+    return read
 
 
 def _standardized(y: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -12,7 +12,6 @@ import numpy as np
 from pydantic import Field, PositiveFloat, field_validator
 
 from harness.api import Added, Context, Fit, InputError, Prediction, Readout, Split, Targets, Task
-from harness.base.memory import set_aside
 from harness.solvers.correlation import rows_of
 
 from .linear_fits import LinearFit, StoredFit, design_of
@@ -126,7 +125,7 @@ class Ridge(Readout):
 
     def _factor(self, targets: Targets, split: Split, context: Context) -> np.ndarray | None:
         """What stands in for all targets in the search for a shared penalty, at every layer."""
-        from harness.solvers.kernels import response_factor
+        from harness.solvers.kernels import response_factor, set_aside
 
         def make() -> Callable[[], np.ndarray]:
             known = response_factor((y for _, y in targets.chunks()), split.train, context.device)

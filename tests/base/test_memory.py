@@ -1,12 +1,10 @@
 """The memory budget: how it is read, and that it bounds chunks without changing scores."""
 
-import weakref
-
 import numpy as np
 import pytest
 
 from harness.api import InputError, Targets
-from harness.base.memory import budget, limit, set_aside
+from harness.base.memory import budget, limit
 
 
 @pytest.mark.parametrize(
@@ -43,14 +41,3 @@ def test_a_small_budget_gives_small_chunks_that_cover_the_targets():
         chunks = [values for _, values in targets.chunks()]
     assert max(chunk.nbytes for chunk in chunks) < 1e6 / 16
     np.testing.assert_array_equal(np.hstack(chunks), targets.values)
-
-
-@pytest.mark.parametrize(("size", "in_memory"), [("4GB", True), ("100MB", False)])
-def test_an_array_that_is_set_aside_leaves_memory_only_if_it_is_large(size, in_memory):
-    values = np.random.default_rng(0).normal(size=(600, 400))
-    expected, original = values.copy(), weakref.ref(values)
-    with budget(size):
-        again = set_aside(values)
-    del values
-    assert (original() is not None) == in_memory
-    np.testing.assert_array_equal([again(), again()], [expected, expected])

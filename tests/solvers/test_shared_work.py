@@ -1,5 +1,7 @@
 """A fit with gaps is the fit to the rows that are there, and tall designs need no whole copies."""
 
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -10,7 +12,7 @@ from sklearn.linear_model import Ridge
 from harness.base.memory import budget
 from harness.solvers.banded import FewControls
 from harness.solvers.gaps import coefficients
-from harness.solvers.kernels import response_factor, roots_without_each
+from harness.solvers.kernels import response_factor, roots_without_each, set_aside
 from harness.solvers.penalties import PenaltySearch
 from harness.solvers.ridge import Design, predict
 
@@ -113,6 +115,17 @@ def test_the_response_factor_has_the_products_of_all_responses(rows, rank):
     scored = (y[train] - y[train].mean(axis=0)) / y[train].std(axis=0)
     assert factor.shape[1] <= rows
     np.testing.assert_allclose(factor @ factor.T / 500, scored @ scored.T / 500, atol=1e-5)
+
+
+@pytest.mark.parametrize(("size", "in_memory"), [("4GB", True), ("100MB", False)])
+def test_an_array_that_is_set_aside_leaves_memory_only_if_it_is_large(size, in_memory):
+    values = np.random.default_rng(0).normal(size=(600, 400))
+    expected, original = values.copy(), weakref.ref(values)
+    with budget(size):
+        again = set_aside(values)
+    del values
+    assert (original() is not None) == in_memory
+    np.testing.assert_array_equal([again(), again()], [expected, expected])
 
 
 def test_each_root_has_the_products_of_all_the_other_bands():
