@@ -1,7 +1,7 @@
 """A metric for the studies that score thousands of cells and read only `partial_r`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from harness_plugins.metrics.linear import Ridge
@@ -20,7 +20,10 @@ class PartialAlone(Ridge):
     ) -> api.FoldScores:
         group = context.once("group", lambda: Group.of(task.targets)) if task.fits_group else None
         nothing = api.FoldScores(values={})
-        predict = partial(self.predict, {"model": features}, split=split, context=context)
+
+        def predict(targets: api.Targets, own: api.Context) -> Iterator[api.Prediction]:
+            return self.predict({"model": features}, targets, split, own)
+
         responses = Responses(task.targets, split, context, group)
         return add_partial(
             replace(nothing, group=group and nothing), responses, predict, first=True
