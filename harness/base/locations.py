@@ -8,7 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
 
 from platformdirs import user_cache_path
 
@@ -31,6 +32,12 @@ def scratch_folder() -> Path | None:
     """While the cache is off, a new folder that lasts as long as that does."""
     stack = _uncached.get()
     return Path(stack.enter_context(TemporaryDirectory())) if stack else None
+
+
+def scratch_file() -> IO[bytes]:
+    """A file without a name, on the cache's disk. It is gone once it is closed."""
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    return TemporaryFile(dir=cache_dir())
 
 
 def cache_dir() -> Path:

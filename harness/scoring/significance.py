@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from tempfile import TemporaryFile
 
 import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError
-from harness.base.locations import cache_dir
+from harness.base.locations import scratch_file
 from harness.contracts.kinds import Metric
 from harness.contracts.predictions import Prediction
 from harness.contracts.readout import Readout
@@ -39,8 +38,7 @@ class HeldOut:
     """Keeps every layer's predictions in a scratch file, until the headline's layers are known."""
 
     def __init__(self, task: Task) -> None:
-        cache_dir().mkdir(parents=True, exist_ok=True)
-        self.task, self._file = task, TemporaryFile(dir=cache_dir())  # noqa: SIM115
+        self.task, self._file = task, scratch_file()
         self._places: dict[tuple[int, int, bool], list[tuple[slice, int]]] = defaultdict(list)
 
     def __call__(self, layer: int, split: Split, chunk: Prediction) -> None:

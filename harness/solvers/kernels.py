@@ -2,12 +2,11 @@
 
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from tempfile import TemporaryFile
 
 import numpy as np
 import torch
 
-from harness.base.locations import cache_dir
+from harness.base.locations import scratch_file
 from harness.base.memory import SMALLEST, limit
 from harness.solvers.correlation import rows_of
 from harness.solvers.devices import float64_device, lower_gram
@@ -63,8 +62,7 @@ def set_aside(values: np.ndarray) -> Callable[[], np.ndarray]:
     layers, so one that is large for the budget waits in a scratch file."""
     if values.nbytes <= max(limit() // 100, SMALLEST):
         return lambda: values
-    cache_dir().mkdir(parents=True, exist_ok=True)
-    file = TemporaryFile(dir=cache_dir())  # noqa: SIM115
+    file = scratch_file()
     np.save(file, values)
 
     def read() -> np.ndarray:

@@ -59,9 +59,11 @@ def test_wehbe_reads_regions_coordinates_and_words(run):
     grid = write_wehbe("subject_1.mat", 8)
     write_wehbe("subject_2.mat", 12, dash="--")
     [task] = tasks_of(WEHBE)
-    trimmed, constant = task.notes  # Words were shown at a fixed rate.
-    assert trimmed == "Left out the first 20 and the last 15 rows of each run."
-    assert constant.endswith("and so control nothing: word_count.")
+    assert list(task.notes) == [
+        "Left out the first 20 and the last 15 rows of each run.",
+        # Words were shown at a fixed rate.
+        "These controls are the same for every row, and so control nothing: word_count.",
+    ]
     assert task.targets.values.shape == (1211, 20)
     assert [len(fold.train) for fold in sorted(task.folds, key=lambda f: f.test)] == [
         1211 - scans for scans in (305, 317, 244, 345)
